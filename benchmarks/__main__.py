@@ -1,0 +1,41 @@
+"""Runs Basketry beside pyfim and rusket, checks that they agree, and prints time and memory."""
+
+import argparse
+import os
+import platform
+from importlib.metadata import version
+from pathlib import Path
+
+from benchmarks import single
+from benchmarks.data import GENERATED, PUBLIC, find_file
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument(
+        "--data",
+        type=Path,
+        metavar="FOLDER",
+        help="holds FIMI files such as retail.dat or retail.dat.gz (default: generated data)",
+    )
+    parser.add_argument("--only", nargs="+", metavar="NAME", help="just these data sets")
+    arguments = parser.parse_args()
+
+    cases = PUBLIC if arguments.data else GENERATED
+    cases = [case for case in cases if case.data in (arguments.only or [case.data])]
+    if arguments.data:
+        missing = {case.data for case in cases if not find_file(case.data, arguments.data)}
+        if missing:
+            print(f"Not in {arguments.data}, so left out: {', '.join(sorted(missing))}")
+        cases = [case for case in cases if case.data not in missing]
+    if not cases:
+        parser.error("no data set is left to run")
+    packages = ", ".join(
+        f"{name} {version(name)}" for name in ("duckdb", "numba", "pyfim", "rusket")
+    )
+    print(f"{os.cpu_count()} cores, Python {platform.python_version()}, {packages}\n")
+    single.run(cases, arguments.data)
+
+
+if __name__ == "__main__":
+    main()

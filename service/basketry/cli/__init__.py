@@ -1,0 +1,1 @@
+"""The `basketry` command."""

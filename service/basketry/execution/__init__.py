@@ -1,0 +1,1 @@
+"""Carries queries out: scan, mine, and shape the patterns as Arrow."""

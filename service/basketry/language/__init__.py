@@ -1,0 +1,1 @@
+"""From text to queries, and from results back into the surrounding SQL."""

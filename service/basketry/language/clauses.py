@@ -1,0 +1,142 @@
+"""Parses one MINE into a `MiningQuery`. Expressions stay the user's own text."""
+
+from itertools import pairwise
+
+from basketry.errors import InvalidSyntax, NotSupported
+from basketry.language.constants import Constants
+from basketry.language.having import parse_having
+from basketry.language.spans import MineSpan
+from basketry.language.tokens import Tokens
+from basketry.query import EXTRA_COLUMNS, AllOf, Items, MiningQuery, Presentation, Relation
+from basketry.sqltext import Sql, compose, join
+
+_SYNOPSIS = "MINE ITEMSETS OF product PER order_id FROM sales HAVING support >= 1%"
+_ORDER = ("FROM", "WHERE", "GROUP BY", "HAVING", "QUALIFY", "ORDER BY", "LIMIT")
+_LIMIT_WORDS = ("LIMIT", "OFFSET", "FETCH")
+_BEFORE_AN_OPERAND = (
+    "AND",
+    "OR",
+    "NOT",
+    "IN",
+    "LIKE",
+    "ILIKE",
+    "BETWEEN",
+    "FROM",
+    "COLLATE",
+    "ZONE",
+)
+
+
+def parse_mine(span: MineSpan, constants: Constants) -> MiningQuery:
+    rest, extras = _parse_target(span.tokens.after(1))
+    subject, clauses = _split_clauses(rest)
+    items = _parse_items(subject)
+    if "FROM" not in clauses:
+        raise rest.expected("FROM", subject.last, f"For example: {_SYNOPSIS}")
+    if group_by := clauses.get("GROUP BY"):
+        raise NotSupported(
+            "MINE has no GROUP BY yet.",
+            at=group_by.locate(),
+            hint=f"To make one basket of the rows that share a key, write "
+            f"OF {items.expression.text} PER {group_by.sql.text} instead.",
+        )
+    text = {name: tokens.sql for name, tokens in clauses.items()}
+    order_by = clauses["ORDER BY"].listed("a sort key") if "ORDER BY" in clauses else []
+    return MiningQuery(
+        text=span.tokens.sql,
+        relation=Relation(span.scopes, text["FROM"], text.get("USING SAMPLE", Sql())),
+        items=items,
+        where=text.get("WHERE", Sql()),
+        having=parse_having(clauses["HAVING"], constants) if "HAVING" in clauses else AllOf(),
+        presentation=Presentation(
+            extras,
+            text.get("QUALIFY", Sql()),
+            join(", ", (key.sql for key in order_by)),
+            text.get("LIMIT", Sql()),
+        ),
+    )
+
+
+def _parse_target(rest: Tokens) -> tuple[Tokens, tuple[str, ...]]:
+    """Read up to OF. Returns what follows it, and the extra columns."""
+    if rest.key(rest.first) in ("RULES", "CLOSED", "MAXIMAL"):
+        raise NotSupported(f"MINE {rest.key(rest.first)} is not available yet.", at=rest.locate())
+    if not rest.starts_with("ITEMSETS"):
+        raise rest.expected("ITEMSETS", rest.first, f"For example: {_SYNOPSIS}")
+    rest, extras = rest.after(1), []
+    if rest.starts_with("WITH"):
+        if rest.key(rest.first + 1) != "(" or rest.first + 1 not in rest.closers:
+            raise rest.expected("extra columns in brackets", rest.first + 1)
+        listed = rest.inside(rest.first + 1)
+        for entry in listed.listed("an extra column"):
+            name = (entry.name(entry.first) or "").lower()
+            if len(entry) > 1 or name not in EXTRA_COLUMNS or name in extras:
+                hint = f"Name each of {', '.join(EXTRA_COLUMNS)} at most once."
+                raise entry.expected("an extra column", entry.first, hint)
+            extras.append(name)
+        rest = rest.between(listed.last + 1, rest.last)
+    if not rest.starts_with("OF"):
+        raise rest.expected("OF and the items", rest.first, f"For example: {_SYNOPSIS}")
+    return rest.after(1), tuple(extras)
+
+
+def _split_clauses(rest: Tokens) -> tuple[Tokens, dict[str, Tokens]]:
+    """What stands between OF and the first clause, and each clause's body by its name."""
+    starts: dict[str, int] = {}
+    for index in rest.outermost():
+        if rest.key(index) == "(" and index not in rest.closers:
+            raise InvalidSyntax("This bracket is never closed.", at=rest.locate(index))
+        name = _clause_at(rest, index)
+        if name is None or (name == "LIMIT" and name in starts):
+            continue
+        later = _ORDER[_ORDER.index(name) :] if name in _ORDER else (name,)
+        if any(other in starts for other in later):
+            hint = f"Each clause stands once, in this order: {', '.join(_ORDER)}."
+            raise InvalidSyntax(f"{name} is out of place.", at=rest.locate(index), hint=hint)
+        starts[name] = index
+    cuts = [*starts.values(), rest.last]
+    clauses = {}
+    for name, (first, last) in zip(starts, pairwise(cuts), strict=True):
+        body = rest.between(first + len(name.split()), last).required(f"more after {name}")
+        clauses[name] = rest.between(first, last) if name in ("LIMIT", "USING SAMPLE") else body
+    return rest.between(rest.first, cuts[0]), clauses
+
+
+def _clause_at(rest: Tokens, index: int) -> str | None:
+    if rest.key(index - 1) == "AS" or rest.has(index - 1, "DISTINCT", "FROM"):
+        return None
+    if rest.key(index) in _LIMIT_WORDS:
+        return "LIMIT"
+    return next(
+        (name for name in (*_ORDER, "USING SAMPLE") if rest.has(index, *name.split())), None
+    )
+
+
+def _parse_items(subject: Tokens) -> Items:
+    per = next((index for index in subject.outermost() if _is_per(subject, index)), subject.last)
+    value = subject.between(subject.first, per).required("the items to mine")
+    if len(value.split(",")) > 1:
+        hint = f"To mine several values of a row together, make them a list: OF [{value.sql.text}]."
+        raise value.expected("PER or FROM", value.split(",")[0].last, hint)
+    expression = value.sql
+    for index in value.outermost():
+        if value.has(index, "FILTER", "(", "WHERE") and value.closers[index + 1] == per - 1:
+            condition = value.inside(index + 1).after(1).required("a condition")
+            kept = value.between(value.first, index).required("the items to mine")
+            expression = compose("CASE WHEN ({}) THEN ({}) END", condition.sql, kept.sql)
+    keys = (
+        subject.between(per + 1, subject.last).listed("a basket key") if per < subject.last else []
+    )
+    return Items(expression, tuple(key.sql for key in keys))
+
+
+def _is_per(subject: Tokens, index: int) -> bool:
+    """`per` may also be a column. It is the keyword only where an expression has just ended."""
+    before = subject.key(index - 1)
+    follows_symbol = subject.kind(index - 1) == "symbol" and before not in (")", "]", "}")
+    return (
+        subject.key(index) == "PER"
+        and index > subject.first
+        and not follows_symbol
+        and before not in _BEFORE_AN_OPERAND
+    )

@@ -1,0 +1,39 @@
+"""Recognises SET, RESET and SHOW of the mining settings, which DuckDB does not know."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from basketry.errors import NotSupported
+from basketry.language.tokens import Tokens
+from basketry.sqltext import Sql, quote_text
+
+
+@dataclass(frozen=True)
+class SettingCommand:
+    verb: Literal["SET", "RESET", "SHOW"]
+    name: str
+    value: Sql = Sql()  # an expression
+
+
+def parse_setting_command(statement: Tokens) -> SettingCommand | None:
+    verb, rest = statement.key(statement.first), statement.after(1)
+    scope = rest.key(rest.first)
+    if scope in ("SESSION", "LOCAL", "GLOBAL"):
+        rest = rest.after(1)
+    name = (rest.name(rest.first) or "").lower()
+    if verb not in ("SET", "RESET", "SHOW") or not name.startswith("mine_"):
+        return None
+    if scope in ("LOCAL", "GLOBAL"):
+        message = f"{name} belongs to the connection, so it cannot be {scope}."
+        raise NotSupported(message, at=statement.locate(statement.first + 1))
+    if verb != "SET":
+        if len(rest) > 1:
+            raise rest.expected("the end of the statement", rest.first + 1)
+        return SettingCommand("SHOW" if verb == "SHOW" else "RESET", name)
+    if rest.key(rest.first + 1) not in ("=", "TO"):
+        raise rest.expected("= and a value", rest.first + 1)
+    value = rest.after(2).required("a value")
+    if len(value) == 1 and value.starts_with("DEFAULT"):
+        return SettingCommand("RESET", name)
+    word = value.name(value.first) if len(value) == 1 else None
+    return SettingCommand("SET", name, Sql(quote_text(word)) if word else value.sql)

@@ -1,0 +1,133 @@
+"""Takes a condition apart at AND, OR and NOT.
+
+This works on tokens so that each leaf stays the user's own text: sqlglot's trees do not say
+where an expression stood, and some DuckDB syntax changes on a round trip through them.
+"""
+
+from collections.abc import Callable
+
+import sqlglot
+from sqlglot import exp
+
+from basketry.language.script import MAX_NESTING
+from basketry.language.tokens import Tokens
+from basketry.query import AllOf, AnyOf, Condition, Opaque, Operator
+from basketry.sqltext import Sql, compose
+
+ReadLeaf = Callable[[Tokens, bool], Condition]  # a leaf, and whether it is negated
+Relation = tuple[exp.Expr, Operator, exp.Expr]
+
+_OPERATORS: dict[type[exp.Expr], Operator] = {
+    exp.LT: "<",
+    exp.LTE: "<=",
+    exp.EQ: "=",
+    exp.NEQ: "<>",
+    exp.GTE: ">=",
+    exp.GT: ">",
+}
+_NEGATED: dict[Operator, Operator] = {
+    "<": ">=",
+    "<=": ">",
+    "=": "<>",
+    "<>": "=",
+    ">=": "<",
+    ">": "<=",
+}
+_MIRRORED: dict[Operator, Operator] = {
+    "<": ">",
+    "<=": ">=",
+    "=": "=",
+    "<>": "<>",
+    ">=": "<=",
+    ">": "<",
+}
+_QUERY_STARTS = ("SELECT", "FROM", "WITH", "VALUES", "PIVOT", "UNPIVOT", "TABLE")
+
+
+def parse_condition(
+    tokens: Tokens, read_leaf: ReadLeaf, negated: bool = False, depth: int = 0
+) -> Condition:
+    tokens = tokens.required("a condition")
+    if depth > MAX_NESTING:
+        return opaque(tokens.sql, negated)
+    for parts, is_conjunction in ((tokens.split("OR"), False), (_conjuncts(tokens), True)):
+        if len(parts) > 1:
+            parsed = [parse_condition(part, read_leaf, negated, depth + 1) for part in parts]
+            return combine(parsed, is_conjunction != negated)
+    if tokens.starts_with("NOT"):
+        return parse_condition(tokens.after(1), read_leaf, not negated, depth + 1)
+    if tokens.is_bracketed() and not _is_query(tokens.inside(tokens.first)):
+        return parse_condition(tokens.inside(tokens.first), read_leaf, negated, depth + 1)
+    return read_leaf(tokens, negated)
+
+
+def combine(parts: list[Condition], is_conjunction: bool) -> Condition:
+    kind = AllOf if is_conjunction else AnyOf
+    flat = [leaf for part in parts for leaf in (part.parts if isinstance(part, kind) else [part])]
+    return flat[0] if len(flat) == 1 else kind(tuple(flat))
+
+
+def opaque(sql: Sql, negated: bool) -> Opaque:
+    return Opaque(compose("NOT ({})", sql) if negated else sql)
+
+
+def parse_expression(sql: Sql) -> exp.Expr | None:
+    """None where sqlglot cannot read it; DuckDB still may."""
+    try:
+        return sqlglot.parse_one(sql.text, dialect="duckdb")
+    except (sqlglot.errors.SqlglotError, RecursionError):
+        return None
+
+
+def read_comparisons(
+    leaf: exp.Expr,
+    negated: bool,
+    read: Callable[[exp.Expr, Operator, exp.Expr], Condition | None],
+) -> Condition | None:
+    """Rewrite a comparison, BETWEEN or IN list with `read`, which is offered both directions."""
+    while isinstance(leaf, exp.Not | exp.Paren):
+        leaf, negated = leaf.this, negated != isinstance(leaf, exp.Not)
+    relations, is_conjunction = _relations(leaf)
+    parts = []
+    for left, operator, right in relations:
+        operator = _NEGATED[operator] if negated else operator
+        left, right = _unbracketed(left), _unbracketed(right)
+        part = read(left, operator, right) or read(right, _MIRRORED[operator], left)
+        if part is None:
+            return None
+        parts.append(part)
+    return combine(parts, is_conjunction != negated) if parts else None
+
+
+def _relations(leaf: exp.Expr) -> tuple[list[Relation], bool]:
+    if type(leaf) in _OPERATORS:
+        return [(leaf.this, _OPERATORS[type(leaf)], leaf.expression)], True
+    if isinstance(leaf, exp.Between) and not leaf.args.get("symmetric"):
+        return [(leaf.this, ">=", leaf.args["low"]), (leaf.this, "<=", leaf.args["high"])], True
+    if isinstance(leaf, exp.In):
+        return [(leaf.this, "=", value) for value in leaf.expressions], False
+    return [], True
+
+
+def _conjuncts(tokens: Tokens) -> list[Tokens]:
+    cuts, open_betweens = [], 0
+    for index in tokens.outermost():
+        if tokens.key(index) == "BETWEEN":
+            open_betweens += 1
+        elif tokens.key(index) == "AND" and open_betweens:
+            open_betweens -= 1
+        elif tokens.key(index) == "AND":
+            cuts.append(index)
+    return tokens.split_at(cuts)
+
+
+def _is_query(tokens: Tokens) -> bool:
+    return tokens.key(tokens.first) in _QUERY_STARTS or any(
+        tokens.key(index) in ("UNION", "EXCEPT", "INTERSECT") for index in tokens.outermost()
+    )
+
+
+def _unbracketed(node: exp.Expr) -> exp.Expr:
+    while isinstance(node, exp.Paren):
+        node = node.this
+    return node

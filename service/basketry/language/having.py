@@ -1,0 +1,89 @@
+"""Reads HAVING: exact comparisons of the counted measures, and the rest as it was written."""
+
+from collections.abc import Iterator
+from decimal import Decimal
+from fractions import Fraction
+
+from sqlglot import exp
+
+from basketry.errors import Error, InvalidValue
+from basketry.language.conditions import opaque, parse_condition, parse_expression, read_comparisons
+from basketry.language.constants import Constants, is_constant, is_plain
+from basketry.language.tokens import Tokens
+from basketry.query import EXTRA_COLUMNS, ITEMSET_COLUMNS, Comparison, Condition, Operator
+from basketry.sqltext import Sql
+
+_MEASURES = ("size", "frequency", "support")
+# What may follow a percentage. No operand starts like this, so `%` is not the remainder there.
+_AFTER_PERCENT = frozenset(
+    "AND OR THEN ELSE END WHEN IS IN BETWEEN NOT AS ) ] } , < <= = >= >".split()
+)
+
+
+def parse_having(tokens: Tokens, constants: Constants) -> Condition:
+    return parse_condition(tokens, lambda leaf, negated: _read_leaf(leaf, negated, constants))
+
+
+def _read_leaf(tokens: Tokens, negated: bool, constants: Constants) -> Condition:
+    percentages = list(_percentages(tokens))
+    sql = tokens.sql.replace(percentages)
+
+    def read(subject: exp.Expr, operator: Operator, bound: exp.Expr) -> Comparison | None:
+        is_measure = isinstance(subject, exp.Column) and subject.name.lower() in _MEASURES
+        if not is_measure or subject.args.get("table"):
+            return None
+        if not is_constant(bound, ITEMSET_COLUMNS + EXTRA_COLUMNS):
+            return None
+        comparison = Comparison(subject.name.lower(), operator, constants.number(bound))
+        if is_plain(bound):
+            _refuse_wrong_unit(comparison, bool(percentages))
+        return comparison
+
+    tree = parse_expression(sql)
+    try:
+        return (tree and read_comparisons(tree, negated, read)) or opaque(sql, negated)
+    except Error as error:
+        error.location = tokens.locate()
+        raise
+
+
+def _percentages(tokens: Tokens) -> Iterator[tuple[int, int, Sql]]:
+    """Edits to `tokens.sql` that turn `3%` into `0.03`."""
+    origin = tokens.span[0]
+    for index in tokens.indices()[:-1]:
+        number, sign = tokens.all[index], tokens.all[index + 1]
+        if number.kind != "number" or sign.key != "%" or number.end != sign.start:
+            continue
+        if tokens.key(index - 1) == "$" or tokens.text(index).lower().startswith(("0x", "0b")):
+            continue
+        if index + 2 == tokens.last or tokens.key(index + 2) in _AFTER_PERCENT:
+            digits, _, exponent = tokens.text(index).lower().partition("e")
+            whole, _, decimals = digits.replace("_", "").partition(".")
+            whole = whole.zfill(3)
+            fraction = f"{whole[:-2]}.{whole[-2:]}{decimals}{exponent and 'e' + exponent} "
+            yield (
+                number.start - origin,
+                sign.end - origin,
+                Sql.written(fraction, tokens.locate(index)),
+            )
+
+
+def _refuse_wrong_unit(comparison: Comparison, has_percent: bool) -> None:
+    measure, operator, value = comparison.measure, comparison.operator, comparison.value
+    if measure == "support" and value > 1 and operator in (">=", ">", "="):
+        shown = _spelled(value)
+        choices = [f"support {operator} {shown}% for a share of the baskets"] * (value <= 100)
+        choices += [f"frequency {operator} {shown} for a number of baskets"]
+        raise InvalidValue(
+            f"support is a fraction from 0 to 1, so it cannot reach {shown}.",
+            hint="100% is every basket." if has_percent else f"Write {', or '.join(choices)}.",
+        )
+    if measure == "frequency" and (has_percent or 0 < value < 1):
+        raise InvalidValue(
+            "frequency is a number of baskets, not a share of them.",
+            hint=f"Write support {operator} {_spelled(value * 100)}%.",
+        )
+
+
+def _spelled(value: Fraction) -> str:
+    return f"{Decimal(value.numerator) / value.denominator:.10g}"

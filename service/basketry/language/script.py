@@ -1,0 +1,131 @@
+"""Cuts a script into statements, and gives each its parameter values."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import count
+
+from basketry.errors import InvalidSyntax, InvalidValue, LimitExceeded
+from basketry.language.tokens import Tokens, tokenize
+from basketry.sqltext import Sql, compose
+
+Parameters = Sequence[object] | Mapping[str, object] | None
+
+MAX_NESTING = 64  # of MINEs in each other, and of brackets in a condition that is analysed
+
+_MENTIONS_MINE = re.compile(r"\bmine\b", re.IGNORECASE)
+_DEFINES_PARAMETERS = "PREPARE"
+
+
+@dataclass(frozen=True)
+class Statement:
+    """`values` holds its parameters by name; the n-th `?` has become `$n`."""
+
+    tokens: Tokens
+    values: Mapping[str, object]
+
+
+def split_script(text: str, parameters: Parameters = None) -> list[Statement]:
+    """The statements of `text`. Positional parameters are numbered through the whole script."""
+    script = _unwrap_mine_calls(tokenize(Sql.written(text)))
+    script = _number_parameters(script)
+    values = _by_name(parameters)
+    statements, unused = [], set(values)
+    for tokens in filter(None, script.split(";")):
+        own = {}
+        for index, name in _parameters(tokens):
+            if name not in values:
+                message = f"No value was given for parameter ${name}."
+                raise InvalidValue(message, at=tokens.locate(index), sqlstate="42P02")
+            own[name] = values[name]
+        unused -= set(own)
+        statements.append(Statement(tokens, own))
+    if unused:
+        listed = ", ".join(f"${name}" for name in sorted(unused))
+        raise InvalidValue(f"A value was given for {listed}, which the SQL does not use.")
+    return statements
+
+
+def _by_name(parameters: Parameters) -> dict[str, object]:
+    if isinstance(parameters, Mapping):
+        return {str(name).lower(): value for name, value in parameters.items()}
+    if parameters is None:
+        return {}
+    if isinstance(parameters, str | bytes) or not isinstance(parameters, Sequence):
+        raise InvalidValue(f"Parameters must be a list or a dict, not {type(parameters).__name__}.")
+    return {str(number): value for number, value in enumerate(parameters, 1)}
+
+
+def _parameters(statement: Tokens) -> Iterator[tuple[int, str]]:
+    if not statement.starts_with(_DEFINES_PARAMETERS):
+        for index in statement.indices():
+            if statement.key(index) == "$" and statement.kind(index + 1) in ("word", "number"):
+                yield index, statement.text(index + 1).lower()
+
+
+def _number_parameters(script: Tokens) -> Tokens:
+    """Parts of a statement run on their own, so each `?` needs a name that does not move."""
+    edits, numbers = [], count(1)
+    for statement in script.split(";"):
+        if statement.starts_with(_DEFINES_PARAMETERS):
+            continue
+        for index in statement.indices():
+            if statement.key(index) == "?":
+                _, _, start, end = script.all[index]
+                has_number = (
+                    script.kind(index + 1) == "number" and script.all[index + 1].start == end
+                )
+                name = "$" if has_number else f"${next(numbers)} "
+                edits.append((start, end, Sql.written(name, script.locate(index))))
+    return tokenize(script.source.replace(edits)) if edits else script
+
+
+def _unwrap_mine_calls(script: Tokens) -> Tokens:
+    """Turn each `FROM mine('MINE ...')` into the subquery that it stands for."""
+    for _ in range(MAX_NESTING):
+        calls = [index for index in script.indices() if _is_mine_call(script, index)]
+        if not calls:
+            return script
+        edits = [
+            (
+                *script.between(index, index + 4).span,
+                compose("({})", _quoted_query(script, index + 2)),
+            )
+            for index in calls
+        ]
+        script = tokenize(script.source.replace(edits))
+    raise LimitExceeded(f"mine() calls are nested more than {MAX_NESTING} deep.")
+
+
+def _is_mine_call(script: Tokens, index: int) -> bool:
+    """Other calls are left alone: `mine` may be the user's own macro."""
+    return (
+        script.has(index, "MINE", "(")
+        and script.key(index - 1) in ("FROM", "JOIN", ",", "(", "LATERAL")
+        and script.kind(index + 2) == "string"
+        and script.key(index + 3) == ")"
+        and _MENTIONS_MINE.search(script.text(index + 2)) is not None
+    )
+
+
+def _quoted_query(script: Tokens, index: int) -> Sql:
+    literal = script.between(index, index + 1).sql
+    if literal.text[0] not in "$'":
+        raise script.expected("the query between plain quotes or $$", index)
+    fence = literal.text.index("$", 1) + 1 if literal.text[0] == "$" else 1
+    body = literal.slice(fence, len(literal.text) - fence)
+    if fence == 1:
+        body = body.replace(
+            (at.start(), at.start() + 1, Sql()) for at in re.finditer("''", body.text)
+        )
+    queries = list(filter(None, tokenize(body).split(";")))
+    if len(queries) != 1 or not _is_balanced(queries[0]):
+        message = "mine() takes one whole query, with its brackets closed."
+        raise InvalidSyntax(message, at=script.locate(index))
+    return queries[0].sql
+
+
+def _is_balanced(query: Tokens) -> bool:
+    return not any(
+        query.key(index) in ("(", ")") and index not in query.closers for index in query.outermost()
+    )

@@ -1,0 +1,155 @@
+"""Finds the MINEs of a statement, and the enclosing WITH clauses that each one reads."""
+
+from dataclasses import dataclass
+
+from basketry.errors import NotSupported
+from basketry.language.tokens import Tokens
+from basketry.sqltext import Sql, compose, join
+
+_TARGETS = ("ITEMSETS", "RULES", "CLOSED", "MAXIMAL")
+_SET_OPERATORS = ("UNION", "EXCEPT", "INTERSECT")
+_SET_MODIFIERS = ("ALL", "DISTINCT", "BY", "NAME")
+_ENDINGS = (
+    *((word,) for word in (*_SET_OPERATORS, ")", "]", "RETURNING")),
+    ("ON", "CONFLICT"),
+    ("WITH", "DATA"),
+    ("WITH", "NO", "DATA"),
+)
+_ENDINGS_OF_AN_OPERAND = (*_ENDINGS, ("ORDER", "BY"), ("LIMIT",), ("OFFSET",), ("FETCH",))
+
+
+@dataclass(frozen=True)
+class MineSpan:
+    tokens: Tokens
+    scopes: tuple[Sql, ...]  # WITH clauses, outermost first
+    is_ready: bool  # it reads no MINE that has yet to run
+
+
+@dataclass(frozen=True)
+class _CommonTable:
+    name: str
+    tokens: Tokens
+    clause: int  # where its WITH stands
+    recursive: bool
+    reach: int  # where its name goes out of scope
+
+
+def find_mines(statement: Tokens) -> list[MineSpan]:
+    """In text order."""
+    starts = [index for index in statement.indices() if _starts_mine(statement, index)]
+    tables = _common_tables(statement) if starts else []
+    spans = []
+    for start in starts:
+        tokens = statement.between(start, _end_of_mine(statement, start))
+        needed = _needed_tables(tokens, tables)
+        inputs = [tokens.after(1), *(table.tokens for table in needed)]
+        is_ready = not any(other in part.indices() for part in inputs for other in starts)
+        spans.append(MineSpan(tokens, _with_clauses(needed), is_ready))
+    return spans
+
+
+def _starts_mine(statement: Tokens, index: int) -> bool:
+    """`mine` is no reserved word: `SELECT mine itemsets FROM t` names a column."""
+    if statement.key(index) != "MINE":
+        return False
+    after = index + 1
+    while statement.key(after) in _TARGETS:
+        after += 1
+    if index == statement.first:
+        return True
+    return after > index + 1 and (
+        statement.key(after) in ("OF", "CONSEQUENTS")
+        or statement.has(after, "WITH", "(")
+        or (statement.key(index - 1) == "(" and statement.key(after) == "FROM")
+    )
+
+
+def _end_of_mine(statement: Tokens, start: int) -> int:
+    before = start - 1
+    while statement.key(before) in _SET_MODIFIERS:
+        before -= 1
+    endings = _ENDINGS_OF_AN_OPERAND if statement.key(before) in _SET_OPERATORS else _ENDINGS
+    for index in statement.between(start, statement.last).outermost():
+        if any(statement.has(index, *ending) for ending in endings):
+            return index
+    return statement.last
+
+
+def _common_tables(statement: Tokens) -> list[_CommonTable]:
+    tables: list[_CommonTable] = []
+    reaches = [statement.last]
+    for index in statement.indices():
+        if index == reaches[-1]:
+            reaches.pop()
+        elif statement.key(index) == "(" and index in statement.closers:
+            reaches.append(statement.closers[index])
+        elif statement.key(index) == "WITH":
+            recursive = statement.key(index + 1) == "RECURSIVE"
+            first = index + 1 + recursive
+            while end := _end_of_common_table(statement, first):
+                name = (statement.name(first) or statement.text(first).strip("'")).lower()
+                tokens = statement.between(first, end)
+                tables.append(_CommonTable(name, tokens, index, recursive, reaches[-1]))
+                if statement.key(end) != ",":
+                    break
+                first = end + 1
+    return tables
+
+
+def _end_of_common_table(statement: Tokens, first: int) -> int | None:
+    """Read `name [(columns)] [USING KEY (...)] AS [[NOT] MATERIALIZED] (query)`."""
+    has_as = False
+    for index in statement.between(first + 1, statement.last).outermost():
+        key = statement.key(index)
+        if key == "(" and has_as and index in statement.closers:
+            return statement.closers[index] + 1
+        if key not in ("(", "USING", "KEY", "AS", "NOT", "MATERIALIZED"):
+            break
+        has_as |= key == "AS"
+    return None
+
+
+def _needed_tables(mine: Tokens, tables: list[_CommonTable]) -> list[_CommonTable]:
+    """Those that the MINE names, directly or not. A like-named column only adds a spare one."""
+    names, needed = _names(mine), []
+    for table in reversed(tables):
+        if table.name not in names or not table.tokens.first < mine.first < table.reach:
+            continue
+        if table.tokens.last <= mine.first:
+            needed.append(table)
+            names |= _names(table.tokens.after(1))
+        elif table.recursive and _is_union(table.tokens) and table.name in _table_names(mine):
+            raise NotSupported(
+                f"A MINE cannot read {table.name}, the recursive query that it is part of.",
+                at=mine.locate(),
+                hint="Finish the recursive query first, and mine its result.",
+            )
+    return needed[::-1]
+
+
+def _is_union(table: Tokens) -> bool:
+    return any(table.key(index) == "UNION" for index in table.indices())
+
+
+def _names(tokens: Tokens) -> set[str]:
+    """Strings count too, as in `FROM 'name'` and `query_table('name')`."""
+    spellings = (tokens.name(index) or tokens.text(index).strip("'") for index in tokens.indices())
+    return {spelling.lower() for spelling in spellings}
+
+
+def _table_names(tokens: Tokens) -> set[str]:
+    places = (index + 1 for index in tokens.indices() if tokens.key(index) in ("FROM", "JOIN", ","))
+    return {(tokens.name(index) or "").lower() for index in places}
+
+
+def _with_clauses(tables: list[_CommonTable]) -> tuple[Sql, ...]:
+    clauses: dict[int, list[_CommonTable]] = {}
+    for table in tables:
+        clauses.setdefault(table.clause, []).append(table)
+    return tuple(
+        compose(
+            "WITH RECURSIVE {}" if clause[0].recursive else "WITH {}",
+            join(", ", (table.tokens.sql for table in clause)),
+        )
+        for clause in clauses.values()
+    )

@@ -1,0 +1,168 @@
+"""Runs of SQL tokens. They come from DuckDB's tokenizer, so quotes and comments mean the same."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
+
+import duckdb
+
+from basketry.errors import InvalidSyntax, Location
+from basketry.sqltext import Sql
+
+Kind = Literal["word", "quoted", "string", "number", "symbol"]
+
+_KINDS: dict[str, Kind] = {
+    "identifier": "word",
+    "keyword": "word",
+    "string_const": "string",
+    "numeric_const": "number",
+}
+_OPENERS = {"(": ")", "[": "]", "{": "}", "CASE": "END"}
+_NOT_ASCII = re.compile(r"[^\0-\x7f]")
+
+
+class Token(NamedTuple):
+    kind: Kind
+    key: str  # a symbol, or in capitals a word that may be a keyword; otherwise empty
+    start: int
+    end: int
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """Tokens `first` to `last` (exclusive) of a text. Indices count from the text's first token."""
+
+    source: Sql
+    all: list[Token]
+    closers: dict[int, int]  # for each bracket or CASE that is closed, where
+    first: int
+    last: int
+
+    def __bool__(self) -> bool:
+        return self.first < self.last
+
+    def __len__(self) -> int:
+        return max(0, self.last - self.first)
+
+    @property
+    def sql(self) -> Sql:
+        return self.source.slice(*self.span) if self else Sql()
+
+    @property
+    def span(self) -> tuple[int, int]:
+        return self.all[self.first].start, self.all[self.last - 1].end
+
+    def indices(self) -> range:
+        return range(self.first, self.last)
+
+    def between(self, first: int, last: int) -> "Tokens":
+        return replace(self, first=first, last=last)
+
+    def after(self, count: int) -> "Tokens":
+        return self.between(self.first + count, self.last)
+
+    def inside(self, opener: int) -> "Tokens":
+        return self.between(opener + 1, self.closers[opener])
+
+    def key(self, index: int) -> str:
+        return self.all[index].key if self.first <= index < self.last else ""
+
+    def kind(self, index: int) -> Kind | None:
+        return self.all[index].kind if self.first <= index < self.last else None
+
+    def text(self, index: int) -> str:
+        return self.source.text[self.all[index].start : self.all[index].end]
+
+    def name(self, index: int) -> str | None:
+        """The identifier at `index`, without its quotes."""
+        if self.kind(index) == "quoted":
+            return self.text(index)[1:-1].replace('""', '"')
+        return self.text(index) if self.kind(index) == "word" else None
+
+    def has(self, index: int, *keys: str) -> bool:
+        """Whether these keys follow each other from `index` on."""
+        return all(self.key(index + step) == key for step, key in enumerate(keys))
+
+    def starts_with(self, *keys: str) -> bool:
+        return self.has(self.first, *keys)
+
+    def is_bracketed(self) -> bool:
+        return self.starts_with("(") and self.closers.get(self.first) == self.last - 1
+
+    def outermost(self) -> Iterator[int]:
+        """The indices outside all brackets. A bracketed part counts as its opening bracket."""
+        index = self.first
+        while index < self.last:
+            yield index
+            index = self.closers.get(index, index) + 1
+
+    def split_at(self, indices: list[int]) -> list["Tokens"]:
+        firsts, lasts = [self.first, *(index + 1 for index in indices)], [*indices, self.last]
+        return [self.between(first, last) for first, last in zip(firsts, lasts, strict=True)]
+
+    def split(self, key: str) -> list["Tokens"]:
+        return self.split_at([index for index in self.outermost() if self.key(index) == key])
+
+    def listed(self, what: str) -> list["Tokens"]:
+        """The entries of a comma-separated list, which may end in a comma as in DuckDB."""
+        entries = self.split(",")
+        if len(entries) > 1 and not entries[-1]:
+            entries.pop()
+        return [entry.required(what) for entry in entries]
+
+    def required(self, what: str) -> "Tokens":
+        if not self:
+            raise self.expected(what, self.first)
+        return self
+
+    def locate(self, index: int | None = None) -> Location | None:
+        index = self.first if index is None else index
+        past_end = index >= len(self.all)
+        return self.source.locate(self.all[-1].end if past_end else self.all[index].start)
+
+    def expected(self, what: str, index: int, hint: str | None = None) -> InvalidSyntax:
+        found = (
+            f'"{self.text(index)[:40]}"' if index < len(self.all) else "the end of the statement"
+        )
+        return InvalidSyntax(
+            f"Expected {what}, but found {found}.", at=self.locate(index), hint=hint
+        )
+
+
+def tokenize(source: Sql) -> Tokens:
+    # DuckDB counts bytes. In an ASCII stand-in for the text, those are characters.
+    text = _NOT_ASCII.sub(_stand_in, source.text)
+    found = duckdb.tokenize(text)
+    ends = [start for start, _ in found[1:]] + [len(text)]
+    tokens: list[Token] = []
+    for (start, category), end in zip(found, ends, strict=False):
+        if category.name == "comment":
+            continue
+        spelling, kind = text[start:end].rstrip(), _KINDS.get(category.name, "symbol")
+        if spelling.startswith('"'):
+            kind = "quoted"
+        is_keyword = kind == "word" and not (tokens and tokens[-1].key in (".", "$"))
+        key = spelling.upper() if is_keyword or kind == "symbol" else ""
+        tokens.append(Token(kind, key, start, start + len(spelling)))
+    return Tokens(source, tokens, _match_brackets(tokens), 0, len(tokens))
+
+
+def _stand_in(match: re.Match[str]) -> str:
+    return " " if match[0].isspace() or match[0] in "\ufeff\u200b" else "_"
+
+
+def _match_brackets(tokens: list[Token]) -> dict[int, int]:
+    closers: dict[int, int] = {}
+    unclosed: list[int] = []
+    for index, token in enumerate(tokens):
+        if token.key in _OPENERS:
+            unclosed.append(index)
+        elif token.key == ";":
+            unclosed.clear()
+        elif token.key in _OPENERS.values():
+            while token.key != "END" and unclosed and tokens[unclosed[-1]].key == "CASE":
+                unclosed.pop()  # it was a name, as in `AS case`
+            if unclosed and _OPENERS[tokens[unclosed[-1]].key] == token.key:
+                closers[unclosed.pop()] = index
+    return closers

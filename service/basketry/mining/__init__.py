@@ -1,0 +1,1 @@
+"""Compiled kernels over integer arrays. Nothing here knows SQL."""

@@ -1,0 +1,190 @@
+"""Processor instructions that numba does not expose, as portable LLVM operations.
+
+`Lanes` is 64 bytes of integers held in vector registers. LLVM splits it to fit the processor.
+A load or store always touches all 64 bytes, so arrays carry that much padding.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+from numba.np.arrayobj import populate_array
+
+WIDE_LANES = 8  # int64 values in one `Lanes`
+NARROW_LANES = 16  # int32 values in one `Lanes`
+
+_I32, _I64 = ir.IntType(32), ir.IntType(64)
+_instruction: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
+
+
+class Lanes(types.Type):  # type: ignore[misc]
+    def __init__(self, dtype: types.Integer) -> None:
+        self.dtype = dtype
+        self.vector = ir.VectorType(ir.IntType(dtype.bitwidth), 512 // dtype.bitwidth)
+        super().__init__(f"Lanes({dtype})")
+
+
+register_model(Lanes)(lambda manager, lanes: models.PrimitiveModel(manager, lanes, lanes.vector))
+
+
+def _call(builder: Any, name: str, *values: Any) -> Any:
+    """Call the LLVM intrinsic `name`, whose result has the type of its first argument."""
+    kind = values[0].type
+    suffix = f"v{kind.count}{kind.element}" if isinstance(kind, ir.VectorType) else str(kind)
+    signature = ir.FunctionType(kind, [value.type for value in values])
+    function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.{suffix}")
+    return builder.call(function, values)
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any, pointee: Any) -> Any:
+    """The address of `args[0][args[1]]`, where a `pointee` is about to be read or written."""
+    array = context.make_array(signature.args[0])(context, builder, args[0])
+    if context.enable_boundscheck:
+        last = builder.add(args[1], _I64(getattr(pointee, "count", 1) - 1))
+        for index in (args[1], last):
+            cgutils.do_boundscheck(context, builder, index, array.nitems)
+    return builder.bitcast(builder.gep(array.data, [args[1]]), pointee.as_pointer())
+
+
+def _spread(builder: Any, vector: Any, value: Any) -> Any:
+    first = builder.insert_element(vector(None), value, _I32(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_I32, vector.count)(None))
+
+
+@_instruction
+def popcount(_: Any, bits: Any) -> Any:
+    """The number of set bits of an integer, or of each lane."""
+    return bits(bits), lambda _c, builder, _s, args: _call(builder, "ctpop", args[0])
+
+
+@_instruction
+def lowest_bit(_: Any, bits: Any) -> Any:
+    """The position of the lowest set bit; 64 if there is none."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        return _call(builder, "cttz", args[0], cgutils.false_bit)
+
+    return types.int64(types.int64), emit
+
+
+@_instruction
+def read_shared(_: Any, array: Any, index: Any) -> Any:
+    """Read an int64 that other threads write. A plain read would be hoisted out of its loop."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = _address(context, builder, signature, args, _I64)
+        return builder.load_atomic(address, "monotonic", 8)
+
+    return types.int64(array, types.int64), emit
+
+
+@_instruction
+def add_shared(_: Any, array: Any, index: Any, amount: Any) -> Any:
+    """Add to an int64 that other threads write, and return its earlier value."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = _address(context, builder, signature, args, _I64)
+        return builder.atomic_rmw("add", address, args[2], "monotonic")
+
+    return types.int64(array, types.int64, types.int64), emit
+
+
+@_instruction
+def carve(_: Any, cells: Any, start: Any, length: Any, dtype: Any) -> Any:
+    """View `length` values of `dtype` from `cells[start]` on, without a slice's clamping."""
+    result = types.Array(dtype.dtype, 1, "C")
+
+    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        source = context.make_array(cells)(context, builder, args[0])
+        view = context.make_array(result)(context, builder)
+        itemsize = _I64(dtype.dtype.bitwidth // 8)
+        if context.enable_boundscheck:
+            end = builder.add(builder.mul(args[1], source.itemsize), builder.mul(args[2], itemsize))
+            limit = builder.add(builder.mul(source.nitems, source.itemsize), _I64(1))
+            cgutils.do_boundscheck(context, builder, end, limit)
+        data = builder.bitcast(builder.gep(source.data, [args[1]]), view.data.type)
+        populate_array(view, data, [args[2]], [itemsize], itemsize, meminfo=None)
+        return view._getvalue()
+
+    return result(cells, types.int64, types.int64, dtype), emit
+
+
+@_instruction
+def load(_: Any, array: Any, index: Any) -> Any:
+    """The lanes that start at `array[index]`."""
+    lanes = Lanes(array.dtype)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = _address(context, builder, signature, args, lanes.vector)
+        return builder.load(address, align=1, typ=lanes.vector)
+
+    return lanes(array, types.int64), emit
+
+
+@_instruction
+def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
+    """Write the lanes from `array[index]` on."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        builder.store(args[2], _address(context, builder, signature, args, lanes.vector), align=1)
+        return context.get_dummy_value()
+
+    return types.none(array, types.int64, Lanes(array.dtype)), emit
+
+
+@_instruction
+def spread(_: Any, value: Any) -> Any:
+    """Lanes that all hold `value`."""
+    lanes = Lanes(types.unliteral(value))
+    return lanes(lanes.dtype), lambda _c, builder, _s, args: _spread(builder, lanes.vector, args[0])
+
+
+@_instruction
+def at_least(_: Any, lanes: Any, bound: Any) -> Any:
+    """An integer whose bit i says whether lane i reaches `bound`."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        passed = builder.icmp_signed(">=", args[0], _spread(builder, lanes.vector, args[1]))
+        return builder.zext(builder.bitcast(passed, ir.IntType(lanes.vector.count)), _I64)
+
+    return types.int64(lanes, lanes.dtype), emit
+
+
+@_instruction
+def insert_sorted(_: Any, before: Any, lanes: Any, value: Any) -> Any:
+    """Insert `value` into an ascending sequence; `lanes` is a part of it and follows `before`.
+
+    Element i becomes max(old[i - 1], min(old[i], value)), which needs no branch.
+    """
+
+    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        count = lanes.vector.count
+        one_back = ir.VectorType(_I32, count)(list(range(count - 1, 2 * count - 1)))
+        previous = builder.shuffle_vector(args[0], args[1], one_back)
+        capped = _call(builder, "smin", args[1], _spread(builder, lanes.vector, args[2]))
+        return _call(builder, "smax", previous, capped)
+
+    return lanes(lanes, lanes, lanes.dtype), emit
+
+
+def _define_operator(function: Callable[[Any, Any], Any], name: str) -> None:
+    @_instruction
+    def apply(_: Any, left: Any, right: Any) -> Any:
+        return left(left, left), lambda _c, builder, _s, args: getattr(builder, name)(*args)
+
+    def choose(left: Any, right: Any) -> Any:
+        def lane_by_lane(left: Any, right: Any) -> Any:
+            return apply(left, right)
+
+        return lane_by_lane if isinstance(left, Lanes) and left == right else None
+
+    overload(function, jit_options={"_nrt": False, "forceinline": True})(choose)
+
+
+_define_operator(operator.add, "add")
+_define_operator(operator.and_, "and_")
+_define_operator(operator.lshift, "shl")

@@ -1,0 +1,91 @@
+"""How kernels are compiled, and where the machine code is kept."""
+
+import hashlib
+import logging
+import os
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+import platformdirs
+from numba.core import event
+from numpy.typing import NDArray
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+Int32s = NDArray[np.int32]
+Int64s = NDArray[np.int64]
+UInt32s = NDArray[np.uint32]  # numba skips the negative-index test for unsigned indices
+
+# Casts for kernels. An unsigned index skips that same test, but must not mix with signed numbers.
+signed = cast(Callable[[Any], int], np.int64)
+unsigned = cast(Callable[[Any], int], np.uint64)
+
+# Kernels allocate nothing, so reference counting (`_nrt`) would only slow their calls.
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. It releases the GIL and is cached on disk."""
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    if folder := _cache_folder():
+        # numba reads this setting once, as caching is enabled; other libraries keep their own.
+        original, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+        try:
+            compiled.enable_caching()
+        finally:
+            numba.config.CACHE_DIR = original
+    return cast(Function, compiled)
+
+
+def step(function: Function) -> Function:
+    """Compile a function that only other compiled functions call."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def inline(function: Function) -> Function:
+    """Like `step`, for a function that is cheaper than a call."""
+    options = {"no_cpython_wrapper": True, "forceinline": True, **_OPTIONS}
+    return cast(Function, numba.njit(**options)(function))
+
+
+@cache
+def _cache_folder() -> Path | None:
+    """A folder named after all kernel sources: numba misses changes to another file's callee."""
+    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    digest = hashlib.sha256(sources + str(numba.config.BOUNDSCHECK).encode()).hexdigest()[:16]
+    home = numba.config.CACHE_DIR or platformdirs.user_cache_dir("basketry", appauthor=False)
+    folder = Path(home) / f"kernels-{digest}"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError:
+        return None
+    return folder if os.access(folder, os.W_OK) else None
+
+
+class _CompileNotice(event.Listener):  # type: ignore[misc]
+    """Explains the pause when a kernel is not in the cache."""
+
+    given = False
+
+    def on_start(self, started: event.Event) -> None:
+        if self.given or not started.data["dispatcher"].__module__.startswith(__package__):
+            return
+        self.given = True
+        how_often = (
+            "This happens once"
+            if _cache_folder()
+            else "Set NUMBA_CACHE_DIR to a writable folder to do this only once"
+        )
+        logging.getLogger("basketry").warning(
+            "Compiling the mining kernels for this processor (some seconds). %s.", how_often
+        )
+
+    def on_end(self, ended: event.Event) -> None:
+        """Required by numba; the end needs no notice."""
+
+
+event.register("numba:compile", _CompileNotice())

@@ -1,0 +1,153 @@
+"""A level of the search: the baskets that hold one prefix, cut down to its frequent extensions.
+
+Each extension is a column. A level is a block of int64 cells: the columns' items, their counts,
+the words' shifts, then a body in one of three forms.
+
+- BITS: a matrix with a row per word and a bit per basket. One vector instruction serves eight
+  columns, and rows where the pivot column is zero are skipped.
+- LISTS: baskets sorted by column, and each column's occurrences in them. For sparse levels.
+- LEAVES: no body, because no column can be extended.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from basketry.mining.intrinsics import NARROW_LANES, WIDE_LANES, carve
+from basketry.mining.jit import Int64s, UInt32s, inline, signed, step, unsigned
+from basketry.mining.lines import Lines
+
+LEAVES, BITS, LISTS = range(3)
+
+Level = Any  # one record of LEVEL
+LEVEL = np.dtype(
+    [
+        ("form", np.int64),
+        ("width", np.int64),  # columns
+        ("words", np.int64),
+        ("lines", np.int64),
+        ("start", np.int64),  # first cell of the block
+        ("end", np.int64),
+        ("pivot", np.int64),  # the next column to visit
+        ("last_pivot", np.int64),
+        ("spares", np.int64),  # perfect extensions of the prefix
+    ],
+    align=True,
+)
+
+
+class Header(NamedTuple):
+    items: Int64s
+    counts: Int64s
+    shifts: Int64s
+
+
+class Bits(NamedTuple):
+    matrix: Int64s  # row after row, each of `width` cells
+    shifts: Int64s
+
+
+class Lists(NamedTuple):
+    bounds: Int64s  # column c occurs at bounds[c]:bounds[c + 1] of `slots` and `positions`
+    slots: UInt32s
+    positions: UInt32s  # where in `columns`
+    starts: UInt32s  # where each slot's basket starts in `columns`
+    columns: UInt32s
+
+
+@inline
+def header(cells: Int64s, level: Level) -> Header:
+    return Header(
+        carve(cells, level.start, level.width, np.int64),
+        carve(cells, level.start + level.width, level.width, np.int64),
+        carve(cells, level.start + 2 * level.width, level.words, np.int64),
+    )
+
+
+@inline
+def _body_start(level: Level) -> int:
+    return signed(level.start + 2 * level.width + level.words + WIDE_LANES - 1) & -WIDE_LANES
+
+
+@inline
+def bits(cells: Int64s, level: Level) -> Bits:
+    matrix = carve(cells, _body_start(level), level.width * level.words + WIDE_LANES, np.int64)
+    return Bits(matrix, header(cells, level).shifts)
+
+
+@inline
+def lists(cells: Int64s, level: Level) -> Lists:
+    bounds = _body_start(level)
+    slots = bounds + level.width + 1
+    positions = slots + (level.lines + 1) // 2
+    starts = positions + (level.lines + 1) // 2
+    columns = starts + 32 * level.words
+    return Lists(
+        carve(cells, bounds, level.width + 1, np.int64),
+        carve(cells, slots, level.lines, np.uint32),
+        carve(cells, positions, level.lines, np.uint32),
+        carve(cells, starts, 64 * level.words, np.uint32),
+        carve(cells, columns, level.lines + NARROW_LANES, np.uint32),
+    )
+
+
+@inline
+def lay_out(level: Level, form: int, width: int, words: int, lines: int) -> None:
+    """Give a level, whose `start` is set, its shape and its `end`."""
+    level.form, level.width, level.words, level.lines = form, width, words, lines
+    level.pivot, level.last_pivot = 0, width - 1
+    body = width * words
+    if form == LISTS:
+        body = width + 1 + 3 * ((lines + 1) // 2) + 32 * words
+    level.end = _body_start(level) + body + WIDE_LANES
+
+
+@step
+def choose_form(counts: Int64s, words: int, lines: int, pairs: int) -> int:
+    """BITS or LISTS: whichever counts all pairs of columns in fewer cycles."""
+    bits_cost = 0.0
+    for column in range(len(counts)):
+        bits_cost += words + min(words, counts[column]) * column / WIDE_LANES
+    lists_cost = pairs + 4 * lines  # fitted to timings of both forms
+    return BITS if bits_cost <= lists_cost and len(counts) * words <= 4 * lines + 4096 else LISTS
+
+
+@step
+def fill_bits(cells: Int64s, level: Level, lines: Lines, first_word: int) -> None:
+    """Write the rows of `lines`, from row `first_word` on."""
+    width = level.width
+    rows = carve(bits(cells, level).matrix, first_word * width, len(lines.shifts) * width, np.int64)
+    for cell in range(len(rows)):
+        rows[cell] = 0
+    for line in range(len(lines.items)):
+        slot = lines.slots[line]
+        rows[unsigned((slot >> 6) * width + lines.items[line])] |= 1 << (slot & 63)
+
+
+@step
+def fill_lists(
+    cells: Int64s,
+    level: Level,
+    lines: Lines,
+    first_word: int,
+    first_line: int,
+    firsts: Int64s,
+    cursors: Int64s,
+) -> None:
+    """Write the baskets of `lines`; column c's occurrences go from `firsts[c]` on.
+
+    Dealing lines out by column and gathering them again sorts every basket in linear time.
+    """
+    _, slots, positions, starts, columns = lists(cells, level)
+    for column in range(level.width):
+        cursors[column] = firsts[column]
+    for line in range(len(lines.items)):
+        column, slot = lines.items[line], np.uint32(64 * first_word + lines.slots[line])
+        slots[unsigned(cursors[column])] = slot
+        cursors[column] += 1
+        starts[slot] = first_line + line + 1
+    for column in range(level.width - 1, -1, -1):
+        for occurrence in range(unsigned(firsts[column]), unsigned(cursors[column])):
+            slot = slots[occurrence]
+            position = np.uint32(starts[slot] - 1)
+            starts[slot], positions[occurrence], columns[position] = position, position, column

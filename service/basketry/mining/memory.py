@@ -1,0 +1,17 @@
+"""Uninitialised arrays from Arrow's pool.
+
+The pool reuses pages. Fresh ones, which numpy would ask for, cost more to fault in than to fill.
+"""
+
+from typing import TypeVar
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+Scalar = TypeVar("Scalar", bound=np.generic)
+
+
+def allocate(length: int, dtype: type[Scalar]) -> NDArray[Scalar]:
+    """Aligned to 64 bytes."""
+    return np.frombuffer(pa.allocate_buffer(int(length) * np.dtype(dtype).itemsize), dtype)

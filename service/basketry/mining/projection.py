@@ -1,0 +1,227 @@
+"""The two steps from a level and a pivot to the next level: count the columns, then descend.
+
+A pivot is extended only by the columns before it, so each itemset is reached once.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from basketry.mining.intrinsics import (
+    NARROW_LANES,
+    WIDE_LANES,
+    at_least,
+    load,
+    lowest_bit,
+    popcount,
+    spread,
+    store,
+)
+from basketry.mining.jit import Int64s, UInt32s, inline, signed, step, unsigned
+from basketry.mining.levels import (
+    BITS,
+    Level,
+    bits,
+    choose_form,
+    fill_bits,
+    fill_lists,
+    header,
+    lay_out,
+    lists,
+)
+from basketry.mining.lines import (
+    TRIAL_BASKETS,
+    Lines,
+    MergeTable,
+    allocate_lines,
+    allocate_merge_table,
+    count_pairs,
+    first_lines,
+    merge_repeats,
+    tally,
+)
+
+_TILE_ROWS = 64  # rows whose cache lines stay near while their columns are swept
+_FEW_WORDS = 4  # no level this short is worth merging, or listing
+
+
+class Extensions(NamedTuple):
+    """The columns that are frequent together with the pivot, and how often."""
+
+    columns: Int64s
+    counts: Int64s
+
+
+class BitScratch(NamedTuple):
+    """The rows in which the pivot's word is not zero: where they start, that word, its shift."""
+
+    starts: Int64s
+    masks: Int64s
+    shifts: Int64s
+    totals: Int64s
+
+
+class ListScratch(NamedTuple):
+    projected: Lines
+    merged: Lines
+    table: MergeTable
+    totals: Int64s  # all zero between steps
+    renamed: UInt32s  # all zero between steps
+    cursors: Int64s
+
+
+def allocate_bit_scratch(width: int, words: int) -> BitScratch:
+    starts, masks, shifts = np.empty((3, words + 1), np.int64)
+    return BitScratch(starts, masks, shifts, np.empty(width + WIDE_LANES, np.int64))
+
+
+def allocate_list_scratch(width: int, words: int, lines: int) -> ListScratch:
+    return ListScratch(
+        allocate_lines(lines, words),
+        allocate_lines(lines, words),
+        allocate_merge_table(words, width),
+        np.zeros(width + WIDE_LANES, np.int64),
+        np.zeros(width, np.uint32),
+        np.empty(width, np.int64),
+    )
+
+
+@inline
+def _pick_frequent(totals: Int64s, pivot: int, min_count: int, out: Extensions) -> int:
+    found = 0
+    for first in range(0, pivot, WIDE_LANES):
+        passed = at_least(load(totals, first), min_count)
+        passed &= (1 << min(pivot - first, WIDE_LANES)) - 1
+        while passed:
+            column = unsigned(first + lowest_bit(passed))
+            out.columns[found], out.counts[found] = column, totals[column]
+            found += 1
+            passed &= passed - 1
+    return found
+
+
+@inline
+def count_bits(
+    cells: Int64s, level: Level, pivot: int, min_count: int, scratch: BitScratch, out: Extensions
+) -> tuple[int, int]:
+    """Find the pivot's extensions in a BITS level. Returns their number and the rows in use."""
+    matrix, shifts = bits(cells, level)
+    rows, width = 0, level.width
+    for word in range(level.words):
+        mask, row = matrix[unsigned(word * width + pivot)], unsigned(rows)
+        scratch.starts[row], scratch.masks[row] = word * width, mask
+        scratch.shifts[row] = shifts[word]
+        rows += mask != 0
+    for tile in range(0, rows, _TILE_ROWS):
+        for first in range(0, pivot, WIDE_LANES):
+            total = load(scratch.totals, first) if tile else spread(0)
+            for row in range(unsigned(tile), unsigned(min(tile + _TILE_ROWS, rows))):
+                both = load(matrix, scratch.starts[row] + first) & spread(scratch.masks[row])
+                total = total + (popcount(both) << spread(scratch.shifts[row]))
+            store(scratch.totals, first, total)
+    return _pick_frequent(scratch.totals, pivot, min_count, out) if rows else 0, rows
+
+
+@inline
+def descend_bits(
+    cells: Int64s, level: Level, scratch: BitScratch, columns: Int64s, arena: Int64s, child: Level
+) -> None:
+    """Fill `child`, already laid out as BITS, from the rows that `count_bits` left."""
+    source = bits(cells, level).matrix
+    target, shifts = bits(arena, child)
+    rows, width = child.words, child.width
+    for row in range(rows):
+        shifts[row] = scratch.shifts[row]
+    for tile in range(0, rows, _TILE_ROWS):
+        for column in range(width):
+            cell, origin = tile * width + column, columns[column]
+            for row in range(unsigned(tile), unsigned(min(tile + _TILE_ROWS, rows))):
+                word = source[unsigned(scratch.starts[row] + origin)]
+                target[unsigned(cell)] = word & scratch.masks[row]
+                cell += width
+
+
+@step
+def count_lists(
+    cells: Int64s, level: Level, pivot: int, min_count: int, scratch: ListScratch, out: Extensions
+) -> tuple[int, Lines]:
+    """Find the pivot's extensions in a LISTS level. Returns their number and its baskets."""
+    lines, totals = _project(cells, level, pivot, scratch.projected), scratch.totals
+    tally(lines, totals)
+    if pivot <= WIDE_LANES * len(lines.items):
+        found = _pick_frequent(totals, pivot, min_count, out)
+        for column in range(pivot):
+            totals[column] = 0
+        return found, lines
+    found = 0
+    for column in lines.items:
+        out.columns[found], out.counts[found] = column, totals[column]
+        found += totals[column] >= min_count
+        totals[column] = 0
+    return found, lines
+
+
+@inline
+def _project(cells: Int64s, level: Level, pivot: int, out: Lines) -> Lines:
+    """Copy what precedes the pivot in each of its baskets."""
+    bounds, slots, positions, starts, columns = lists(cells, level)
+    shifts = header(cells, level).shifts
+    count, slot, shift = 0, 0, 0
+    for occurrence in range(unsigned(bounds[pivot]), unsigned(bounds[pivot + 1])):
+        source = slots[occurrence]
+        if shifts[np.uint32(source >> 6)] != shift:
+            shift, slot = shifts[np.uint32(source >> 6)], (slot + 63) & ~63
+        out.shifts[unsigned(slot >> 6)] = shift
+        start = signed(starts[source])
+        length, copied = positions[occurrence] - start, 0
+        while True:
+            store(out.items, count + copied, load(columns, start + copied))
+            store(out.slots, count + copied, spread(np.uint32(slot)))
+            copied += NARROW_LANES
+            if copied >= length:
+                break
+        count += length
+        slot += length > 0
+    return first_lines(out, count, (slot + 63) >> 6)
+
+
+@step
+def narrow(lines: Lines, kept: Extensions, scratch: ListScratch, child: Level) -> Lines:
+    """Keep only the lines of the `kept` columns, renumbered, and lay `child` out for them."""
+    width, renamed = len(kept.columns), scratch.renamed
+    for column in range(width):
+        renamed[kept.columns[column]] = column + 1
+    count = 0
+    for line in range(len(lines.items)):
+        name = renamed[lines.items[line]]
+        lines.items[unsigned(count)], lines.slots[unsigned(count)] = name - 1, lines.slots[line]
+        count += name != 0
+    for column in range(width):
+        renamed[kept.columns[column]] = 0
+    lines, form = first_lines(lines, count, len(lines.shifts)), BITS
+    # A dense level is searched deeply, so that fewer words repay the merging.
+    if len(lines.shifts) > _FEW_WORDS and width >= 8 and 4 * count > 64 * len(lines.shifts) * width:
+        lines = merge_repeats(lines, width, TRIAL_BASKETS, scratch.table, scratch.merged)
+    if len(lines.shifts) > _FEW_WORDS:
+        form = choose_form(kept.counts, len(lines.shifts), len(lines.items), count_pairs(lines))
+    lay_out(child, form, width, len(lines.shifts), len(lines.items))
+    return lines
+
+
+@step
+def descend_lists(lines: Lines, scratch: ListScratch, arena: Int64s, child: Level) -> None:
+    """Fill `child` from the lines that `narrow` returned."""
+    shifts, origin = header(arena, child).shifts, signed(0)
+    for word in range(child.words):
+        shifts[word] = lines.shifts[word]
+    if child.form == BITS:
+        fill_bits(arena, child, lines, origin)
+        return
+    bounds = lists(arena, child).bounds
+    for column in range(len(bounds)):
+        bounds[column] = 0
+    for column in lines.items:
+        bounds[column + 1] += 1
+    for column in range(child.width):
+        bounds[column + 1] += bounds[column]
+    fill_lists(arena, child, lines, origin, origin, bounds, scratch.cursors)

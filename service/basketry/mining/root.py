@@ -1,0 +1,217 @@
+"""Builds the first search level from encoded baskets, a cache-sized part at a time."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from basketry.mining.baskets import Baskets, Block, count_codes
+from basketry.mining.jit import Int64s, UInt32s, kernel, unsigned
+from basketry.mining.levels import (
+    BITS,
+    LEAVES,
+    LEVEL,
+    LISTS,
+    choose_form,
+    fill_bits,
+    fill_lists,
+    header,
+    lay_out,
+    lists,
+)
+from basketry.mining.lines import (
+    TRIAL_BASKETS,
+    Lines,
+    MergeTable,
+    allocate_lines,
+    allocate_merge_table,
+    count_pairs,
+    merge_repeats,
+    tally,
+)
+from basketry.mining.memory import allocate
+from basketry.mining.records import Sizes
+from basketry.mining.workers import Workers
+
+_PART_LINES = 1 << 18
+
+
+@dataclass(frozen=True)
+class Root:
+    """Column c is the item `codes[c]`, commonest first."""
+
+    codes: Int64s
+    level: NDArray[Any]  # one LEVEL record
+    cells: Int64s
+    longest: int  # frequent items in one basket
+    projection_lines: int  # no pivot's baskets hold more
+
+
+@dataclass(frozen=True)
+class _Part:
+    lines: Lines
+    counts: Int64s  # per column, weighted
+    occurrences: Int64s  # per column, in lines
+    pairs: int
+    longest: int
+    merged: bool
+
+
+def build_root(baskets: Baskets, min_count: int, sizes: Sizes, workers: Workers) -> Root | None:
+    """None if no itemset can be frequent."""
+    # Every part has counters for all items, so parts grow with the number of items.
+    part_lines = max(_PART_LINES, 8 * baskets.item_count)
+    blocks = [part for block in baskets.blocks for part in block.split(part_lines)]
+    codes = _frequent_codes(blocks, baskets.item_count, min_count, workers)
+    width = len(codes)
+    if width < sizes.least:
+        return None
+    columns = np.full(baskets.item_count, width, np.uint32)
+    columns[codes] = np.arange(width)
+    parts = workers.map(lambda block: _to_part(block, columns, width, sizes.least), blocks)
+    longest = max(part.longest for part in parts)
+    if longest < sizes.least:
+        return None
+    few_left = sum(len(part.lines.items) for part in parts) <= 4 * _PART_LINES
+    if len(parts) > 1 and few_left and all(part.merged for part in parts):
+        parts = [_summarize(_concatenate([part.lines for part in parts]), width, longest, 0)]
+    return _assemble(parts, codes, longest, sizes, workers)
+
+
+def _frequent_codes(blocks: list[Block], items: int, min_count: int, workers: Workers) -> Int64s:
+    """Repeats within a basket are counted here, so a few of these may prove infrequent."""
+
+    def count(share: list[Block]) -> Int64s:
+        counts = np.zeros(items, np.int64)
+        for block in share:
+            workers.check()
+            count_codes(block.codes[block.offsets[0] : block.offsets[-1]], counts)
+        return counts
+
+    counts = np.sum(workers.map(count, workers.deal(blocks)), axis=0)
+    codes = np.flatnonzero(counts >= min_count)
+    return codes[np.argsort(-counts[codes], kind="stable")]
+
+
+def _to_part(block: Block, columns: UInt32s, width: int, shortest: int) -> _Part:
+    out = allocate_lines(block.line_count, block.basket_count // 64 + 1)
+    seen = np.full(width + 1, -1, np.int64)
+    count, slots, longest = _list_lines(block.offsets, block.codes, columns, shortest, seen, out)
+    lines = Lines(out.items[:count], out.slots[:count], out.shifts[: (slots + 63) // 64])
+    return _summarize(lines, width, longest, TRIAL_BASKETS)
+
+
+def _summarize(lines: Lines, width: int, longest: int, trial: int) -> _Part:
+    spare = allocate_lines(len(lines.items), len(lines.shifts))
+    table = allocate_merge_table(len(lines.shifts), width)
+    counts, occurrences = np.zeros((2, width), np.int64)
+    count, words, pairs = _merge_and_count(lines, trial, table, spare, counts, occurrences)
+    merged = words < len(lines.shifts)
+    if merged:
+        lines = Lines(spare.items[:count].copy(), spare.slots[:count].copy(), spare.shifts[:words])
+    return _Part(lines, counts, occurrences, pairs, longest, merged)
+
+
+def _concatenate(pieces: list[Lines]) -> Lines:
+    first_slots = 64 * np.cumsum([0] + [len(piece.shifts) for piece in pieces], dtype=np.uint32)
+    return Lines(
+        np.concatenate([piece.items for piece in pieces]),
+        np.concatenate(
+            [piece.slots + first for piece, first in zip(pieces, first_slots, strict=False)]
+        ),
+        np.concatenate([piece.shifts for piece in pieces]),
+    )
+
+
+def _assemble(
+    parts: list[_Part], codes: Int64s, longest: int, sizes: Sizes, workers: Workers
+) -> Root:
+    width = len(codes)
+    first_words = np.cumsum([0] + [len(part.lines.shifts) for part in parts])
+    first_lines = np.cumsum([0] + [len(part.lines.items) for part in parts])
+    counts = np.sum([part.counts for part in parts], axis=0)
+    earlier = np.cumsum([np.zeros(width, np.int64)] + [part.occurrences for part in parts], axis=0)
+    bounds = np.concatenate([[0], np.cumsum(earlier[-1])])
+    pairs = sum(part.pairs for part in parts)
+
+    level = np.zeros(1, LEVEL)
+    _lay_out_root(level, counts, first_words[-1], first_lines[-1], pairs, min(sizes.most, longest))
+    cells = allocate(level["end"].item(), np.int64)
+
+    def fill(index: int) -> None:
+        place = first_words[index], first_lines[index], bounds[:-1] + earlier[index]
+        cursors = np.empty(width, np.int64)
+        _fill_part(cells, level, parts[index].lines, *place, cursors, counts, bounds)
+
+    workers.map(fill, range(len(parts)))
+    reach = earlier[-1] * np.minimum(np.arange(width), longest)
+    projection_lines = min(reach.max(), first_lines[-1]) if level["form"] == LISTS else 0
+    return Root(codes, level, cells, longest, int(projection_lines))
+
+
+@kernel
+def _list_lines(
+    offsets: Int64s, codes: UInt32s, columns: UInt32s, shortest: int, seen: Int64s, out: Lines
+) -> tuple[int, int, int]:
+    """Write each basket's distinct columns. Infrequent items map to the last entry of `seen`."""
+    count, slot, longest = 0, 0, 0
+    for basket in range(len(offsets) - 1):
+        start = count
+        seen[len(seen) - 1] = basket
+        for line in range(unsigned(offsets[basket]), unsigned(offsets[basket + 1])):
+            column = columns[codes[line]]
+            out.items[unsigned(count)], out.slots[unsigned(count)] = column, slot
+            count += seen[column] != basket
+            seen[column] = basket
+        longest = max(longest, count - start)
+        count = count if count - start >= shortest else start
+        slot += count > start
+    return count, slot, longest
+
+
+@kernel
+def _merge_and_count(
+    lines: Lines, trial: int, table: MergeTable, spare: Lines, counts: Int64s, occurrences: Int64s
+) -> tuple[int, int, int]:
+    lines = merge_repeats(lines, len(counts), trial, table, spare)
+    tally(lines, counts)
+    for column in lines.items:
+        occurrences[column] += 1
+    return len(lines.items), len(lines.shifts), count_pairs(lines)
+
+
+@kernel
+def _lay_out_root(
+    levels: NDArray[Any], counts: Int64s, words: int, lines: int, pairs: int, depth: int
+) -> None:
+    form = choose_form(counts, words, lines, pairs) if depth > 1 else LEAVES
+    lay_out(levels[0], form, len(counts), words, lines)
+
+
+@kernel
+def _fill_part(
+    cells: Int64s,
+    levels: NDArray[Any],
+    lines: Lines,
+    first_word: int,
+    first_line: int,
+    firsts: Int64s,
+    cursors: Int64s,
+    counts: Int64s,
+    bounds: Int64s,
+) -> None:
+    level = levels[0]
+    head = header(cells, level)
+    for word in range(len(lines.shifts)):
+        head.shifts[first_word + word] = lines.shifts[word]
+    if level.form == BITS:
+        fill_bits(cells, level, lines, first_word)
+    elif level.form == LISTS:
+        fill_lists(cells, level, lines, first_word, first_line, firsts, cursors)
+    if first_word == 0:
+        for column in range(level.width):
+            head.items[column], head.counts[column] = column, counts[column]
+        if level.form == LISTS:
+            for column in range(level.width + 1):
+                lists(cells, level).bounds[column] = bounds[column]

@@ -1,0 +1,68 @@
+"""The threads that run kernels, and the flag that stops them."""
+
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import TypeVar
+
+import numpy as np
+
+from basketry.errors import Interrupted
+
+Task = TypeVar("Task")
+Outcome = TypeVar("Outcome")
+
+
+class Workers:
+    """The caller only waits, so that Ctrl-C reaches it while kernels run."""
+
+    def __init__(self, threads: int = 1) -> None:
+        self.threads = threads
+        self.stop = np.zeros(1, np.int64)  # kernels poll this
+        self._interrupted = False
+        self._pool = ThreadPoolExecutor(threads, thread_name_prefix="basketry")
+
+    def resize(self, threads: int) -> None:
+        if threads != self.threads:
+            self._pool.shutdown()
+            self.threads = threads
+            self._pool = ThreadPoolExecutor(threads, thread_name_prefix="basketry")
+
+    def interrupt(self) -> None:
+        self._interrupted = True
+        self.stop[0] = 1
+
+    def resume(self) -> None:
+        self._interrupted = False
+        self.stop[0] = 0
+
+    def map(self, function: Callable[[Task], Outcome], tasks: Iterable[Task]) -> list[Outcome]:
+        """Run all tasks. On an error or an interrupt, stop the rest before raising."""
+
+        def run(task: Task) -> Outcome:
+            self.check()
+            return function(task)
+
+        futures = []
+        try:
+            for task in tasks:
+                futures.append(self._pool.submit(run, task))
+            outcomes = [future.result() for future in futures]
+        except BaseException:
+            self.stop[0] = 1
+            wait(futures)
+            self.stop[0] = self._interrupted
+            raise
+        self.check()
+        return outcomes
+
+    def deal(self, tasks: Sequence[Task]) -> list[list[Task]]:
+        """One share of the tasks for each thread that gets any; always at least one share."""
+        shares = max(1, min(self.threads, len(tasks)))
+        return [list(tasks[first::shares]) for first in range(shares)]
+
+    def check(self) -> None:
+        if self.stop[0]:
+            raise Interrupted
+
+    def close(self) -> None:
+        self._pool.shutdown()

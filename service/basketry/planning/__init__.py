@@ -1,0 +1,1 @@
+"""Pure reasoning about queries. Nothing here reads data."""

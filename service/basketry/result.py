@@ -1,0 +1,102 @@
+"""The rows of a finished statement."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import duckdb
+import pyarrow as pa
+
+from basketry.errors import Error
+from basketry.sqltext import quote_name, quote_text
+from basketry.store.arrays import ArrowStream
+from basketry.store.database import Rows
+from basketry.store.failures import reported
+
+if TYPE_CHECKING:
+    import pandas
+    import polars
+
+# DuckDB would give pandas the codes, not the texts, of an ENUM inside a list.
+_ENUM = re.compile(r"ENUM\((?:'[^']*'|, )*\)")
+
+
+class Result:
+    """Held in memory, so it can be read many times, also after the connection is closed."""
+
+    def __init__(self, rows: Rows | None, notices: tuple[str, ...] = ()) -> None:
+        self._rows = rows or Rows(pa.Table.from_batches([], pa.schema([])), ())
+        self.notices = list(notices)
+
+    @property
+    def columns(self) -> list[str]:
+        """Empty for a statement without rows to show, such as SET or CREATE."""
+        return list(self._rows.table.column_names)
+
+    @property
+    def types(self) -> list[str]:
+        """The SQL type of each column."""
+        return list(self._rows.types)
+
+    def __len__(self) -> int:
+        return len(self._rows.table)
+
+    def __repr__(self) -> str:
+        return f"<basketry.Result: {len(self):,} rows of ({', '.join(self.columns)})>"
+
+    def arrow(self) -> pa.Table:
+        return self._rows.table
+
+    def fetchall(self) -> list[tuple[Any, ...]]:
+        if not self.columns:
+            return []
+        with self.relation() as relation:
+            return relation.fetchall()
+
+    def df(self) -> "pandas.DataFrame":
+        with _needs("pandas"):
+            import pandas
+        if not self.columns:
+            return pandas.DataFrame()
+        with self.relation() as relation:
+            return relation.df().set_axis(self.columns, axis="columns")
+
+    def pl(self) -> "polars.DataFrame":
+        with _needs("polars"):
+            import polars
+        if not self.columns:
+            return polars.DataFrame()
+        with self.relation() as relation:
+            names = (f"c{index} AS {quote_name(name)}" for index, name in enumerate(self.columns))
+            frame: polars.DataFrame = relation.project(", ".join(names)).pl()
+            return frame
+
+    @contextmanager
+    def relation(self) -> Iterator[duckdb.DuckDBPyRelation]:
+        """The rows in a private DuckDB, with their SQL types and the column names c0, c1, ..."""
+        rows = self._rows
+        names = [f"c{index}" for index in range(len(rows.types))]
+        kinds = (
+            kind if _ENUM.fullmatch(kind) else _ENUM.sub("VARCHAR", kind) for kind in rows.types
+        )
+        casts = (f"{name}::{kind} AS {name}" for name, kind in zip(names, kinds, strict=True))
+        with reported(), _converter().cursor() as cursor:
+            if rows.time_zone:
+                cursor.execute(f"SET SESSION TimeZone = {quote_text(rows.time_zone)}")
+            cursor.register("result", ArrowStream(rows.table.rename_columns(names)))
+            yield cursor.sql(f"SELECT {', '.join(casts)} FROM result")
+
+
+@cache
+def _converter() -> duckdb.DuckDBPyConnection:
+    return duckdb.connect()
+
+
+@contextmanager
+def _needs(package: str) -> Iterator[None]:
+    try:
+        yield
+    except ImportError:
+        raise Error(f"This needs {package}.", hint=f"Run: pip install {package}") from None

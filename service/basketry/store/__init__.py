@@ -1,0 +1,1 @@
+"""DuckDB: running SQL, and scanning tables into encoded baskets."""

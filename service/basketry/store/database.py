@@ -1,0 +1,159 @@
+"""One DuckDB connection, behind the few calls that Basketry makes."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+from duckdb.sqltypes import DuckDBPyType
+
+from basketry.errors import Error
+from basketry.sqltext import Sql, compose
+from basketry.store.arrays import ArrowStream
+from basketry.store.failures import reported
+
+Values = Mapping[str, object]
+
+BATCH_ROWS = 122_880  # one of DuckDB's row groups
+
+# Arrow would garble these types, so they cross it as text.
+_LOSSY_TYPES = ("UHUGEINT", "BIT", "TIME WITH TIME ZONE")
+_LOSSY_PATTERN = re.compile(rf"\b({'|'.join(_LOSSY_TYPES)})\b")
+_NO_ROWS = (["Count"], ["Success"])
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Arrow data, with the SQL types of its columns and the time zone it was read in."""
+
+    table: pa.Table
+    types: tuple[str, ...]
+    time_zone: str | None = None
+
+
+class Database:
+    def __init__(self, path: str, read_only: bool, check_interrupt: Callable[[], None]) -> None:
+        self._check_interrupt = check_interrupt
+        with reported():
+            self._connection = duckdb.connect(path, read_only=read_only)
+            # JSON errors carry positions. Replacement scans would find Basketry's own variables.
+            self._connection.execute(
+                "SET errors_as_json = true; SET enable_progress_bar = false;"
+                "SET SESSION python_enable_replacements = false"
+            )
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def interrupt(self) -> None:
+        with suppress(duckdb.ConnectionException):
+            self._connection.interrupt()
+
+    def run(self, sql: Sql, values: Values) -> Rows | None:
+        """Run one statement. None if it has no rows to show, as for SET or CREATE."""
+        with self._calling(sql):
+            relation = self._relation(sql, values)
+            if relation is None or (relation.columns in _NO_ROWS and not self._is_query(sql)):
+                return None
+            names, types = relation.columns, tuple(map(str, relation.types))
+            if any(map(_LOSSY_PATTERN.search, types)):
+                relation = relation.project(", ".join(map(_as_text, enumerate(types, 1))))
+            table = relation.to_arrow_table(BATCH_ROWS).rename_columns(names)
+        has_zone = any("WITH TIME ZONE" in name for name in types)
+        return Rows(table, types, self.setting("TimeZone") if has_zone else None)
+
+    def table(self, query: Sql, values: Values) -> pa.Table:
+        with self._calling(query):
+            return self._relation(query, values).to_arrow_table(BATCH_ROWS)
+
+    def row(self, query: Sql, values: Values) -> tuple[Any, ...]:
+        with self._calling(query):
+            return self._connection.execute(query.text, self._used(query, values)).fetchall()[0]
+
+    def types(self, query: Sql, values: Values) -> list[DuckDBPyType]:
+        """Bind a query without running it."""
+        with self._calling(query):
+            return self._relation(query, values).types
+
+    def setting(self, name: str) -> Any:
+        return self.row(Sql(f"SELECT current_setting('{name}')"), {})[0]
+
+    def register(self, name: str, data: object) -> None:
+        with reported():
+            self._connection.register(name, data)
+
+    def unregister(self, name: str) -> None:
+        with reported():
+            self._connection.unregister(name)
+
+    @contextmanager
+    def registered(self, name: str, table: pa.Table) -> Iterator[None]:
+        self.register(name, ArrowStream(table))
+        try:
+            yield
+        finally:
+            with suppress(Error):  # a failed transaction refuses, but its rollback drops the view
+                self.unregister(name)
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """Several queries see the same tables: in the user's transaction, or else in a new one."""
+        if self._in_transaction():
+            yield
+            return
+        try:
+            self.run(Sql("BEGIN"), {})
+            yield
+            self.run(Sql("COMMIT"), {})
+        except BaseException:
+            with suppress(duckdb.Error):  # a failed COMMIT has ended the transaction already
+                self._connection.rollback()
+            raise
+
+    def _in_transaction(self) -> bool:
+        # Trying BEGIN would tell too, but its error aborts the user's transaction.
+        query = Sql("SELECT txid_current()")
+        return self.row(query, {}) == self.row(query, {})
+
+    @contextmanager
+    def _calling(self, sql: Sql) -> Iterator[None]:
+        self._check_interrupt()
+        try:
+            with reported(sql):
+                yield
+        except KeyboardInterrupt:
+            self.interrupt()  # DuckDB stops waiting at Ctrl-C, but its threads would carry on
+            raise
+
+    def _relation(self, sql: Sql, values: Values) -> duckdb.DuckDBPyRelation:
+        used = self._used(sql, values)
+        try:
+            return self._connection.sql(sql.text, params=used)
+        except (duckdb.BinderException, duckdb.CatalogException) as error:
+            if "exception_type" not in str(error) and self._is_query(sql):
+                # `sql` drops the position of a query's binding error; `execute` keeps it.
+                explained = compose("EXPLAIN {}", sql)
+                with reported(explained):
+                    self._connection.execute(explained.text, used)
+            raise
+
+    def _used(self, sql: Sql, values: Values) -> dict[str, object]:
+        """DuckDB refuses values that a statement does not use."""
+        if not values:
+            return {}
+        statements = self._connection.extract_statements(sql.text)
+        return {name: values[name.lower()] for one in statements for name in one.named_parameters}
+
+    def _is_query(self, sql: Sql) -> bool:
+        return self._connection.extract_statements(sql.text)[0].type == duckdb.StatementType.SELECT
+
+
+def _as_text(column: tuple[int, str]) -> str:
+    number, type_name = column
+    value = f"#{number}"
+    for lossy in set(_LOSSY_PATTERN.findall(type_name)):
+        value = f"replace_type({value}, NULL::{lossy}, NULL::VARCHAR)"
+    return value

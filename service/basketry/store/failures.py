@@ -1,0 +1,70 @@
+"""Turns DuckDB's exceptions into errors that point into the user's own text."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import duckdb
+
+from basketry.errors import Error, Interrupted, InvalidValue
+from basketry.sqltext import Sql
+
+# By DuckDB's name for the kind of error, or for its subtype.
+_SQLSTATES = {
+    "Parser": "42601",
+    "Syntax": "42601",
+    "Binder": "42000",
+    "COLUMN_NOT_FOUND": "42703",
+    "NO_MATCHING_FUNCTION": "42883",
+    "Catalog": "42704",
+    "Table": "42P01",
+    "Conversion": "22018",
+    "Out of Range": "22003",
+    "Invalid Input": "22023",
+    "Constraint": "23000",
+    "TransactionContext": "25000",
+    "Permission": "42501",
+    "Not implemented": "0A000",
+    "Out of Memory": "53200",
+    "IO": "58030",
+}
+_MESSAGE = re.compile(r"(?:([\w ]+) Error: )?(.*?)(?:\n\nLINE \d+: .*)?", re.DOTALL)
+
+
+@contextmanager
+def reported(sql: Sql = Sql()) -> Iterator[None]:
+    """Raise whatever DuckDB raises for `sql` as a `basketry.Error`."""
+    try:
+        sql.text.encode()
+    except UnicodeEncodeError as error:
+        message = "The SQL holds bytes that are not UTF-8 text."
+        raise InvalidValue(message, at=sql.locate(error.start), sqlstate="22021") from None
+    try:
+        yield
+    except (duckdb.Error, OSError, RuntimeError) as error:
+        if getattr(error, "errno", None):  # the system's; a failed stream's OSError has no number
+            raise
+        if str(error) == "Query interrupted":  # how DuckDB passes Ctrl-C on
+            raise KeyboardInterrupt from None
+        raise _translate(str(error), sql) from None
+
+
+def _translate(text: str, sql: Sql) -> Error:
+    match = _MESSAGE.fullmatch(text)
+    assert match is not None  # every part is optional
+    kind, message = match.groups()
+    if kind == "INTERRUPT":
+        return Interrupted()
+    try:
+        details = dict(json.loads(message))
+    except (ValueError, TypeError):
+        details = {}  # some errors stay plain text even under errors_as_json
+    message = str(details.get("exception_message", message))
+    location = None
+    if "position" in details:
+        before = sql.text.encode()[: int(details["position"])]
+        location = sql.locate(len(before.decode(errors="ignore")))
+    names = (details.get("error_subtype"), details.get("type"), kind)
+    sqlstate = next((_SQLSTATES[name] for name in names if name in _SQLSTATES), "XX000")
+    return Error(message[:1].upper() + message[1:], at=location, sqlstate=sqlstate)

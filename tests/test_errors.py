@@ -1,0 +1,94 @@
+"""Each error points at the user's own text, marked ▶ here, and says what to change."""
+
+import pytest
+
+import basketry
+from tests.helpers import failure, store
+
+HEAD = "MINE ITEMSETS OF items FROM t"
+
+
+@pytest.mark.parametrize(
+    ("marked", "words"),
+    [
+        (f"▶{HEAD}", "HAVING support >= 1%"),
+        (f"▶{HEAD} HAVING support >= 0.1 OR size = 1", "each side needs a floor"),
+        (
+            f"{HEAD} HAVING ▶support >= 5",
+            "support >= 5% for a share of the baskets, or frequency >= 5",
+        ),
+        (f"{HEAD} HAVING size > 1 AND ▶500 < support", "Write frequency > 500"),
+        (f"{HEAD} HAVING ▶support >= 150%", "100% is every basket"),
+        (f"{HEAD} HAVING ▶frequency >= 3%", "Write support >= 3%"),
+        (f"{HEAD} HAVING ▶frequency >= 0.03", "Write support >= 3%"),
+        (f"{HEAD} HAVING ▶support >= 1/0", "divides by zero"),
+        (f"{HEAD} HAVING ▶support >= NULL", "not NULL"),
+        (f"{HEAD} HAVING ▶support >= 1e999999999", "finite number"),
+        (f"{HEAD} HAVING ▶suport >= 0.1", 'Candidate bindings: "support"'),
+        (f"{HEAD} HAVING support >= 1% AND▶", "Expected a condition"),
+        (f"{HEAD} HAVING support >= 1% AND ▶nope(itemset)", "nope does not exist"),
+        (f"{HEAD} HAVING support >= 1% ORDER BY ▶lift", '"lift" not found'),
+        (f"{HEAD} HAVING support >= 1% ▶WHERE id > 1", "in this order"),
+        (f"{HEAD} WHERE 'é日' = ▶nope HAVING support >= 1%", '"nope" not found'),
+        (f"{HEAD} WHERE id > 1 ▶2 HAVING support >= 1%", "Syntax error"),
+        (f"{HEAD} WHERE ▶support > 0.1", "belongs in HAVING"),
+        (f"{HEAD} WHERE ▶(id > 1 HAVING support >= 1%", "never closed"),
+        (f"{HEAD} WHERE id = ▶'a HAVING support >= 1%", "Unterminated string"),
+        (f"{HEAD} WHERE id > ▶$least HAVING support >= 1%", "No value was given"),
+        (f"SELECT 1;\n{HEAD}\nWHERE items[1]▶::INT > 0 HAVING support >= 1%", "LINE 3"),
+        ("MINE ITEMSETS OF ▶id FROM t HAVING support >= 1%", "OF id PER order_id"),
+        (
+            "MINE ITEMSETS OF items[1] FROM t GROUP BY ▶id HAVING support >= 1%",
+            "OF items[1] PER id",
+        ),
+        ("MINE ITEMSETS OF items FROM ▶nope HAVING support >= 1%", "nope does not exist"),
+        ("MINE ITEMSETS OF id PER ▶nope FROM t HAVING support >= 1%", '"nope" not found'),
+        ("MINE ITEMSETS OF id PER ▶FROM t", "Expected a basket key"),
+        ("MINE ITEMSETS OF id▶, id FROM t", "OF [id, id]"),
+        ("MINE ITEMSETS OF items ▶HAVING support > 0", "Expected FROM"),
+        ("MINE ITEMSETS ▶FROM t", "Expected OF"),
+        ("MINE ▶ITEMSET OF items FROM t", "Expected ITEMSETS"),
+        ("MINE▶", "Expected ITEMSETS"),
+        ("MINE ITEMSETS WITH (▶nope) OF items FROM t", "baskets, "),
+        (f"SELECT ▶nope FROM ({HEAD} HAVING support > 0)", '"nope" not found'),
+        (f"FROM ({HEAD} HAVING support > 0) WHERE ▶nope", '"nope" not found'),
+        (f"FROM mine('{HEAD} WHERE ''a'' = ▶nope HAVING support > 0')", '"nope" not found'),
+        (f"FROM mine(▶'{HEAD}; DROP TABLE t')", "one whole query"),
+        (f"FROM t o, ({HEAD} WHERE id = ▶o.id HAVING support > 0)", "not the query around it"),
+        (f"FROM t o, ({HEAD} HAVING support > 0 AND size = ▶o.id)", "not the query around it"),
+        (
+            f"WITH RECURSIVE t AS (SELECT [1] items UNION SELECT itemset FROM (▶{HEAD} HAVING support > 0)) FROM t",
+            "recursive",
+        ),
+        (f"CREATE MACRO m() AS TABLE ▶{HEAD} HAVING support > 0", "CREATE TABLE"),
+        ("SELECT 'é', ▶nope FROM t", '"nope" not found'),
+        ("SELECT 1 FROM ▶self", "does not exist"),
+        ("SET ▶mine_max_results = 0", "whole number"),
+        ("SET ▶mine_nope = 1", "mine_max_results"),
+    ],
+)
+def test_error(con, marked, words):
+    store(con, "ab a")
+    error = failure(con, marked.replace("▶", ""))
+    assert words in str(error)
+    assert error.position == marked.index("▶")
+    assert "MINE 1" not in str(error)
+    assert "exception_type" not in str(error)
+    assert con.sql("SELECT count(*) FROM t").fetchall() == [(2,)]
+
+
+@pytest.mark.parametrize("params", [[1, 2], {"other": 1}, "1", 1, [object()], [float("nan")]])
+def test_wrong_parameters(con, params):
+    assert failure(con, "MINE ITEMSETS OF [1] FROM range(1) HAVING support > ?", params).message
+
+
+def test_wrong_calls(con, tmp_path):
+    assert "UTF-8" in failure(con, "SELECT '\udcff'").message
+    assert "text" in failure(con, None).message
+    assert failure(con, "SELECT ?", [object()]).message
+    with pytest.raises(basketry.Error):
+        con.register("numbers", [1, 2])
+    with pytest.raises(basketry.Error, match="missing"):
+        basketry.connect(tmp_path / "missing" / "shop.duckdb")
+    con.close()
+    assert "closed" in failure(con, "SELECT 1").message
