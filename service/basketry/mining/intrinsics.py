@@ -12,7 +12,6 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
-from numba.np.arrayobj import populate_array
 
 WIDE_LANES = 8  # int64 values in one `Lanes`
 NARROW_LANES = 16  # int32 values in one `Lanes`
@@ -107,7 +106,8 @@ def carve(_: Any, cells: Any, start: Any, length: Any, dtype: Any) -> Any:
             limit = builder.add(builder.mul(source.nitems, source.itemsize), _I64(1))
             cgutils.do_boundscheck(context, builder, end, limit)
         data = builder.bitcast(builder.gep(source.data, [args[1]]), view.data.type)
-        populate_array(view, data, [args[2]], [itemsize], itemsize, meminfo=None)
+        layout = {"shape": [args[2]], "strides": [itemsize], "itemsize": itemsize}
+        context.populate_array(view, data=data, meminfo=None, **layout)
         return view._getvalue()
 
     return result(cells, types.int64, types.int64, dtype), emit

@@ -11,7 +11,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 import platformdirs
-from numba.core import event
+from numba.core import caching, event
 from numpy.typing import NDArray
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -32,10 +32,10 @@ def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
     compiled = numba.njit(nogil=True, **_OPTIONS)(function)
     if folder := _cache_folder():
-        # numba reads this setting once, as caching is enabled; other libraries keep their own.
+        # numba reads this setting once, as a cache is made; other libraries keep their own.
         original, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
         try:
-            compiled.enable_caching()
+            compiled._cache = _QuickCache(function)
         finally:
             numba.config.CACHE_DIR = original
     return cast(Function, compiled)
@@ -50,6 +50,14 @@ def inline(function: Function) -> Function:
     """Like `step`, for a function that is cheaper than a call."""
     options = {"no_cpython_wrapper": True, "forceinline": True, **_OPTIONS}
     return cast(Function, numba.njit(**options)(function))
+
+
+class _QuickCache(caching.FunctionCache):  # type: ignore[misc]
+    """Loads machine code without first importing numba's whole compiler, which takes 0.1 s."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
 
 @cache

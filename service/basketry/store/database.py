@@ -1,6 +1,8 @@
 """One DuckDB connection, behind the few calls that Basketry makes."""
 
 import re
+import signal
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -121,12 +123,8 @@ class Database:
     @contextmanager
     def _calling(self, sql: Sql) -> Iterator[None]:
         self._check_interrupt()
-        try:
-            with reported(sql):
-                yield
-        except KeyboardInterrupt:
-            self.interrupt()  # DuckDB stops waiting at Ctrl-C, but its threads would carry on
-            raise
+        with reported(sql), _on_ctrl_c(self.interrupt):
+            yield
 
     def _relation(self, sql: Sql, values: Values) -> duckdb.DuckDBPyRelation:
         used = self._used(sql, values)
@@ -149,6 +147,25 @@ class Database:
 
     def _is_query(self, sql: Sql) -> bool:
         return self._connection.extract_statements(sql.text)[0].type == duckdb.StatementType.SELECT
+
+
+@contextmanager
+def _on_ctrl_c(interrupt: Callable[[], None]) -> Iterator[None]:
+    """At Ctrl-C DuckDB waits for its threads, which may run for hours unless interrupted too."""
+    is_main_thread = threading.current_thread() is threading.main_thread()
+    if not is_main_thread or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield
+        return
+
+    def handle(*_: object) -> None:
+        interrupt()
+        raise KeyboardInterrupt
+
+    try:
+        signal.signal(signal.SIGINT, handle)
+        yield
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def _as_text(column: tuple[int, str]) -> str:
