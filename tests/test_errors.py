@@ -38,7 +38,7 @@ HEAD = "MINE ITEMSETS OF items FROM t"
         (f"SELECT 1;\n{HEAD}\nWHERE items[1]▶::INT > 0 HAVING support >= 1%", "LINE 3"),
         ("MINE ITEMSETS OF ▶id FROM t HAVING support >= 1%", "OF id PER order_id"),
         (
-            "MINE ITEMSETS OF items[1] FROM t GROUP BY ▶id HAVING support >= 1%",
+            "MINE ITEMSETS OF ▶items[1] FROM t GROUP BY id HAVING support >= 1%",
             "OF items[1] PER id",
         ),
         ("MINE ITEMSETS OF items FROM ▶nope HAVING support >= 1%", "nope does not exist"),

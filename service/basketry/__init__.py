@@ -7,12 +7,13 @@ from basketry.errors import Error, Interrupted, LimitExceeded
 
 if TYPE_CHECKING:
     from basketry.connection import Connection, connect
+    from basketry.query import Query
     from basketry.result import Result
 
 __version__ = "0.1.0"
-__all__ = ["Connection", "Error", "Interrupted", "LimitExceeded", "Result", "connect"]
+__all__ = ["Connection", "Error", "Interrupted", "LimitExceeded", "Query", "Result", "connect"]
 
-_HOMES = {"Connection": "connection", "connect": "connection", "Result": "result"}
+_HOMES = {"Connection": "connection", "connect": "connection", "Query": "query", "Result": "result"}
 
 
 def __getattr__(name: str) -> Any:

@@ -2,21 +2,27 @@
 
 import os
 import threading
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from importlib.resources import as_file, files
+from itertools import islice
 from types import TracebackType
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from basketry.errors import Error, InvalidValue, LimitExceeded
-from basketry.language.commands import SettingCommand, parse_setting_command
+from basketry.language.commands import SettingCommand, parse_explain, parse_setting_command
 from basketry.language.script import Parameters, Statement, split_script
 from basketry.language.spans import find_mines
-from basketry.language.tokens import tokenize
 from basketry.mining.workers import Workers
+from basketry.query import Query
 from basketry.result import Result
-from basketry.settings import Settings
+from basketry.session import Session
 from basketry.sqltext import Sql, compose, quote_name
 from basketry.store.database import Database
+
+if TYPE_CHECKING:
+    from basketry.running.statement import MiningStatement
 
 
 def connect(
@@ -41,8 +47,9 @@ class Connection:
     def __init__(self, path: str, read_only: bool) -> None:
         self._workers = Workers()
         self._database = Database(path, read_only, self._workers.check)
-        self._settings = Settings()
+        self._session = Session(self._database, self._workers)
         self._turn = threading.RLock()
+        self._statements_run = 0
 
     def __enter__(self) -> Self:
         return self
@@ -62,28 +69,28 @@ class Connection:
 
     def sql(self, text: str, params: Parameters = None) -> Result:
         """Run a statement or a script now, and return the last result."""
-        result, notices = Result(None), []
-        for result in self.stream(text, params):
-            notices += result.notices
-        result.notices = notices
-        return result
+        with self._turn:
+            return _last(self.stream(text, params))
+
+    def batch(self, queries: Iterable[str | Query]) -> list[Result]:
+        """Run them in order, as one script. Returns a result for each."""
+        if isinstance(queries, str | Query) or not isinstance(queries, Iterable):
+            raise InvalidValue("batch() takes a list of SQL texts or Query tuples.")
+        scripts = [
+            split_script(each.sql() if isinstance(each, Query) else each) for each in queries
+        ]
+        with self._turn:
+            results = self._run_all([statement for script in scripts for statement in script])
+            return [_last(islice(results, len(script))) for script in scripts]
 
     def stream(self, text: str, params: Parameters = None) -> Iterator[Result]:
         """Run a script as its results are asked for, one for each statement."""
-        if not isinstance(text, str):
-            raise InvalidValue(f"SQL must be text, not {type(text).__name__}.")
-        with self._turn:
-            self._workers.resume()
-            for statement in split_script(text, params):
-                try:
-                    yield self._run(statement)
-                except MemoryError:
-                    hint = "Raise the floor, or add a limit such as size <= 3 to HAVING."
-                    raise LimitExceeded("Out of memory.", hint=hint, sqlstate="53200") from None
+        return self._run_all(split_script(text, params))
 
     def register(self, name: str, frame: object) -> None:
         """Let SQL read a pandas, Polars or Arrow table as `name`, without copying it."""
         with self._turn:
+            self._statements_run += 1
             self._database.register(name, frame)
 
     def interrupt(self) -> None:
@@ -91,17 +98,38 @@ class Connection:
         self._workers.interrupt()
         self._database.interrupt()
 
-    def _run(self, statement: Statement) -> Result:
+    def _run_all(self, statements: list[Statement]) -> Iterator[Result]:
+        ahead: deque[MiningStatement | None] = deque()
+        expected = None
+        for position, statement in enumerate(statements):
+            with self._turn, _memory_errors():
+                if position == 0:
+                    self._workers.resume()
+                if self._statements_run != expected:
+                    ahead.clear()  # someone else may have written in between
+                if not ahead and position + 1 < len(statements) and find_mines(statement.tokens):
+                    from basketry.running.lookahead import MAX_STATEMENTS, mine_ahead
+
+                    ahead += mine_ahead(
+                        statements[position : position + MAX_STATEMENTS], self._session
+                    )
+                expected = self._statements_run = self._statements_run + 1
+                result = self._run(statement, ahead.popleft() if ahead else None)
+            yield result
+
+    def _run(self, statement: Statement, mining: "MiningStatement | None") -> Result:
         if command := parse_setting_command(statement.tokens):
             return self._apply(command, statement)
-        if not find_mines(statement.tokens):
+        if not mining and not find_mines(statement.tokens):
             return Result(self._database.run(statement.tokens.sql, statement.values))
-        from basketry.runner import Runner  # plain SQL needs neither numba nor sqlglot
+        # Imported here, because plain SQL needs neither numba nor sqlglot.
+        from basketry.running.explain import explain
+        from basketry.running.statement import MiningStatement
 
-        self._workers.resize(self._database.setting("threads"))
-        alone = Statement(tokenize(statement.tokens.sql), statement.values)
-        runner = Runner(alone, self._database, self._settings, self._workers)
-        return Result(runner.run(), tuple(runner.notices))
+        if request := parse_explain(statement.tokens):
+            return Result(*explain(request, statement.values, self._session))
+        mining = mining or MiningStatement.of(statement, self._session)
+        return Result(mining.run(), mining.notices)
 
     def _apply(self, command: SettingCommand, statement: Statement) -> Result:
         value = None
@@ -112,10 +140,30 @@ class Connection:
             if command.verb == "SHOW":
                 show = Sql(f"SELECT $value AS {quote_name(command.name)}")
                 return Result(
-                    self._database.run(show, {"value": self._settings.shown(command.name)})
+                    self._database.run(
+                        show, {"value": self._session.prepare_to_mine().shown(command.name)}
+                    )
                 )
-            self._settings = self._settings.changed(command.name, value)
+            self._session.settings = self._session.settings.changed(command.name, value)
         except Error as error:
             error.location = statement.tokens.locate(statement.tokens.first + 1)
             raise
         return Result(None)
+
+
+def _last(results: Iterable[Result]) -> Result:
+    """With the notices of all."""
+    result, notices = Result(None), []
+    for result in results:
+        notices += result.notices
+    result.notices = notices
+    return result
+
+
+@contextmanager
+def _memory_errors() -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        hint = "Raise the floor, or add a limit such as size <= 3 to HAVING."
+        raise LimitExceeded("Out of memory.", hint=hint, sqlstate="53200") from None

@@ -1,13 +1,16 @@
 """A mining query as plain data: the tuple (R, a, Σ, Φ, β) of the PMM+ paper."""
 
 from dataclasses import dataclass
+from decimal import Decimal
 from fractions import Fraction
+from numbers import Real
 from typing import Literal
 
+from basketry.errors import InvalidValue
 from basketry.sqltext import Sql
 
 ITEMSET_COLUMNS = ("itemset", "size", "frequency", "support")
-EXTRA_COLUMNS = ("baskets", "label")
+EXTRA_COLUMNS = ("baskets", "grouping_id", "label")
 
 Operator = Literal["<", "<=", "=", "<>", ">=", ">"]
 
@@ -34,13 +37,22 @@ class Comparison:
 
 
 @dataclass(frozen=True)
+class ColumnTest:
+    """A column against a constant, both as SQL. Without one, `=` is IS NULL and `<>` IS NOT NULL."""
+
+    column: str
+    operator: Operator
+    constant: str | None
+
+
+@dataclass(frozen=True)
 class Opaque:
     """A condition that only DuckDB understands."""
 
     sql: Sql
 
 
-Condition = AllOf | AnyOf | Comparison | Opaque  # NOT is already pushed into the leaves
+Condition = AllOf | AnyOf | Comparison | ColumnTest | Opaque  # NOT is pushed into the leaves
 
 
 @dataclass(frozen=True)
@@ -61,6 +73,20 @@ class Items:
 
 
 @dataclass(frozen=True)
+class GroupColumn:
+    expression: Sql
+    alias: str | None
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """Each set lists the columns that it groups by. Without GROUP BY there is one empty set."""
+
+    columns: tuple[GroupColumn, ...] = ()
+    sets: tuple[tuple[int, ...], ...] = ((),)
+
+
+@dataclass(frozen=True)
 class Presentation:
     """The clauses that act on the result as they do in any SELECT."""
 
@@ -77,4 +103,36 @@ class MiningQuery:
     items: Items
     where: Sql  # Σ
     having: Condition  # Φ and β; `planning.bounds` finds β once the baskets are counted
+    grouping: Grouping
     presentation: Presentation
+    shares_scan: bool  # false if its rows are random, or depend on which others are selected
+    where_parts: Condition | None = None  # Σ taken apart, once a batch calls for that
+
+
+@dataclass(frozen=True)
+class Query:
+    """The paper's tuple, for `Connection.batch`. All but `min_support` is SQL.
+
+    >>> print(Query("r1", "a2", where="a1 > 5", having="size < 4", min_support=0.03).sql())
+    MINE ITEMSETS OF a2
+    FROM r1
+    WHERE a1 > 5
+    HAVING support >= 0.03 AND (size < 4
+    )
+    """
+
+    relation: str
+    items: str
+    where: str | None = None
+    having: str | None = None
+    min_support: float | Decimal | Fraction | None = None
+
+    def sql(self) -> str:
+        """Each part ends its line, as it may end in a comment."""
+        if not isinstance(self.min_support, Real | Decimal | None):
+            raise InvalidValue(f"min_support must be a number, not {self.min_support!r}.")
+        floor = None if self.min_support is None else f"support >= {self.min_support}"
+        having = " AND ".join(filter(None, [floor, self.having and f"({self.having}\n)"]))
+        clauses = {"MINE ITEMSETS OF": self.items, "FROM": self.relation, "WHERE": self.where}
+        clauses["HAVING"] = having
+        return "\n".join(f"{keyword} {part}" for keyword, part in clauses.items() if part)

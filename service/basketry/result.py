@@ -1,9 +1,8 @@
 """The rows of a finished statement."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import duckdb
@@ -11,9 +10,7 @@ import pyarrow as pa
 
 from basketry.errors import Error
 from basketry.sqltext import quote_name, quote_text
-from basketry.store.arrays import ArrowStream
-from basketry.store.database import Rows
-from basketry.store.failures import reported
+from basketry.store.database import Rows, private_view
 
 if TYPE_CHECKING:
     import pandas
@@ -26,7 +23,7 @@ _ENUM = re.compile(r"ENUM\((?:'[^']*'|, )*\)")
 class Result:
     """Held in memory, so it can be read many times, also after the connection is closed."""
 
-    def __init__(self, rows: Rows | None, notices: tuple[str, ...] = ()) -> None:
+    def __init__(self, rows: Rows | None, notices: Sequence[str] = ()) -> None:
         self._rows = rows or Rows(pa.Table.from_batches([], pa.schema([])), ())
         self.notices = list(notices)
 
@@ -82,16 +79,10 @@ class Result:
             kind if _ENUM.fullmatch(kind) else _ENUM.sub("VARCHAR", kind) for kind in rows.types
         )
         casts = (f"{name}::{kind} AS {name}" for name, kind in zip(names, kinds, strict=True))
-        with reported(), _converter().cursor() as cursor:
+        with private_view(rows.table.rename_columns(names)) as cursor:
             if rows.time_zone:
                 cursor.execute(f"SET SESSION TimeZone = {quote_text(rows.time_zone)}")
-            cursor.register("result", ArrowStream(rows.table.rename_columns(names)))
-            yield cursor.sql(f"SELECT {', '.join(casts)} FROM result")
-
-
-@cache
-def _converter() -> duckdb.DuckDBPyConnection:
-    return duckdb.connect()
+            yield cursor.sql(f"SELECT {', '.join(casts)} FROM given")
 
 
 @contextmanager

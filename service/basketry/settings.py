@@ -1,5 +1,7 @@
 """The `mine_*` settings of a connection."""
 
+import math
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from decimal import Decimal, InvalidOperation
@@ -7,11 +9,19 @@ from typing import Any
 
 from basketry.errors import InvalidValue
 
+METHODS = ("auto", "pmm_plus", "pmm", "amm", "seqp", "seqa", "common_counting")
+KERNELS = ("auto", "fastarm")
+
 _LARGEST_COUNT = 2**62
+_SIZE = re.compile(r"\s*(\d{1,18}\.?\d{0,18})\s*(?:([kmgtp])(i?)b?|b|bytes?)\s*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Settings:
+    mine_method: str = "auto"
+    mine_kernel: str = "auto"
+    mine_memory: str | None = None  # half of DuckDB's memory_limit
+    mine_partition_baskets: int | None = None
     mine_max_results: int = 20_000_000
 
     def changed(self, name: str, value: str | None) -> "Settings":
@@ -23,6 +33,36 @@ class Settings:
     def shown(self, name: str) -> object:
         _require_known(name)
         return getattr(self, name)
+
+    def resolved(self, duckdb_memory_limit: str) -> "Settings":
+        """With the default memory filled in. DuckDB's own default follows a container's limit."""
+        if self.mine_memory:
+            return self
+        return replace(self, mine_memory=spell_bytes(parse_bytes(duckdb_memory_limit) // 2))
+
+    @property
+    def memory_bytes(self) -> int:
+        assert self.mine_memory, "resolve the settings first"
+        return parse_bytes(self.mine_memory)
+
+
+def parse_bytes(size: str) -> int:
+    """In DuckDB's units.
+
+    >>> parse_bytes("1.5kB"), parse_bytes("2 MiB")
+    (1500, 2097152)
+    """
+    match = _SIZE.fullmatch(size)
+    if not match:
+        raise InvalidValue(f"'{size}' is not a size.", hint="Write it like '512MB' or '4GiB'.")
+    number, prefix, is_binary = match.groups()
+    power = "kmgtp".index(prefix.lower()) + 1 if prefix else 0
+    return int(Decimal(number) * (1024 if is_binary else 1000) ** power)
+
+
+def spell_bytes(size: int) -> str:
+    """Rounded up."""
+    return f"{math.ceil(size / 10**6)}MB" if size > 10**7 else f"{math.ceil(size / 1000)}KB"
 
 
 def _require_known(name: str) -> None:
@@ -41,4 +81,24 @@ def _count(name: str, value: str) -> int:
     raise InvalidValue(f"{name} must be a whole number from 1 to 2^62, not '{value}'.")
 
 
-_PARSERS: dict[str, Callable[[str, str], Any]] = {"mine_max_results": _count}
+def _size(_: str, value: str) -> str:
+    parse_bytes(value)
+    return value.strip()
+
+
+def _one_of(choices: tuple[str, ...]) -> Callable[[str, str], str]:
+    def parse(name: str, value: str) -> str:
+        if value.lower() not in choices:
+            raise InvalidValue(f"{name} cannot be '{value}'. It is one of {', '.join(choices)}.")
+        return value.lower()
+
+    return parse
+
+
+_PARSERS: dict[str, Callable[[str, str], Any]] = {
+    "mine_method": _one_of(METHODS),
+    "mine_kernel": _one_of(KERNELS),
+    "mine_memory": _size,
+    "mine_partition_baskets": _count,
+    "mine_max_results": _count,
+}

@@ -8,6 +8,7 @@ import numpy as np
 from duckdb import DuckDBPyRelation
 from duckdb.sqltypes import DuckDBPyType
 
+from basketry.cli.terminal import printable
 from basketry.result import Result
 from basketry.sqltext import quote_text
 
@@ -21,6 +22,11 @@ _NOT_WIDE = (
 
 
 def write_result(result: Result, format_name: str, out: BinaryIO) -> None:
+    if result.columns == ["explain_key", "explain_value"] and format_name == "table":
+        for _, plan in result.fetchall():
+            out.write(f"{printable(plan)}\n".encode())
+        out.flush()
+        return
     with result.relation() as relation:
         _WRITERS[format_name](relation, result.columns, out)
     out.flush()

@@ -7,5 +7,9 @@ _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
 def say(message: str) -> None:
-    """Print to standard error. Messages quote users' data, which must not steer the terminal."""
-    print(_CONTROL.sub("\ufffd", message), file=sys.stderr)
+    print(printable(message), file=sys.stderr)
+
+
+def printable(text: str) -> str:
+    """Messages quote users' data, which must not steer the terminal."""
+    return _CONTROL.sub("\ufffd", text)

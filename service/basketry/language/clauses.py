@@ -4,14 +4,25 @@ from itertools import pairwise
 
 from basketry.errors import InvalidSyntax, NotSupported
 from basketry.language.constants import Constants
+from basketry.language.grouping import parse_grouping
 from basketry.language.having import parse_having
 from basketry.language.spans import MineSpan
 from basketry.language.tokens import Tokens
-from basketry.query import EXTRA_COLUMNS, AllOf, Items, MiningQuery, Presentation, Relation
+from basketry.query import (
+    EXTRA_COLUMNS,
+    AllOf,
+    Grouping,
+    Items,
+    MiningQuery,
+    Presentation,
+    Relation,
+)
 from basketry.sqltext import Sql, compose, join
 
 _SYNOPSIS = "MINE ITEMSETS OF product PER order_id FROM sales HAVING support >= 1%"
 _ORDER = ("FROM", "WHERE", "GROUP BY", "HAVING", "QUALIFY", "ORDER BY", "LIMIT")
+_RANDOM_WORDS = frozenset("RANDOM GEN_RANDOM_UUID UUIDV4 UUIDV7 SAMPLE TABLESAMPLE".split())
+_MANY_ROW_WORDS = frozenset("UNNEST UNLIST GENERATE_SUBSCRIPTS REGEXP_SPLIT_TO_TABLE OVER".split())
 _LIMIT_WORDS = ("LIMIT", "OFFSET", "FETCH")
 _BEFORE_AN_OPERAND = (
     "AND",
@@ -33,13 +44,6 @@ def parse_mine(span: MineSpan, constants: Constants) -> MiningQuery:
     items = _parse_items(subject)
     if "FROM" not in clauses:
         raise rest.expected("FROM", subject.last, f"For example: {_SYNOPSIS}")
-    if group_by := clauses.get("GROUP BY"):
-        raise NotSupported(
-            "MINE has no GROUP BY yet.",
-            at=group_by.locate(),
-            hint=f"To make one basket of the rows that share a key, write "
-            f"OF {items.expression.text} PER {group_by.sql.text} instead.",
-        )
     text = {name: tokens.sql for name, tokens in clauses.items()}
     order_by = clauses["ORDER BY"].listed("a sort key") if "ORDER BY" in clauses else []
     return MiningQuery(
@@ -48,12 +52,26 @@ def parse_mine(span: MineSpan, constants: Constants) -> MiningQuery:
         items=items,
         where=text.get("WHERE", Sql()),
         having=parse_having(clauses["HAVING"], constants) if "HAVING" in clauses else AllOf(),
+        grouping=parse_grouping(clauses["GROUP BY"]) if "GROUP BY" in clauses else Grouping(),
+        shares_scan=_shares_scan(subject, clauses),
         presentation=Presentation(
             extras,
             text.get("QUALIFY", Sql()),
             join(", ", (key.sql for key in order_by)),
             text.get("LIMIT", Sql()),
         ),
+    )
+
+
+def _shares_scan(subject: Tokens, clauses: dict[str, Tokens]) -> bool:
+    def mentions(words: frozenset[str], *parts: Tokens | None) -> bool:
+        return any(part.key(index) in words for part in parts if part for index in part.indices())
+
+    selected = subject, clauses.get("GROUP BY")
+    return not (
+        "USING SAMPLE" in clauses
+        or mentions(_RANDOM_WORDS, *selected, clauses["FROM"], clauses.get("WHERE"))
+        or mentions(_MANY_ROW_WORDS, *selected)
     )
 
 

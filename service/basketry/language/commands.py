@@ -1,4 +1,4 @@
-"""Recognises SET, RESET and SHOW of the mining settings, which DuckDB does not know."""
+"""Recognises the statements that DuckDB cannot run: mining settings, and EXPLAIN of a MINE."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -6,6 +6,14 @@ from typing import Literal
 from basketry.errors import NotSupported
 from basketry.language.tokens import Tokens
 from basketry.sqltext import Sql, quote_text
+
+_ANALYZE = ("ANALYZE", "ANALYSE")
+_EXPLAIN_OPTIONS = {
+    **{f"{word}{value}": "analyze" for word in _ANALYZE for value in ("", " TRUE", " ON")},
+    **{f"{word} {value}": "plan" for word in _ANALYZE for value in ("FALSE", "OFF")},
+    "FORMAT JSON": "json",
+    "FORMAT TEXT": "text",
+}
 
 
 @dataclass(frozen=True)
@@ -37,3 +45,28 @@ def parse_setting_command(statement: Tokens) -> SettingCommand | None:
         return SettingCommand("RESET", name)
     word = value.name(value.first) if len(value) == 1 else None
     return SettingCommand("SET", name, Sql(quote_text(word)) if word else value.sql)
+
+
+@dataclass(frozen=True)
+class Explain:
+    statement: Tokens
+    analyze: bool
+    as_json: bool
+
+
+def parse_explain(statement: Tokens) -> Explain | None:
+    if not statement.starts_with("EXPLAIN"):
+        return None
+    rest, options = statement.after(1), []
+    if rest.key(rest.first) in _ANALYZE:
+        rest, options = rest.after(1), [rest.between(rest.first, rest.first + 1)]
+    if rest.first in rest.closers and rest.key(rest.first + 1) in (*_ANALYZE, "FORMAT"):
+        options += rest.inside(rest.first).listed("an option")
+        rest = rest.between(rest.closers[rest.first] + 1, rest.last)
+    chosen = set()
+    for option in options:
+        words = " ".join(option.text(index).strip("'").upper() for index in option.indices())
+        if words not in _EXPLAIN_OPTIONS:
+            raise option.expected("ANALYZE, FORMAT JSON or FORMAT TEXT", option.first)
+        chosen.add(_EXPLAIN_OPTIONS[words])
+    return Explain(rest, "analyze" in chosen, "json" in chosen)

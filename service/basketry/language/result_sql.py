@@ -1,5 +1,6 @@
 """The SELECT that stands in for a MINE: measures, the rest of HAVING, ORDER BY and LIMIT."""
 
+from collections.abc import Sequence
 from fractions import Fraction
 from functools import cache
 from importlib.resources import files
@@ -13,22 +14,24 @@ from basketry.query import (
     MiningQuery,
     Opaque,
 )
-from basketry.sqltext import Sql, compose, join
+from basketry.sqltext import Sql, compose, join, quote_name
 
-_TIE_BREAK = "size ASC NULLS LAST, itemset ASC NULLS LAST"
 _LARGEST_COUNT = 2**60
 
 
-def select_result(query: MiningQuery, patterns: Sql, having: Condition) -> Sql:
-    """`patterns` is a query with the columns itemset, size, frequency and baskets."""
+def select_result(
+    query: MiningQuery, groups: Sequence[str], patterns: Sql, having: Condition
+) -> Sql:
+    """`patterns` has the named group columns, grouping_id, baskets, itemset, size and frequency."""
     shown = query.presentation
-    order_by = shown.order_by
+    order_by, names = shown.order_by, tuple(map(quote_name, groups))
+    ties = (*names, "grouping_id", "size", "itemset") if names else ("size", "itemset")
     if order_by and order_by.text.split()[0].upper() != "ALL":
-        order_by = join(", ", [order_by, _TIE_BREAK])
+        order_by = join(", ", [order_by, *(f"{name} ASC NULLS LAST" for name in ties)])
     clauses = [
         compose(
             "SELECT {} FROM (SELECT *, {} FROM ({})) AS mine",
-            ", ".join(ITEMSET_COLUMNS + shown.extras),
+            ", ".join(names + ITEMSET_COLUMNS + shown.extras),
             _measures(),
             patterns,
         ),
@@ -57,6 +60,22 @@ def _condition_sql(condition: Condition) -> Sql:
             return compose("({})", join(" AND ", map(_condition_sql, parts)))
         case AnyOf(parts):
             return compose("({})", join(" OR ", map(_condition_sql, parts)))
+    raise AssertionError(f"{condition} is not part of a HAVING")
+
+
+def spell_condition(condition: Condition) -> str | None:
+    """For people to read. None if there is no condition."""
+    match condition:
+        case Opaque(sql):
+            return sql.text
+        case Comparison(measure, operator, value):
+            is_short = Fraction(f"{float(min(value, _LARGEST_COUNT)):.12g}") == value
+            return f"{measure} {operator} {f'{float(value):.12g}' if is_short else value}"
+        case AllOf(parts):
+            return " AND ".join(filter(None, map(spell_condition, parts))) or None
+        case AnyOf(parts):
+            return f"({' OR '.join(spell_condition(part) or 'true' for part in parts)})"
+    return None
 
 
 def _comparison_sql(comparison: Comparison) -> str:

@@ -24,9 +24,15 @@ class Statement:
     tokens: Tokens
     values: Mapping[str, object]
 
+    @property
+    def may_mine(self) -> bool:
+        return any(self.tokens.key(index) == "MINE" for index in self.tokens.indices())
+
 
 def split_script(text: str, parameters: Parameters = None) -> list[Statement]:
     """The statements of `text`. Positional parameters are numbered through the whole script."""
+    if not isinstance(text, str):
+        raise InvalidValue(f"SQL must be text, not {type(text).__name__}.")
     script = _unwrap_mine_calls(tokenize(Sql.written(text)))
     script = _number_parameters(script)
     values = _by_name(parameters)

@@ -87,6 +87,12 @@ class Tokens:
     def starts_with(self, *keys: str) -> bool:
         return self.has(self.first, *keys)
 
+    def spelling(self) -> tuple[str, ...]:
+        """Equal for two runs that differ only in spacing, case and the quotes around names."""
+        return tuple(
+            (self.name(index) or "").lower() or self.text(index) for index in self.indices()
+        )
+
     def is_bracketed(self) -> bool:
         return self.starts_with("(") and self.closers.get(self.first) == self.last - 1
 

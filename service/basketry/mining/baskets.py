@@ -1,15 +1,17 @@
 """Encoded baskets: what the store hands to the miners."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
-from basketry.mining.jit import Int64s, UInt32s, kernel, unsigned
-from basketry.mining.memory import allocate
+from basketry.mining.jit import Int64s, UInt32s, kernel
+from basketry.mining.workers import Workers
 
-MAX_LINES = 2**32 - 64  # kernels address items and count baskets with 32 bits
+MAX_LINES = 2**31  # in memory at once: kernels address items and count baskets with 32 bits
+PART_LINES = 1 << 18  # what one thread works on at a time, so that it stays in its cache
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,7 @@ class Block:
 
     offsets: Int64s
     codes: UInt32s
+    segment: int = 0  # tells blocks apart in a shared search
 
     def __post_init__(self) -> None:
         # Arrow's buffers are read-only, and numba would compile again for writable ones.
@@ -31,21 +34,27 @@ class Block:
     def line_count(self) -> int:
         return int(self.offsets[-1] - self.offsets[0])
 
+    def between(self, first: int, last: int) -> "Block":
+        return replace(self, offsets=self.offsets[first : last + 1])
+
     def split(self, lines: int) -> Iterator["Block"]:
         """Runs of whole baskets with about `lines` codes each."""
-        targets = np.linspace(self.offsets[0], self.offsets[-1], self.line_count // lines + 2)
-        cuts = np.searchsorted(self.offsets, targets[1:-1].astype(np.int64))
+        cuts = []
+        if (parts := self.line_count // lines + 1) > 1:
+            targets = self.offsets[0] + np.arange(1, parts) * (self.line_count // parts)
+            cuts = np.searchsorted(self.offsets, targets).tolist()
         for first, last in pairwise([0, *cuts, self.basket_count]):
             if first < last:
-                yield Block(self.offsets[first : last + 1], self.codes)
+                yield self.between(first, last)
 
 
 @dataclass(frozen=True)
 class Baskets:
-    """Item codes are below `item_count`."""
+    """Item codes are below `item_count`. The miners pass over those marked in `ignored`."""
 
     blocks: tuple[Block, ...]
     item_count: int
+    ignored: NDArray[np.bool_] | None = None
 
     @property
     def basket_count(self) -> int:
@@ -55,43 +64,35 @@ class Baskets:
     def line_count(self) -> int:
         return sum(block.line_count for block in self.blocks)
 
-
-def group_rows(rows: Sequence[Block], keys: Sequence[UInt32s], key_count: int) -> Block:
-    """Unite the rows that have the same key. Keys that no row has make no basket."""
-    keys = [key.view() for key in keys]
-    cursors = np.full(key_count, -1, np.int64)
-    for block, key in zip(rows, keys, strict=True):
-        key.flags.writeable = False
-        _measure_baskets(block.offsets, key, cursors)
-    used = cursors >= 0
-    offsets = np.concatenate([[0], np.cumsum(cursors[used])])
-    cursors[used] = offsets[:-1]
-    codes = allocate(offsets[-1], np.uint32)
-    for block, key in zip(rows, keys, strict=True):
-        _deal_rows(block.offsets, block.codes, key, cursors, codes)
-    return Block(offsets, codes)
+    def parts(self) -> list[Block]:
+        # Every part gets counters for all items, so parts grow with the number of items.
+        lines = max(PART_LINES, 8 * self.item_count)
+        return [part for block in self.blocks for part in block.split(lines)]
 
 
-@kernel
-def _measure_baskets(offsets: Int64s, keys: UInt32s, sizes: Int64s) -> None:
-    for row in range(len(keys)):
-        sizes[keys[row]] = max(sizes[keys[row]], 0) + offsets[row + 1] - offsets[row]
+def frequent_codes(baskets: Baskets, min_count: int, workers: Workers) -> tuple[Int64s, Int64s]:
+    """The codes that occur `min_count` times, commonest first, and how often.
 
+    Repeats within a basket are counted here, so a few of these may prove infrequent.
+    """
 
-@kernel
-def _deal_rows(
-    offsets: Int64s, codes: UInt32s, keys: UInt32s, cursors: Int64s, out: UInt32s
-) -> None:
-    for row in range(len(keys)):
-        cursor = cursors[keys[row]]
-        for line in range(unsigned(offsets[row]), unsigned(offsets[row + 1])):
-            out[unsigned(cursor)] = codes[line]
-            cursor += 1
-        cursors[keys[row]] = cursor
+    def count(share: list[Block]) -> Int64s:
+        counts = np.zeros(baskets.item_count, np.int64)
+        for block in share:
+            workers.check()
+            _count_codes(block.codes[block.offsets[0] : block.offsets[-1]], counts)
+        return counts
+
+    counts = np.sum(workers.map(count, workers.deal(baskets.parts())), axis=0)
+    if baskets.ignored is not None:
+        counts[baskets.ignored] = 0
+    codes = np.flatnonzero(counts >= min_count)
+    codes = codes[np.argsort(-counts[codes], kind="stable")]
+    return codes, counts[codes]
 
 
 @kernel
-def count_codes(codes: UInt32s, counts: Int64s) -> None:
+def _count_codes(codes: UInt32s, counts: Int64s) -> None:
     """`np.bincount`, without its copy to 64 bits and its hold on the GIL."""
     for code in codes:
         counts[code] += 1

@@ -30,11 +30,11 @@ class Lanes(types.Type):  # type: ignore[misc]
 register_model(Lanes)(lambda manager, lanes: models.PrimitiveModel(manager, lanes, lanes.vector))
 
 
-def _call(builder: Any, name: str, *values: Any) -> Any:
-    """Call the LLVM intrinsic `name`, whose result has the type of its first argument."""
+def _call(builder: Any, name: str, *values: Any, result: Any = None) -> Any:
+    """Call the LLVM intrinsic `name`, whose result by default has its first argument's type."""
     kind = values[0].type
     suffix = f"v{kind.count}{kind.element}" if isinstance(kind, ir.VectorType) else str(kind)
-    signature = ir.FunctionType(kind, [value.type for value in values])
+    signature = ir.FunctionType(result or kind, [value.type for value in values])
     function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.{suffix}")
     return builder.call(function, values)
 
@@ -144,14 +144,24 @@ def spread(_: Any, value: Any) -> Any:
 
 
 @_instruction
-def at_least(_: Any, lanes: Any, bound: Any) -> Any:
-    """An integer whose bit i says whether lane i reaches `bound`."""
+def at_least(_: Any, lanes: Any, bounds: Any) -> Any:
+    """An integer whose bit i says whether lane i reaches lane i of `bounds`."""
 
     def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        passed = builder.icmp_signed(">=", args[0], _spread(builder, lanes.vector, args[1]))
+        passed = builder.icmp_signed(">=", *args)
         return builder.zext(builder.bitcast(passed, ir.IntType(lanes.vector.count)), _I64)
 
-    return types.int64(lanes, lanes.dtype), emit
+    return types.int64(lanes, lanes), emit
+
+
+@_instruction
+def total(_: Any, lanes: Any) -> Any:
+    """The sum of the lanes."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        return _call(builder, "vector.reduce.add", args[0], result=lanes.vector.element)
+
+    return lanes.dtype(lanes), emit
 
 
 @_instruction

@@ -1,7 +1,7 @@
 """A level of the search: the baskets that hold one prefix, cut down to its frequent extensions.
 
 Each extension is a column. A level is a block of int64 cells: the columns' items, their counts,
-the words' shifts, then a body in one of three forms.
+the words' tags, then a body in one of three forms.
 
 - BITS: a matrix with a row per word and a bit per basket. One vector instruction serves eight
   columns, and rows where the pivot column is zero are skipped.
@@ -39,12 +39,12 @@ LEVEL = np.dtype(
 class Header(NamedTuple):
     items: Int64s
     counts: Int64s
-    shifts: Int64s
+    tags: Int64s
 
 
 class Bits(NamedTuple):
     matrix: Int64s  # row after row, each of `width` cells
-    shifts: Int64s
+    tags: Int64s
 
 
 class Lists(NamedTuple):
@@ -72,7 +72,7 @@ def _body_start(level: Level) -> int:
 @inline
 def bits(cells: Int64s, level: Level) -> Bits:
     matrix = carve(cells, _body_start(level), level.width * level.words + WIDE_LANES, np.int64)
-    return Bits(matrix, header(cells, level).shifts)
+    return Bits(matrix, header(cells, level).tags)
 
 
 @inline
@@ -116,7 +116,7 @@ def choose_form(counts: Int64s, words: int, lines: int, pairs: int) -> int:
 def fill_bits(cells: Int64s, level: Level, lines: Lines, first_word: int) -> None:
     """Write the rows of `lines`, from row `first_word` on."""
     width = level.width
-    rows = carve(bits(cells, level).matrix, first_word * width, len(lines.shifts) * width, np.int64)
+    rows = carve(bits(cells, level).matrix, first_word * width, len(lines.tags) * width, np.int64)
     for cell in range(len(rows)):
         rows[cell] = 0
     for line in range(len(lines.items)):

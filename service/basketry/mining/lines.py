@@ -1,7 +1,8 @@
 """Baskets as flat (item, slot) pairs: the form from which every search level is built.
 
-A basket occupies a slot, and 64 slots make a word. All baskets of a word stand for the same
-number of real ones, 2 ** shifts[word], so a weighted count is a shifted popcount.
+A basket occupies a slot, and 64 slots make a word. A word's tag holds a shift: each of its baskets
+stands for 2 ** shift real ones, so a weighted count is a shifted popcount. In a shared search,
+the tag also holds their segment.
 Flat loops over lines have no branch per basket, which the processor could not predict.
 """
 
@@ -14,6 +15,7 @@ from basketry.mining.jit import Int64s, UInt32s, inline, signed, step
 from basketry.mining.memory import allocate
 
 WEIGHT_BITS = 32
+SEGMENT_BIT = 6
 TRIAL_BASKETS = signed(2048)
 _GOLDEN = signed(-0x61C8864680B583EB)  # 2 ** 64 over the golden ratio
 
@@ -23,7 +25,7 @@ class Lines(NamedTuple):
 
     items: UInt32s
     slots: UInt32s
-    shifts: Int64s
+    tags: Int64s
 
 
 class MergeTable(NamedTuple):
@@ -51,20 +53,30 @@ def allocate_merge_table(words: int, width: int) -> MergeTable:
 
 
 @inline
+def shift_of(tag: int) -> int:
+    return tag & (1 << SEGMENT_BIT) - 1
+
+
+@inline
+def segment_of(tag: int) -> int:
+    return tag >> SEGMENT_BIT
+
+
+@inline
 def first_lines(lines: Lines, count: int, words: int) -> Lines:
     return Lines(
         carve(lines.items, 0, count, np.uint32),
         carve(lines.slots, 0, count, np.uint32),
-        carve(lines.shifts, 0, words, np.int64),
+        carve(lines.tags, 0, words, np.int64),
     )
 
 
 @step
 def tally(lines: Lines, counts: Int64s) -> None:
     """Add each item's weighted frequency to `counts`."""
-    items, slots, shifts = lines
+    items, slots, tags = lines
     for line in range(len(items)):
-        counts[items[line]] += 1 << shifts[np.uint32(slots[line] >> 6)]
+        counts[items[line]] += 1 << shift_of(tags[np.uint32(slots[line] >> 6)])
 
 
 @step
@@ -81,7 +93,8 @@ def count_pairs(lines: Lines) -> int:
 def merge_repeats(lines: Lines, width: int, trial: int, table: MergeTable, out: Lines) -> Lines:
     """Merge equal baskets into `out`; or return `lines`, if the first `trial` hardly repeat.
 
-    Items are below `width`. A basket of weight 5 is written twice, with shifts 0 and 2.
+    Items are below `width`, and tags hold no segment. A basket of weight 5 is written twice, with
+    shifts 0 and 2.
     """
     distinct = _find_distinct(lines, width, trial, table)
     if distinct == 0:
@@ -99,18 +112,18 @@ def merge_repeats(lines: Lines, width: int, trial: int, table: MergeTable, out: 
                     out.items[count] = lines.items[line]
                     out.slots[count] = slot
                     count += 1
-                out.shifts[slot >> 6] = shift
+                out.tags[slot >> 6] = shift
                 slot += 1
         slot = (slot + 63) & ~63
-    return first_lines(out, count, slot >> 6) if slot >> 6 < len(lines.shifts) else lines
+    return first_lines(out, count, slot >> 6) if slot >> 6 < len(lines.tags) else lines
 
 
 @inline
 def _find_distinct(lines: Lines, width: int, trial: int, table: MergeTable) -> int:
     """Enter the distinct baskets in `table` and return their number; 0 means not worth it."""
-    items, slots, shifts = lines
+    items, slots, tags = lines
     mask = 127
-    while mask < 128 * len(shifts) - 1:
+    while mask < 128 * len(tags) - 1:
         mask = 2 * mask + 1
     for bucket in range(mask + 1):
         table.buckets[bucket] = 0
@@ -121,9 +134,9 @@ def _find_distinct(lines: Lines, width: int, trial: int, table: MergeTable) -> i
         start, slot, signature = end, slots[end], 0
         while end < len(items) and slots[end] == slot:
             # Up to 64 items, the signature is the basket itself, and needs no second look.
-            signature += 1 << items[end] if width <= 64 else _scramble(items[end] + 1)
+            signature += 1 << items[end] if width <= 64 else scramble(items[end] + 1)
             end += 1
-        bucket = _scramble(signature) & mask
+        bucket = scramble(signature) & mask
         while table.buckets[bucket]:
             basket = table.buckets[bucket] - 1
             if table.signatures[basket] == signature and (
@@ -137,7 +150,7 @@ def _find_distinct(lines: Lines, width: int, trial: int, table: MergeTable) -> i
             table.buckets[bucket] = distinct
             table.signatures[basket], table.weights[basket] = signature, 0
             table.starts[basket], table.ends[basket] = start, end
-        table.weights[basket] += 1 << shifts[slot >> 6]
+        table.weights[basket] += 1 << tags[slot >> 6]
         seen += 1
         if seen == trial and 4 * distinct > 3 * seen:
             return 0
@@ -145,7 +158,7 @@ def _find_distinct(lines: Lines, width: int, trial: int, table: MergeTable) -> i
 
 
 @inline
-def _scramble(value: int) -> int:
+def scramble(value: int) -> int:
     value = (value ^ value >> 32) * _GOLDEN
     value = (value ^ value >> 32) * _GOLDEN
     return value ^ value >> 32

@@ -12,6 +12,14 @@ from numpy.typing import NDArray
 Scalar = TypeVar("Scalar", bound=np.generic)
 
 
+class OverBudget(Exception):
+    """Something needs more memory than it was given."""
+
+    def __init__(self, what: str, needed: int) -> None:
+        super().__init__(what, needed)
+        self.what, self.needed = what, needed
+
+
 def allocate(length: int, dtype: type[Scalar]) -> NDArray[Scalar]:
     """Aligned to 64 bytes."""
     return np.frombuffer(pa.allocate_buffer(int(length) * np.dtype(dtype).itemsize), dtype)

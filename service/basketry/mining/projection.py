@@ -38,6 +38,7 @@ from basketry.mining.lines import (
     count_pairs,
     first_lines,
     merge_repeats,
+    shift_of,
     tally,
 )
 
@@ -53,11 +54,11 @@ class Extensions(NamedTuple):
 
 
 class BitScratch(NamedTuple):
-    """The rows in which the pivot's word is not zero: where they start, that word, its shift."""
+    """The rows in which the pivot's word is not zero: where they start, that word, its tag."""
 
     starts: Int64s
     masks: Int64s
-    shifts: Int64s
+    tags: Int64s
     totals: Int64s
 
 
@@ -71,8 +72,8 @@ class ListScratch(NamedTuple):
 
 
 def allocate_bit_scratch(width: int, words: int) -> BitScratch:
-    starts, masks, shifts = np.empty((3, words + 1), np.int64)
-    return BitScratch(starts, masks, shifts, np.empty(width + WIDE_LANES, np.int64))
+    starts, masks, tags = np.empty((3, words + 1), np.int64)
+    return BitScratch(starts, masks, tags, np.empty(width + WIDE_LANES, np.int64))
 
 
 def allocate_list_scratch(width: int, words: int, lines: int) -> ListScratch:
@@ -90,7 +91,7 @@ def allocate_list_scratch(width: int, words: int, lines: int) -> ListScratch:
 def _pick_frequent(totals: Int64s, pivot: int, min_count: int, out: Extensions) -> int:
     found = 0
     for first in range(0, pivot, WIDE_LANES):
-        passed = at_least(load(totals, first), min_count)
+        passed = at_least(load(totals, first), spread(min_count))
         passed &= (1 << min(pivot - first, WIDE_LANES)) - 1
         while passed:
             column = unsigned(first + lowest_bit(passed))
@@ -105,19 +106,20 @@ def count_bits(
     cells: Int64s, level: Level, pivot: int, min_count: int, scratch: BitScratch, out: Extensions
 ) -> tuple[int, int]:
     """Find the pivot's extensions in a BITS level. Returns their number and the rows in use."""
-    matrix, shifts = bits(cells, level)
+    matrix, tags = bits(cells, level)
     rows, width = 0, level.width
     for word in range(level.words):
         mask, row = matrix[unsigned(word * width + pivot)], unsigned(rows)
         scratch.starts[row], scratch.masks[row] = word * width, mask
-        scratch.shifts[row] = shifts[word]
+        scratch.tags[row] = tags[word]
         rows += mask != 0
+    shift_bits = spread(shift_of(signed(-1)))
     for tile in range(0, rows, _TILE_ROWS):
         for first in range(0, pivot, WIDE_LANES):
             total = load(scratch.totals, first) if tile else spread(0)
             for row in range(unsigned(tile), unsigned(min(tile + _TILE_ROWS, rows))):
                 both = load(matrix, scratch.starts[row] + first) & spread(scratch.masks[row])
-                total = total + (popcount(both) << spread(scratch.shifts[row]))
+                total = total + (popcount(both) << (spread(scratch.tags[row]) & shift_bits))
             store(scratch.totals, first, total)
     return _pick_frequent(scratch.totals, pivot, min_count, out) if rows else 0, rows
 
@@ -128,10 +130,10 @@ def descend_bits(
 ) -> None:
     """Fill `child`, already laid out as BITS, from the rows that `count_bits` left."""
     source = bits(cells, level).matrix
-    target, shifts = bits(arena, child)
+    target, tags = bits(arena, child)
     rows, width = child.words, child.width
     for row in range(rows):
-        shifts[row] = scratch.shifts[row]
+        tags[row] = scratch.tags[row]
     for tile in range(0, rows, _TILE_ROWS):
         for column in range(width):
             cell, origin = tile * width + column, columns[column]
@@ -165,13 +167,13 @@ def count_lists(
 def _project(cells: Int64s, level: Level, pivot: int, out: Lines) -> Lines:
     """Copy what precedes the pivot in each of its baskets."""
     bounds, slots, positions, starts, columns = lists(cells, level)
-    shifts = header(cells, level).shifts
-    count, slot, shift = 0, 0, 0
+    tags = header(cells, level).tags
+    count, slot, tag = 0, 0, 0
     for occurrence in range(unsigned(bounds[pivot]), unsigned(bounds[pivot + 1])):
         source = slots[occurrence]
-        if shifts[np.uint32(source >> 6)] != shift:
-            shift, slot = shifts[np.uint32(source >> 6)], (slot + 63) & ~63
-        out.shifts[unsigned(slot >> 6)] = shift
+        if tags[np.uint32(source >> 6)] != tag:
+            tag, slot = tags[np.uint32(source >> 6)], (slot + 63) & ~63
+        out.tags[unsigned(slot >> 6)] = tag
         start = signed(starts[source])
         length, copied = positions[occurrence] - start, 0
         while True:
@@ -186,7 +188,9 @@ def _project(cells: Int64s, level: Level, pivot: int, out: Lines) -> Lines:
 
 
 @step
-def narrow(lines: Lines, kept: Extensions, scratch: ListScratch, child: Level) -> Lines:
+def narrow(
+    lines: Lines, kept: Extensions, scratch: ListScratch, child: Level, may_merge: bool
+) -> Lines:
     """Keep only the lines of the `kept` columns, renumbered, and lay `child` out for them."""
     width, renamed = len(kept.columns), scratch.renamed
     for column in range(width):
@@ -198,22 +202,23 @@ def narrow(lines: Lines, kept: Extensions, scratch: ListScratch, child: Level) -
         count += name != 0
     for column in range(width):
         renamed[kept.columns[column]] = 0
-    lines, form = first_lines(lines, count, len(lines.shifts)), BITS
+    lines, form = first_lines(lines, count, len(lines.tags)), BITS
     # A dense level is searched deeply, so that fewer words repay the merging.
-    if len(lines.shifts) > _FEW_WORDS and width >= 8 and 4 * count > 64 * len(lines.shifts) * width:
+    is_dense = width >= 8 and 4 * count > 64 * len(lines.tags) * width
+    if may_merge and is_dense and len(lines.tags) > _FEW_WORDS:
         lines = merge_repeats(lines, width, TRIAL_BASKETS, scratch.table, scratch.merged)
-    if len(lines.shifts) > _FEW_WORDS:
-        form = choose_form(kept.counts, len(lines.shifts), len(lines.items), count_pairs(lines))
-    lay_out(child, form, width, len(lines.shifts), len(lines.items))
+    if len(lines.tags) > _FEW_WORDS:
+        form = choose_form(kept.counts, len(lines.tags), len(lines.items), count_pairs(lines))
+    lay_out(child, form, width, len(lines.tags), len(lines.items))
     return lines
 
 
 @step
 def descend_lists(lines: Lines, scratch: ListScratch, arena: Int64s, child: Level) -> None:
     """Fill `child` from the lines that `narrow` returned."""
-    shifts, origin = header(arena, child).shifts, signed(0)
+    tags, origin = header(arena, child).tags, signed(0)
     for word in range(child.words):
-        shifts[word] = lines.shifts[word]
+        tags[word] = lines.tags[word]
     if child.form == BITS:
         fill_bits(arena, child, lines, origin)
         return

@@ -21,10 +21,12 @@ from basketry.mining.intrinsics import (
     spread,
     store,
 )
-from basketry.mining.jit import Int32s, Int64s, UInt32s, inline, kernel, signed, unsigned
+from basketry.mining.itemsets import Itemsets
+from basketry.mining.jit import Int32s, UInt32s, inline, kernel, signed, unsigned
 from basketry.mining.memory import allocate
 
-ITEM, COUNT, SIZE, SPARES = range(4)  # the columns of a record
+RECORD_WIDTH = 4
+ITEM, COUNT, SIZE, SPARES = range(RECORD_WIDTH)
 MAX_SPARES = 16  # further perfect extensions are searched like any item, so records stay small
 
 _LOWEST, _HIGHEST = np.int32(-(2**31)), np.int32(2**31 - 1)
@@ -39,15 +41,6 @@ _SUBSET_ITEMS = (_SUBSETS * np.arange(MAX_SPARES + 1)).cumsum(axis=1)
 class Sizes(NamedTuple):
     least: int
     most: int
-
-
-class Itemsets(NamedTuple):
-    """Itemset i is labels[offsets[i]:offsets[i + 1]], ascending."""
-
-    offsets: Int32s
-    labels: Int32s
-    sizes: Int64s
-    counts: Int64s
 
 
 @dataclass(frozen=True)
@@ -84,7 +77,6 @@ def expand(chunk: Chunk, labels: Int32s) -> Itemsets:
     out = Itemsets(
         allocate(chunk.itemset_count + 1, np.int32),
         allocate(chunk.item_count + NARROW_LANES, np.int32),
-        allocate(chunk.itemset_count, np.int64),
         allocate(chunk.itemset_count, np.int64),
     )
     stride = -(-chunk.longest // NARROW_LANES) * NARROW_LANES
@@ -140,7 +132,7 @@ def _expand(
             size = base + popcount(subset)
             _push(stack, stride, size, label, out.labels, written)
             written += size
-            out.sizes[row], out.counts[row] = size, count
+            out.counts[row] = count
             row += unsigned(1)
             out.offsets[row] = written
             subset += 1 if size < sizes.most else 1 << min(lowest_bit(subset), MAX_SPARES)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from basketry.mining.baskets import Baskets, Block, count_codes
+from basketry.mining.baskets import PART_LINES, Baskets, Block, frequent_codes
 from basketry.mining.jit import Int64s, UInt32s, kernel, unsigned
 from basketry.mining.levels import (
     BITS,
@@ -21,6 +21,7 @@ from basketry.mining.levels import (
     lists,
 )
 from basketry.mining.lines import (
+    SEGMENT_BIT,
     TRIAL_BASKETS,
     Lines,
     MergeTable,
@@ -33,8 +34,6 @@ from basketry.mining.lines import (
 from basketry.mining.memory import allocate
 from basketry.mining.records import Sizes
 from basketry.mining.workers import Workers
-
-_PART_LINES = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -60,75 +59,60 @@ class _Part:
 
 def build_root(baskets: Baskets, min_count: int, sizes: Sizes, workers: Workers) -> Root | None:
     """None if no itemset can be frequent."""
-    # Every part has counters for all items, so parts grow with the number of items.
-    part_lines = max(_PART_LINES, 8 * baskets.item_count)
-    blocks = [part for block in baskets.blocks for part in block.split(part_lines)]
-    codes = _frequent_codes(blocks, baskets.item_count, min_count, workers)
+    codes, _ = frequent_codes(baskets, min_count, workers)
     width = len(codes)
-    if width < sizes.least:
+    if min(width, sizes.most) < sizes.least:
         return None
     columns = np.full(baskets.item_count, width, np.uint32)
     columns[codes] = np.arange(width)
-    parts = workers.map(lambda block: _to_part(block, columns, width, sizes.least), blocks)
+    parts = workers.map(lambda block: _to_part(block, columns, width, sizes.least), baskets.parts())
     longest = max(part.longest for part in parts)
     if longest < sizes.least:
         return None
-    few_left = sum(len(part.lines.items) for part in parts) <= 4 * _PART_LINES
-    if len(parts) > 1 and few_left and all(part.merged for part in parts):
+    few_left = sum(len(part.lines.items) for part in parts) <= 4 * PART_LINES
+    is_shared = any(block.segment for block in baskets.blocks)
+    if len(parts) > 1 and few_left and not is_shared and all(part.merged for part in parts):
         parts = [_summarize(_concatenate([part.lines for part in parts]), width, longest, 0)]
-    return _assemble(parts, codes, longest, sizes, workers)
-
-
-def _frequent_codes(blocks: list[Block], items: int, min_count: int, workers: Workers) -> Int64s:
-    """Repeats within a basket are counted here, so a few of these may prove infrequent."""
-
-    def count(share: list[Block]) -> Int64s:
-        counts = np.zeros(items, np.int64)
-        for block in share:
-            workers.check()
-            count_codes(block.codes[block.offsets[0] : block.offsets[-1]], counts)
-        return counts
-
-    counts = np.sum(workers.map(count, workers.deal(blocks)), axis=0)
-    codes = np.flatnonzero(counts >= min_count)
-    return codes[np.argsort(-counts[codes], kind="stable")]
+    return _assemble(parts, codes, longest, is_shared or sizes.most > 1, workers)
 
 
 def _to_part(block: Block, columns: UInt32s, width: int, shortest: int) -> _Part:
     out = allocate_lines(block.line_count, block.basket_count // 64 + 1)
     seen = np.full(width + 1, -1, np.int64)
     count, slots, longest = _list_lines(block.offsets, block.codes, columns, shortest, seen, out)
-    lines = Lines(out.items[:count], out.slots[:count], out.shifts[: (slots + 63) // 64])
-    return _summarize(lines, width, longest, TRIAL_BASKETS)
+    lines = Lines(out.items[:count], out.slots[:count], out.tags[: (slots + 63) // 64])
+    part = _summarize(lines, width, longest, TRIAL_BASKETS)
+    part.lines.tags[:] |= block.segment << SEGMENT_BIT
+    return part
 
 
 def _summarize(lines: Lines, width: int, longest: int, trial: int) -> _Part:
-    spare = allocate_lines(len(lines.items), len(lines.shifts))
-    table = allocate_merge_table(len(lines.shifts), width)
+    spare = allocate_lines(len(lines.items), len(lines.tags))
+    table = allocate_merge_table(len(lines.tags), width)
     counts, occurrences = np.zeros((2, width), np.int64)
     count, words, pairs = _merge_and_count(lines, trial, table, spare, counts, occurrences)
-    merged = words < len(lines.shifts)
+    merged = words < len(lines.tags)
     if merged:
-        lines = Lines(spare.items[:count].copy(), spare.slots[:count].copy(), spare.shifts[:words])
+        lines = Lines(spare.items[:count].copy(), spare.slots[:count].copy(), spare.tags[:words])
     return _Part(lines, counts, occurrences, pairs, longest, merged)
 
 
 def _concatenate(pieces: list[Lines]) -> Lines:
-    first_slots = 64 * np.cumsum([0] + [len(piece.shifts) for piece in pieces], dtype=np.uint32)
+    first_slots = 64 * np.cumsum([0] + [len(piece.tags) for piece in pieces], dtype=np.uint32)
     return Lines(
         np.concatenate([piece.items for piece in pieces]),
         np.concatenate(
             [piece.slots + first for piece, first in zip(pieces, first_slots, strict=False)]
         ),
-        np.concatenate([piece.shifts for piece in pieces]),
+        np.concatenate([piece.tags for piece in pieces]),
     )
 
 
 def _assemble(
-    parts: list[_Part], codes: Int64s, longest: int, sizes: Sizes, workers: Workers
+    parts: list[_Part], codes: Int64s, longest: int, has_body: bool, workers: Workers
 ) -> Root:
     width = len(codes)
-    first_words = np.cumsum([0] + [len(part.lines.shifts) for part in parts])
+    first_words = np.cumsum([0] + [len(part.lines.tags) for part in parts])
     first_lines = np.cumsum([0] + [len(part.lines.items) for part in parts])
     counts = np.sum([part.counts for part in parts], axis=0)
     earlier = np.cumsum([np.zeros(width, np.int64)] + [part.occurrences for part in parts], axis=0)
@@ -136,7 +120,7 @@ def _assemble(
     pairs = sum(part.pairs for part in parts)
 
     level = np.zeros(1, LEVEL)
-    _lay_out_root(level, counts, first_words[-1], first_lines[-1], pairs, min(sizes.most, longest))
+    _lay_out_root(level, counts, first_words[-1], first_lines[-1], pairs, has_body)
     cells = allocate(level["end"].item(), np.int64)
 
     def fill(index: int) -> None:
@@ -178,14 +162,14 @@ def _merge_and_count(
     tally(lines, counts)
     for column in lines.items:
         occurrences[column] += 1
-    return len(lines.items), len(lines.shifts), count_pairs(lines)
+    return len(lines.items), len(lines.tags), count_pairs(lines)
 
 
 @kernel
 def _lay_out_root(
-    levels: NDArray[Any], counts: Int64s, words: int, lines: int, pairs: int, depth: int
+    levels: NDArray[Any], counts: Int64s, words: int, lines: int, pairs: int, has_body: bool
 ) -> None:
-    form = choose_form(counts, words, lines, pairs) if depth > 1 else LEAVES
+    form = choose_form(counts, words, lines, pairs) if has_body else LEAVES
     lay_out(levels[0], form, len(counts), words, lines)
 
 
@@ -203,8 +187,8 @@ def _fill_part(
 ) -> None:
     level = levels[0]
     head = header(cells, level)
-    for word in range(len(lines.shifts)):
-        head.shifts[first_word + word] = lines.shifts[word]
+    for word in range(len(lines.tags)):
+        head.tags[first_word + word] = lines.tags[word]
     if level.form == BITS:
         fill_bits(cells, level, lines, first_word)
     elif level.form == LISTS:

@@ -25,12 +25,14 @@ from basketry.mining.records import (
     COUNT,
     ITEM,
     MAX_SPARES,
+    RECORD_WIDTH,
     SIZE,
     SPARES,
     Sizes,
     itemsets_in_record,
 )
 from basketry.mining.root import Root
+from basketry.mining.sharing import Sharing, count_by_query
 
 NEXT_PIVOT, FOUND = 0, 8  # cells that all threads share, a cache line apart
 _FINISHED, _NEEDS_RECORDS, _NEEDS_ARENA = range(3)
@@ -51,13 +53,15 @@ class _Workspace(NamedTuple):
     extensions: Extensions
     bits: BitScratch
     lists: ListScratch
+    sharing: Sharing
+    query_counts: Int64s  # the pivot's; they end each record of a shared search
 
 
 def new_shared_cells() -> Int64s:
     return np.zeros(FOUND + 1, np.int64)
 
 
-def search(root: Root, goal: Goal, shared: Int64s, stop: Int64s) -> UInt32s:
+def search(root: Root, goal: Goal, sharing: Sharing, shared: Int64s, stop: Int64s) -> UInt32s:
     """One thread's share of the records.
 
     They are incomplete if `stop[0]` was set, or if `shared[FOUND]` ends above `goal.max_results`.
@@ -66,13 +70,16 @@ def search(root: Root, goal: Goal, shared: Int64s, stop: Int64s) -> UInt32s:
     levels = np.zeros(goal.sizes.most + 1, LEVEL)
     levels[:1] = root.level
     levels["last_pivot"][0] = -1
+    fields = RECORD_WIDTH + len(sharing.min_counts)
     space = _Workspace(
         levels,
         allocate(1 << 16, np.int64),
-        allocate(1 << 21, np.uint32).reshape(-1, 4),
+        allocate((1 << 21) // fields * fields, np.uint32).reshape(-1, fields),
         Extensions(*np.empty((2, width + 1), np.int64)),
         allocate_bit_scratch(width, words),
         allocate_list_scratch(width, words if root.projection_lines else 0, root.projection_lines),
+        sharing,
+        np.zeros_like(sharing.min_counts),
     )
     depth = written = 0
     while True:
@@ -154,9 +161,12 @@ def _visit(
     count = counts[pivot]
     if count < goal.min_count or size + pivot < sizes.least:
         return written, 0, False
-    found = _record(space.records, written, items[pivot], count, size, spares, sizes)
+    is_shared = len(space.query_counts) > 0
+    if is_shared and not count_by_query(cells, level, space.sharing, space.query_counts):
+        return written, 0, False
+    found = _record(space, written, items[pivot], count, size, spares, sizes)
     written += 1
-    if pivot == 0 or level.form == LEAVES:
+    if pivot == 0 or size == sizes.most:
         return written, found, False
 
     rows, lines = 0, space.lists.projected
@@ -168,7 +178,7 @@ def _visit(
     for index in range(frequent):
         column, together = kept.columns[index], kept.counts[index]
         if together == count and spares < MAX_SPARES and size + 1 >= sizes.least:
-            found += _record(space.records, written, items[column], count, size + 1, spares, sizes)
+            found += _record(space, written, items[column], count, size + 1, spares, sizes)
             written, spares = written + 1, spares + 1
         else:
             _insert_extension(kept, width, column, together, frequent <= _SORT_UP_TO)
@@ -180,12 +190,12 @@ def _visit(
         carve(kept.columns, 0, width, np.int64), carve(kept.counts, 0, width, np.int64)
     )
     child.start, child.spares = level.end if depth else 0, spares
-    if width == 1 or size + 1 == sizes.most:
+    if not is_shared and (width == 1 or size + 1 == sizes.most):
         lay_out(child, LEAVES, width, 0, 0)
     elif level.form == BITS:
         lay_out(child, BITS, width, rows, 0)
     else:
-        lines = narrow(lines, kept, space.lists, child)
+        lines = narrow(lines, kept, space.lists, child, not is_shared)
     if child.end <= len(space.arena):
         below = header(space.arena, child)
         for index in range(width):
@@ -199,9 +209,11 @@ def _visit(
 
 @inline
 def _record(
-    records: UInt32s, index: int, item: int, count: int, size: int, spares: int, sizes: Sizes
+    space: _Workspace, index: int, item: int, count: int, size: int, spares: int, sizes: Sizes
 ) -> int:
-    row = unsigned(index)
+    records, row = space.records, unsigned(index)
+    for query in range(len(space.query_counts)):
+        records[row, RECORD_WIDTH + query] = space.query_counts[query]
     records[row, ITEM], records[row, COUNT] = item, count
     records[row, SIZE], records[row, SPARES] = size, spares
     return itemsets_in_record(size, spares, sizes)

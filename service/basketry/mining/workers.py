@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from copy import copy
 from typing import TypeVar
 
 import numpy as np
@@ -19,13 +20,12 @@ class Workers:
         self.threads = threads
         self.stop = np.zeros(1, np.int64)  # kernels poll this
         self._interrupted = False
-        self._pool = ThreadPoolExecutor(threads, thread_name_prefix="basketry")
+        self._pool: ThreadPoolExecutor | None = _new_pool(threads)
 
     def resize(self, threads: int) -> None:
         if threads != self.threads:
-            self._pool.shutdown()
-            self.threads = threads
-            self._pool = ThreadPoolExecutor(threads, thread_name_prefix="basketry")
+            self.close()
+            self.threads, self._pool = threads, _new_pool(threads)
 
     def interrupt(self) -> None:
         self._interrupted = True
@@ -42,6 +42,10 @@ class Workers:
             self.check()
             return function(task)
 
+        if self._pool is None:
+            outcomes = list(map(run, tasks))
+            self.check()
+            return outcomes
         futures = []
         try:
             for task in tasks:
@@ -55,6 +59,12 @@ class Workers:
         self.check()
         return outcomes
 
+    def alone(self) -> "Workers":
+        """For use inside a task: runs its own tasks in turn, on the thread that asks."""
+        inner = copy(self)
+        inner.threads, inner._pool = 1, None
+        return inner
+
     def deal(self, tasks: Sequence[Task]) -> list[list[Task]]:
         """One share of the tasks for each thread that gets any; always at least one share."""
         shares = max(1, min(self.threads, len(tasks)))
@@ -65,4 +75,9 @@ class Workers:
             raise Interrupted
 
     def close(self) -> None:
-        self._pool.shutdown()
+        if self._pool:
+            self._pool.shutdown()
+
+
+def _new_pool(threads: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(threads, thread_name_prefix="basketry")

@@ -1,6 +1,7 @@
 """What HAVING lets the search skip: the floor (β), and the sizes that can pass."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -14,6 +15,25 @@ class Bounds:
     min_count: int
     min_size: int
     max_size: int
+
+    @classmethod
+    def around(cls, several: Collection["Bounds"]) -> "Bounds":
+        """The tightest bounds that cover all of them."""
+        return cls(
+            min(bounds.min_count for bounds in several),
+            min(bounds.min_size for bounds in several),
+            max(bounds.max_size for bounds in several),
+        )
+
+    def is_reachable(self, baskets: int) -> bool:
+        return self.min_count <= baskets and self.min_size <= self.max_size
+
+    def covers(self, other: "Bounds") -> bool:
+        return (
+            self.min_count <= other.min_count
+            and self.min_size <= other.min_size
+            and self.max_size >= other.max_size
+        )
 
 
 def has_floor(having: Condition) -> bool:
@@ -39,13 +59,14 @@ def find_bounds(having: Condition, baskets: int) -> Bounds:
         case Comparison("frequency" | "support" as measure, _, value):
             count = value * baskets if measure == "support" else value
             return Bounds(_whole_range(having, count)[0], 1, UNBOUNDED)
-        case AllOf(parts) | AnyOf(parts) if parts:
-            tighter, looser = (max, min) if isinstance(having, AllOf) else (min, max)
+        case AnyOf(parts):
+            return Bounds.around([find_bounds(part, baskets) for part in parts])
+        case AllOf(parts) if parts:
             each = [find_bounds(part, baskets) for part in parts]
             return Bounds(
-                tighter(bounds.min_count for bounds in each),
-                tighter(bounds.min_size for bounds in each),
-                looser(bounds.max_size for bounds in each),
+                max(bounds.min_count for bounds in each),
+                max(bounds.min_size for bounds in each),
+                min(bounds.max_size for bounds in each),
             )
     return Bounds(1, 1, UNBOUNDED)
 
@@ -54,6 +75,19 @@ def remaining_condition(having: Condition) -> Condition:
     """HAVING without the parts that its bounds already enforce."""
     parts = having.parts if isinstance(having, AllOf) else (having,)
     return AllOf(tuple(part for part in parts if not _is_bound(part)))
+
+
+def floor_of(having: Condition) -> Condition:
+    """β: the comparisons that the floor comes from."""
+    if isinstance(having, AllOf | AnyOf):
+        return type(having)(tuple(floor_of(part) for part in having.parts if has_floor(part)))
+    return having if has_floor(having) else AllOf()
+
+
+def without_floor(having: Condition) -> Condition:
+    """Φ: what HAVING asks beyond its floor."""
+    parts = having.parts if isinstance(having, AllOf) else (having,)
+    return AllOf(tuple(part for part in parts if not (_is_bound(part) and has_floor(part))))
 
 
 def _is_bound(condition: Condition) -> bool:

@@ -37,6 +37,11 @@ def to_booleans(array: pa.Array) -> NDArray[np.bool_]:
     return to_numpy(array.cast(pa.uint8())).view(np.bool_)
 
 
-def from_numpy(values: NDArray[Any]) -> pa.Array:
+def from_numpy(values: NDArray[Any], valid: NDArray[np.bool_] | None = None) -> pa.Array:
+    validity = None if valid is None else pa.py_buffer(np.packbits(valid, bitorder="little"))
     buffer = pa.py_buffer(np.ascontiguousarray(values))
-    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, buffer])
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [validity, buffer])
+
+
+def from_booleans(values: NDArray[np.bool_]) -> pa.Array:
+    return from_numpy(values.view(np.uint8)).cast(pa.bool_())

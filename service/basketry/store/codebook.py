@@ -9,17 +9,12 @@ import pyarrow.compute as pc
 
 from basketry.mining.jit import Int32s, UInt32s
 from basketry.mining.workers import Workers
+from basketry.sqltext import Sql, compose
 from basketry.store.arrays import from_numpy, to_numpy
+from basketry.store.database import Database, Values
 
+SMALL_SPREAD = 1 << 14  # counters for this many codes cost next to nothing
 _INT32 = np.iinfo(np.int32)
-
-
-@dataclass(frozen=True)
-class Encoded:
-    """Code c stands for `values[c]`. Some codes may be unused."""
-
-    codes: list[UInt32s]
-    values: pa.Array
 
 
 @dataclass(frozen=True)
@@ -36,25 +31,50 @@ class Dictionary:
         return pc.take(self.values, from_numpy(labels), boundscheck=False)
 
 
-def encode(chunks: Sequence[pa.Array], spread: int, workers: Workers) -> Encoded:
-    """Encode chunks (at least one) without NULLs. Integers within `spread` skip the hashing."""
-    if pa.types.is_integer(chunks[0].type) and any(map(len, chunks)):
+class Codebook:
+    """Code c stands for `values[c]`, and keeps that meaning. Some codes may be unused."""
+
+    values: pa.Array  # set by the first `encode`
+
+    def __init__(self, workers: Workers) -> None:
+        self._workers = workers
+        self._is_new = True
+        self._lowest: int | None = None  # while the values are all integers from this one on
+
+    def encode(self, chunks: Sequence[pa.Array], spread: int = SMALL_SPREAD) -> list[UInt32s]:
+        """Encode chunks (at least one) without NULLs. Integers within `spread` skip the hashing."""
+        if self._is_new:
+            self.values = chunks[0].slice(0, 0)
+        codes = self._subtract(chunks, spread)
+        self._is_new = False
+        return self._hash(chunks) if codes is None else codes
+
+    def _subtract(self, chunks: Sequence[pa.Array], spread: int) -> list[UInt32s] | None:
+        is_range = self._is_new or self._lowest is not None
+        if not (is_range and pa.types.is_integer(self.values.type) and any(map(len, chunks))):
+            return None
         numbers = [to_numpy(chunk) for chunk in chunks]
-        ranges = workers.map(lambda part: (part.min(), part.max()), filter(len, numbers))
+        ranges = self._workers.map(lambda part: (part.min(), part.max()), filter(len, numbers))
         low, high = int(min(low for low, _ in ranges)), int(max(high for _, high in ranges))
-        if low >= 0 and high < spread:
-            low = 0  # which spares a copy
-        if high - low < spread:
-            values = np.arange(low, high + 1, dtype=numbers[0].dtype)
-            return Encoded(workers.map(lambda part: _less(part, low), numbers), from_numpy(values))
-    local = workers.map(pc.dictionary_encode, chunks)
-    united = pc.dictionary_encode(pa.concat_arrays([chunk.dictionary for chunk in local]))
-    ends = np.cumsum([len(chunk.dictionary) for chunk in local])
-    renamings = np.split(to_numpy(united.indices).view(np.uint32), ends[:-1])
-    codes = workers.map(
-        lambda at: renamings[at].take(to_numpy(local[at].indices)), range(len(local))
-    )
-    return Encoded(codes, united.dictionary)
+        lowest = self._lowest
+        if lowest is None:
+            lowest = 0 if low >= 0 and high < spread else low  # 0 spares a copy
+        if low < lowest or high - lowest >= max(spread, len(self.values)):
+            return None
+        self._lowest, count = lowest, max(high - lowest + 1, len(self.values))
+        self.values = from_numpy(np.arange(lowest, lowest + count, dtype=numbers[0].dtype))
+        return self._workers.map(lambda part: _less(part, lowest), numbers)
+
+    def _hash(self, chunks: Sequence[pa.Array]) -> list[UInt32s]:
+        local = self._workers.map(pc.dictionary_encode, chunks)
+        dictionaries = [self.values, *(chunk.dictionary for chunk in local)]
+        united = pc.dictionary_encode(pa.concat_arrays(dictionaries))
+        self.values, self._lowest = united.dictionary, None
+        ends = np.cumsum(list(map(len, dictionaries)))
+        renamings = np.split(to_numpy(united.indices).view(np.uint32), ends[:-1])[1:]
+        return self._workers.map(
+            lambda at: renamings[at].take(to_numpy(local[at].indices)), range(len(local))
+        )
 
 
 def _less(numbers: Int32s, low: int) -> UInt32s:
@@ -74,3 +94,24 @@ def sorted_dictionary(values: pa.Array) -> Dictionary:
     labels = np.empty(len(values), np.int32)
     labels[to_numpy(order)] = np.arange(len(values))
     return Dictionary(labels, values.type, values.take(order))
+
+
+def merged_dictionary(
+    values: pa.Array, example: Sql, database: Database, parameters: Values
+) -> tuple[Dictionary, UInt32s]:
+    """For values that only DuckDB can compare, as the type of `example`. Some may prove equal.
+
+    Also returns each value's code in the new dictionary.
+    """
+    table = pa.table([values, from_numpy(np.arange(len(values)))], ["item", "code"])
+    ranking = compose(
+        "SELECT dense_rank() OVER (ORDER BY cast_to_type(item, {}) ASC) - 1 "
+        'FROM temp."MINE values" ORDER BY code ASC',
+        example,
+    )
+    with database.registered("MINE values", table):
+        ranks = to_numpy(database.table(ranking, parameters).column(0).combine_chunks())
+    distinct = values.take(from_numpy(np.unique(ranks, return_index=True)[1]))
+    return Dictionary(
+        np.arange(len(distinct), dtype=np.int32), values.type, distinct
+    ), ranks.astype(np.uint32)

@@ -3,9 +3,10 @@
 import re
 import signal
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import duckdb
@@ -24,6 +25,11 @@ BATCH_ROWS = 122_880  # one of DuckDB's row groups
 # Arrow would garble these types, so they cross it as text.
 _LOSSY_TYPES = ("UHUGEINT", "BIT", "TIME WITH TIME ZONE")
 _LOSSY_PATTERN = re.compile(rf"\b({'|'.join(_LOSSY_TYPES)})\b")
+_DEFINITIONS = """
+    SELECT view_name, sql FROM duckdb_views() WHERE NOT internal
+    UNION ALL SELECT function_name, coalesce(macro_definition, '') FROM duckdb_functions()
+              WHERE NOT internal
+    UNION ALL SELECT table_name, NULL FROM duckdb_triggers()"""
 _NO_ROWS = (["Count"], ["Success"])
 
 
@@ -72,13 +78,49 @@ class Database:
             return self._relation(query, values).to_arrow_table(BATCH_ROWS)
 
     def row(self, query: Sql, values: Values) -> tuple[Any, ...]:
-        with self._calling(query):
-            return self._connection.execute(query.text, self._used(query, values)).fetchall()[0]
+        return self.rows(query, values)[0]
 
-    def types(self, query: Sql, values: Values) -> list[DuckDBPyType]:
+    def rows(self, query: Sql, values: Values) -> list[tuple[Any, ...]]:
+        with self._calling(query):
+            return self._connection.execute(query.text, self._used(query, values)).fetchall()
+
+    def batches(
+        self, query: Sql, values: Values, rows: int
+    ) -> Generator[pa.RecordBatch, None, None]:
+        """At least one batch, if an empty one. No other query can run until this is closed."""
+        with self._calling(query):
+            reader = self._relation(query, values).to_arrow_reader(rows)
+        with reader:
+            is_empty = True
+            while True:
+                with self._calling(query):
+                    batch = next(reader, None)
+                if batch is None:
+                    break
+                is_empty = False
+                yield batch
+            if is_empty:
+                yield pa.record_batch(
+                    [pa.nulls(0, column.type) for column in reader.schema], schema=reader.schema
+                )
+
+    def describe(self, query: Sql, values: Values) -> list[tuple[str, DuckDBPyType]]:
         """Bind a query without running it."""
         with self._calling(query):
-            return self._relation(query, values).types
+            relation = self._relation(query, values)
+            return list(zip(relation.columns, relation.types, strict=True))
+
+    def definitions(self) -> list[tuple[str, str | None]]:
+        """The user's views and macros with their text, and the tables that have triggers."""
+        return self.rows(Sql(_DEFINITIONS), {})
+
+    def is_aborted(self) -> bool:
+        """Whether the user's transaction has failed."""
+        try:
+            self.row(Sql("SELECT 1"), {})
+        except Error:
+            return True
+        return False
 
     def setting(self, name: str) -> Any:
         return self.row(Sql(f"SELECT current_setting('{name}')"), {})[0]
@@ -174,3 +216,16 @@ def _as_text(column: tuple[int, str]) -> str:
     for lossy in set(_LOSSY_PATTERN.findall(type_name)):
         value = f"replace_type({value}, NULL::{lossy}, NULL::VARCHAR)"
     return value
+
+
+@cache
+def _private_database() -> duckdb.DuckDBPyConnection:
+    return duckdb.connect()
+
+
+@contextmanager
+def private_view(table: pa.Table) -> Iterator[duckdb.DuckDBPyConnection]:
+    """A connection to no user's database, in which `given` is the table."""
+    with reported(), _private_database().cursor() as cursor:
+        cursor.register("given", ArrowStream(table))
+        yield cursor

@@ -1,105 +1,179 @@
-"""Reads a source into encoded baskets."""
+"""Reads a relation once, and stages the baskets of all the MINEs over it."""
 
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from basketry.errors import LimitExceeded
-from basketry.mining.baskets import MAX_LINES, Baskets, Block, group_rows
 from basketry.mining.jit import Int64s, UInt32s
 from basketry.mining.workers import Workers
-from basketry.sqltext import compose
-from basketry.store.arrays import from_numpy, to_booleans, to_numpy
-from basketry.store.codebook import Dictionary, Encoded, encode, sorted_dictionary
-from basketry.store.database import Database, Values
-from basketry.store.source import Source
+from basketry.planning.loads import Capacity
+from basketry.store.basket_builder import BasketBuilder, row_cost
+from basketry.store.codebook import Dictionary, merged_dictionary, sorted_dictionary
+from basketry.store.database import BATCH_ROWS, Database, Values
+from basketry.store.row_sets import Family, GroupValues, RowSets
+from basketry.store.scan_query import ScanQuery, plan_scan
+from basketry.store.scratch import scratch_errors
+from basketry.store.segments import Segments
+from basketry.store.source import BoundQuery, Column
+from basketry.store.spool import fill_buffers
+from basketry.store.stage import Stage
 
-_SMALL_CODES = 1 << 14  # counters for this many items cost next to nothing
+_Shape = tuple[Column, ...]  # items and keys
+
+
+@dataclass(frozen=True)
+class Groups:
+    """The groups of one MINE, over all its grouping sets."""
+
+    segments: list[Int64s]  # of each group, ascending; none is empty
+    values: list[pa.Array]  # of each group column
+    grouping_ids: Int64s
+    keyless_rows: int
+
+
+@dataclass(frozen=True)
+class Staged:
+    """The baskets of the queries that share their items and keys."""
+
+    stage: Stage
+    dictionary: Dictionary
+    groups: dict[int, Groups]  # by the query's position in the scan
+    bytes_written: int
 
 
 @dataclass(frozen=True)
 class Scan:
-    baskets: Baskets
-    dictionary: Dictionary
-    keyless_rows: int
+    query: ScanQuery
+    segments: Segments
+    staged: list[Staged]
+    rows: int
 
 
-def scan_baskets(source: Source, database: Database, values: Values, workers: Workers) -> Scan:
-    table = database.table(source.scan, values)
-    row_count = len(table)
-    if any(key.null_count for key in table.columns[1:]):
-        table = table.filter(reduce(pc.and_, (key.is_valid() for key in table.columns[1:])))
-    items, *keys = (column.chunks or [pa.nulls(0, column.type)] for column in table.columns)
-    offsets, flat = zip(*workers.map(_flatten if source.is_list else _as_rows, items), strict=True)
-    line_count = sum(map(len, flat))
-    if max(line_count, len(table)) > MAX_LINES:
-        raise LimitExceeded(f"One MINE can read at most {MAX_LINES:,} rows, or items.")
+@dataclass(frozen=True)
+class Scanner:
+    database: Database
+    parameters: Values
+    capacity: Capacity
+    workers: Workers
 
-    encoded = encode(flat, max(_SMALL_CODES, line_count // 32), workers)
-    if not source.is_plain:
-        encoded = _as_duckdb_compares(encoded, source, database, values)
-    blocks = tuple(map(Block, offsets, encoded.codes))
-    if keys:
-        blocks = (group_rows(blocks, *_number_baskets(keys, workers)),)
-    dictionary = sorted_dictionary(encoded.values)
-    if not source.is_plain:
-        labels = np.arange(len(encoded.values), dtype=np.int32)
-        dictionary = Dictionary(labels, encoded.values.type, encoded.values)
-    return Scan(Baskets(blocks, len(encoded.values)), dictionary, row_count - len(table))
+    def scan(self, queries: Sequence[BoundQuery], cleanup: ExitStack) -> Scan:
+        """Scratch files last until `cleanup` closes."""
+        query = plan_scan(queries, self.database, self.parameters)
+        group_columns = list({column: None for bound in queries for column in bound.groups})
+        segments = Segments(query, group_columns, self.workers)
+        shapes: dict[_Shape, dict[int, BoundQuery]] = {}
+        for position, bound in enumerate(queries):
+            shapes.setdefault((bound.items, *bound.keys), {})[position] = bound
+        builders = {
+            shape: cleanup.enter_context(
+                closing(
+                    BasketBuilder(shape[0].is_list, len(shape) - 1, self.capacity, self.workers)
+                )
+            )
+            for shape in shapes
+        }
+        wheres = {where: number for number, where in enumerate(query.wheres)}
+        used = {
+            shape: {wheres[bound.query.where] for bound in own.values()}
+            for shape, own in shapes.items()
+        }
+        with scratch_errors():
+            rows = self._read(query, segments, builders, used)
+            values = {column: self._group_values(column, segments) for column in group_columns}
+            staged = []
+            for shape, own in shapes.items():
+                families = {
+                    position: _families(bound, wheres[bound.query.where])
+                    for position, bound in own.items()
+                }
+                row_sets = RowSets(
+                    segments,
+                    values,
+                    list({each: None for some in families.values() for each in some}),
+                )
+                builder = builders[shape]
+                builder.finish(row_sets)
+                dictionary, renaming = self._dictionary(shape[0], builder.codebook.values)
+                builder.stage.seal(
+                    len(dictionary.labels), renaming, len(segments) + len(row_sets.segments)
+                )
+                groups = {
+                    position: _groups(own[position], some, row_sets, values, builder, segments)
+                    for position, some in families.items()
+                }
+                staged.append(Staged(builder.stage, dictionary, groups, builder.bytes_written))
+        return Scan(query, segments, staged, rows)
+
+    def _read(
+        self,
+        query: ScanQuery,
+        segments: Segments,
+        builders: dict[_Shape, BasketBuilder],
+        wheres: dict[_Shape, set[int]],
+    ) -> int:
+        positions = {
+            shape: [query.values.index(shape[0]), *map(query.key_position, shape[1:])]
+            for shape in builders
+        }
+
+        def cost(batch: pa.RecordBatch) -> int:
+            return sum(row_cost(batch, own[0]) for own in positions.values())
+
+        rows, batch_rows = 0, min(BATCH_ROWS, max(2048, self.capacity.bytes // 4096))
+        with closing(self.database.batches(query.sql, self.parameters, batch_rows)) as stream:
+            for batches, fits in fill_buffers(stream, cost, self.capacity.bytes):
+                rows += sum(map(len, batches))
+                numbers = None if segments.is_single else segments.assign(batches)
+                for shape, builder in builders.items():
+                    wanted = np.any([segments.passing(where) for where in wheres[shape]], axis=0)
+                    columns = [batch.select(positions[shape]).columns for batch in batches]
+                    builder.add(columns, numbers, wanted, fits)
+        return rows
+
+    def _dictionary(self, column: Column, values: pa.Array) -> tuple[Dictionary, UInt32s | None]:
+        if column.is_plain:
+            return sorted_dictionary(values), None
+        return merged_dictionary(values, column.example, self.database, self.parameters)
+
+    def _group_values(self, column: Column, segments: Segments) -> GroupValues:
+        values, renaming = segments.codebooks[column].values, None
+        if not column.is_plain:
+            dictionary, renaming = self._dictionary(column, values)
+            values = dictionary.values
+        return GroupValues.of(values, segments.group_codes(column), renaming)
 
 
-def _flatten(lists: pa.Array) -> tuple[Int64s, pa.Array]:
-    """Each row's range among the items, and the items without NULLs."""
-    lengths = to_numpy(pc.list_value_length(lists))
-    if lists.null_count:
-        lengths = lengths * to_booleans(lists.is_valid())
-    offsets, items = _offsets(lengths), lists.flatten()
-    if items.null_count:
-        valid_before, items = _as_rows(items)
-        offsets = valid_before[offsets]
-    return offsets, items
+def _families(bound: BoundQuery, where: int) -> list[Family]:
+    return [
+        Family(where, tuple(bound.groups[at] for at in each)) for each in bound.query.grouping.sets
+    ]
 
 
-def _as_rows(items: pa.Array) -> tuple[Int64s, pa.Array]:
-    """Like `_flatten`, for one item or none in each row."""
-    if not items.null_count:
-        return np.arange(len(items) + 1), items
-    return _offsets(to_booleans(items.is_valid())), items.drop_null()
-
-
-def _offsets(lengths: np.typing.ArrayLike) -> Int64s:
-    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
-
-
-def _number_baskets(keys: list[list[pa.Array]], workers: Workers) -> tuple[list[UInt32s], int]:
-    """Each row's basket number, and a bound on those numbers."""
-    spread = max(_SMALL_CODES, 2 * sum(map(len, keys[0])))
-    baskets = encode(keys[0], spread, workers)
-    for column in keys[1:]:
-        key = encode(column, spread, workers)
-        pairs = [
-            from_numpy(first.astype(np.uint64) * len(key.values) + second)
-            for first, second in zip(baskets.codes, key.codes, strict=True)
-        ]
-        baskets = encode(pairs, spread, workers)
-    return baskets.codes, len(baskets.values)
-
-
-def _as_duckdb_compares(
-    encoded: Encoded, source: Source, database: Database, values: Values
-) -> Encoded:
-    """Merge the values that DuckDB holds equal, and number them in its order."""
-    codes = from_numpy(np.arange(len(encoded.values)))
-    ranking = compose(
-        "SELECT dense_rank() OVER (ORDER BY cast_to_type(item, {}) ASC) - 1 "
-        'FROM temp."MINE items" ORDER BY code ASC',
-        source.example,
-    )
-    with database.registered("MINE items", pa.table([encoded.values, codes], ["item", "code"])):
-        ranks = to_numpy(database.table(ranking, values).column(0).combine_chunks())
-    firsts = np.unique(ranks, return_index=True)[1]
-    ranks = ranks.astype(np.uint32)
-    return Encoded([ranks[part] for part in encoded.codes], encoded.values.take(from_numpy(firsts)))
+def _groups(
+    bound: BoundQuery,
+    families: list[Family],
+    row_sets: RowSets,
+    values: dict[Column, GroupValues],
+    builder: BasketBuilder,
+    segments: Segments,
+) -> Groups:
+    members, examples, grouping_ids = [], [], []
+    bits = [1 << at for at in reversed(range(len(bound.groups)))]
+    for family, grouped in zip(families, bound.query.grouping.sets, strict=True):
+        for number in row_sets.numbers[family]:
+            own = np.append(row_sets.segments[number], row_sets.first_private + number)
+            if len(own := own[builder.stage.sizes[own] > 0]):
+                members.append(own)
+                examples.append(row_sets.segments[number][0])
+                grouping_ids.append(sum(bits) - sum(bits[at] for at in grouped))
+    ids = np.array(grouping_ids, np.int64)
+    columns = [
+        values[column].of_segments(np.where(ids & bit, -1, np.array(examples, np.int64)))
+        for column, bit in zip(bound.groups, bits, strict=True)
+    ]
+    passing = segments.passing(families[0].where) if builder.keyless else np.zeros(0, np.bool_)
+    keyless = sum(int(counts[passing[: len(counts)]].sum()) for counts in builder.keyless)
+    return Groups(members, columns, ids, keyless)

@@ -1,15 +1,17 @@
-"""The query that reads a MINE's rows, shaped by the types of its items and keys.
+"""Binds a MINE's expressions, and decides how their values cross into Arrow.
 
 Arrow hashes and sorts most types just as DuckDB does. For the others (floats, intervals, ENUM,
 collated text, structs...), DuckDB has the last word on which values are equal, and on their order.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import compress
 
-from duckdb.sqltypes import INTEGER, DuckDBPyType
+from duckdb.sqltypes import DuckDBPyType
 
 from basketry.errors import Error
-from basketry.query import MiningQuery
+from basketry.query import MiningQuery, Relation
 from basketry.sqltext import Sql, compose, join
 from basketry.store.database import Database, Values
 
@@ -17,7 +19,7 @@ _PLAIN_TYPES = frozenset(
     "boolean tinyint smallint integer bigint utinyint usmallint uinteger ubigint decimal varchar "
     "blob date time timestamp timestamp_s timestamp_ms timestamp_ns".split()
 ) | {"timestamp with time zone"}
-_FLOAT_TYPES = ("float", "double")
+_EQUAL_AS_TEXT = ("uuid", "hugeint", "uhugeint", "enum")
 # A collation shows in one of these: case or a locale's order, accents, composed characters.
 _IS_COLLATED = (
     "cast_to_type('a', {0}) < 'B' OR cast_to_type('a', {0}) = 'á' "
@@ -26,12 +28,43 @@ _IS_COLLATED = (
 
 
 @dataclass(frozen=True)
-class Source:
-    scan: Sql  # its columns are the item or list, then the keys
+class Column:
+    """An expression over R. For a list of items, the type is that of its elements."""
+
+    expression: Sql
     is_list: bool
-    item_type: str
-    is_plain: bool  # Arrow keeps the items' type, equality and order
-    example: Sql  # a NULL of the items' type, collation included
+    name: str = field(compare=False)
+    type: str
+    type_id: str
+    is_plain: bool  # Arrow keeps its type, equality and order
+    example: Sql = field(compare=False)  # a NULL of its type, collation included
+
+    def as_value(self, name: str) -> str:
+        """How the column, selected as `name`, is read when its values are needed."""
+        if self.type_id == "null":
+            return f"{name}::INTEGER{'[]' * self.is_list}"
+        if self.is_plain or self.type_id in ("float", "double"):
+            return name
+        return f"{name}::VARCHAR{'[]' * self.is_list}"
+
+    def as_key(self, name: str) -> str:
+        """How it is read when only equality matters."""
+        if self.is_plain or self.type_id in _EQUAL_AS_TEXT:
+            return self.as_value(name)
+        return f"CASE WHEN {name} IS NOT NULL THEN dense_rank() OVER (ORDER BY {name}) END"
+
+
+@dataclass(frozen=True)
+class BoundQuery:
+    query: MiningQuery
+    items: Column
+    keys: tuple[Column, ...]
+    groups: tuple[Column, ...]
+
+    @property
+    def group_names(self) -> list[str]:
+        named = zip(self.query.grouping.columns, self.groups, strict=True)
+        return [written.alias or column.name for written, column in named]
 
 
 def within_scopes(scopes: tuple[Sql, ...], query: Sql) -> Sql:
@@ -40,77 +73,105 @@ def within_scopes(scopes: tuple[Sql, ...], query: Sql) -> Sql:
     return query
 
 
-def bind_source(query: MiningQuery, database: Database, values: Values) -> Source:
-    rows = _rows(query)
-    item_type, *key_types = database.types(rows, values)
-    if len(key_types) != len(query.items.keys):
-        raise Error(
-            "The items and each key must be one expression, not a set of columns.",
-            at=query.items.expression.locate(),
-            sqlstate="42804",
-        )
-    is_list = item_type.id in ("list", "array")
-    if not is_list and not key_types:
-        raise _needs_per(query, item_type)
-    if is_list:
-        item_type = item_type.children[0][1]  # type: ignore[assignment]
-
-    keys = [f"key{number}" for number in range(len(key_types))]
-    rows = compose("({}) AS lines({})", rows, ", ".join(["item", *keys]))
-    elements = ["item[1]" if is_list else "item", *keys]
-    is_plain, *plain_keys = _which_are_plain(
-        rows, elements, [item_type, *key_types], database, values
-    )
-
-    item = "item"
-    if item_type.id == "null":
-        item, item_type, is_plain = f"item::INTEGER{'[]' * is_list}", INTEGER, True
-    elif not is_plain and item_type.id not in _FLOAT_TYPES:
-        item = "item::VARCHAR[]" if is_list else "item::VARCHAR"
-    keys = [
-        key if plain else f"CASE WHEN {key} IS NOT NULL THEN dense_rank() OVER (ORDER BY {key}) END"
-        for key, plain in zip(keys, plain_keys, strict=True)
-    ]
-    scan = compose("SELECT {} FROM {}", ", ".join([item, *keys]), rows)
-    example = Sql(f"NULL::{item_type}")
-    if not is_plain:
-        example = compose("(SELECT {} FROM {} LIMIT 0)", elements[0], rows)
-    return Source(scan, is_list, str(item_type), is_plain, example)
-
-
-def _rows(query: MiningQuery) -> Sql:
-    columns = (compose("({})", column) for column in (query.items.expression, *query.items.keys))
+def select_from(relation: Relation, expressions: Sequence[Sql], where: Sql = Sql()) -> Sql:
+    """A query without aliases, so that the user's WHERE cannot see any of ours."""
+    columns = join(", ", (compose("({})", expression) for expression in expressions))
     clauses = [
-        compose("SELECT {} FROM {}", join(", ", columns), query.relation.tables),
-        query.where and compose("WHERE {}", query.where),
-        query.relation.sample,
+        compose("SELECT {} FROM {}", columns, relation.tables),
+        where and compose("WHERE {}", where),
+        relation.sample,
     ]
-    return within_scopes(query.relation.scopes, join(" ", filter(None, clauses)))
+    return within_scopes(relation.scopes, join(" ", filter(None, clauses)))
 
 
-def _which_are_plain(
-    rows: Sql, columns: list[str], types: list[DuckDBPyType], database: Database, values: Values
-) -> list[bool]:
-    plain = [kind.id in _PLAIN_TYPES and str(kind) != "JSON" for kind in types]
-    texts = [index for index, kind in enumerate(types) if str(kind) == "VARCHAR"]
-    if texts:
-        tests = ", ".join(_IS_COLLATED.format(columns[index]) for index in texts)
-        probe = compose(
-            "SELECT {} FROM (SELECT 1) LEFT JOIN (FROM {} LIMIT 0) ON true", tests, rows
+def numbered(query: Sql, count: int) -> Sql:
+    """The query as a table with the columns c0, c1, ..."""
+    return compose("({}) AS lines({})", query, ", ".join(f"c{index}" for index in range(count)))
+
+
+def bind_query(query: MiningQuery, database: Database, values: Values) -> BoundQuery:
+    groups = [column.expression for column in query.grouping.columns]
+    expressions = [*groups, query.items.expression, *query.items.keys]
+    columns = bind_columns(query.relation, expressions, query.where, database, values, len(groups))
+    items, *keys = columns[len(groups) :]
+    if not items.is_list and not keys:
+        raise _needs_per(items, groups)
+    return BoundQuery(query, items, tuple(keys), tuple(columns[: len(groups)]))
+
+
+def bind_columns(
+    relation: Relation,
+    expressions: Sequence[Sql],
+    where: Sql,
+    database: Database,
+    values: Values,
+    items_at: int | None = None,
+) -> list[Column]:
+    select = select_from(relation, expressions, where)
+    described = database.describe(select, values)
+    if len(described) != len(expressions):
+        message = "The items, each key and each group must be one expression, not a set of columns."
+        raise Error(message, at=expressions[items_at or 0].locate(), sqlstate="42804")
+    rows = numbered(select, len(expressions))
+    lists = [
+        at == items_at and kind.id in ("list", "array") for at, (_, kind) in enumerate(described)
+    ]
+    kinds = [
+        _element(kind) if is_list else kind
+        for (_, kind), is_list in zip(described, lists, strict=True)
+    ]
+    elements = [f"c{at}[1]" if is_list else f"c{at}" for at, is_list in enumerate(lists)]
+    texts = [
+        element for element, kind in zip(elements, kinds, strict=True) if str(kind) == "VARCHAR"
+    ]
+    collated = _which_are_collated(texts, rows, database, values)
+
+    def column(at: int, kind: DuckDBPyType) -> Column:
+        spelled = "INTEGER" if kind.id == "null" else str(kind)
+        is_plain = (
+            kind.id in (*_PLAIN_TYPES, "null")
+            and spelled != "JSON"
+            and elements[at] not in collated
         )
-        for index, is_collated in zip(texts, database.row(probe, values), strict=True):
-            plain[index] = not is_collated
-    return plain
+        example = Sql(f"NULL::{spelled}")
+        if not is_plain:
+            example = compose("(SELECT {} FROM {} LIMIT 0)", elements[at], rows)
+        return Column(
+            expressions[at], lists[at], described[at][0], spelled, kind.id, is_plain, example
+        )
+
+    return [column(at, kind) for at, kind in enumerate(kinds)]
 
 
-def _needs_per(query: MiningQuery, item_type: DuckDBPyType) -> Error:
-    item = query.items.expression
-    hint = f"Name the key that the rows of one basket share, as in OF {item.text} PER order_id."
-    if item_type.id == "varchar":
-        hint += f" If the text lists several items, write OF string_split({item.text}, ',')."
+def _element(kind: DuckDBPyType) -> DuckDBPyType:
+    element = kind.children[0][1]
+    assert isinstance(element, DuckDBPyType)
+    return element
+
+
+def _which_are_collated(
+    texts: list[str], rows: Sql, database: Database, values: Values
+) -> set[str]:
+    if not texts:
+        return set()
+    tests = ", ".join(map(_IS_COLLATED.format, texts))
+    probe = compose("SELECT {} FROM (SELECT 1) LEFT JOIN (FROM {} LIMIT 0) ON true", tests, rows)
+    return set(compress(texts, database.row(probe, values)))
+
+
+def _needs_per(items: Column, groups: list[Sql]) -> Error:
+    item = items.expression.text
+    hint = f"Name the key that the rows of one basket share, as in OF {item} PER order_id."
+    if groups:
+        hint = (
+            f"PER makes baskets, and GROUP BY mines each group on its own. Perhaps you mean "
+            f"OF {item} PER {join(', ', groups).text}."
+        )
+    elif items.type_id == "varchar":
+        hint += f" If the text lists several items, write OF string_split({item}, ',')."
     return Error(
-        f"{item.text} is a single {item_type} value, not a list, so a row is not a basket.",
-        at=item.locate(),
+        f"{item} is a single {items.type} value, not a list, so a row is not a basket.",
+        at=items.expression.locate(),
         hint=hint,
         sqlstate="42804",
     )

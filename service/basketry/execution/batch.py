@@ -1,0 +1,190 @@
+"""Runs a batch of mining queries: one read of each relation, then the chosen method."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from basketry.errors import LimitExceeded
+from basketry.execution.methods import METHODS
+from basketry.execution.passes import Passes
+from basketry.execution.patterns import Patterns, to_patterns
+from basketry.execution.profile import Profile, Segment
+from basketry.execution.tasks import Found, Overflow, Quota, Task
+from basketry.mining.baskets import MAX_LINES
+from basketry.mining.itemsets import TooManyResults
+from basketry.mining.memory import OverBudget
+from basketry.mining.workers import Workers
+from basketry.planning.bounds import find_bounds
+from basketry.planning.loads import Capacity, mining_bytes
+from basketry.settings import Settings, spell_bytes
+from basketry.sqltext import Sql
+from basketry.store.database import Database, Values
+from basketry.store.scan import Groups, Scan, Scanner, Staged
+from basketry.store.source import BoundQuery
+
+_LEAST_LOAD_BYTES = 8_000
+_LEAST_CANDIDATE_BYTES = 32_000_000  # less than this is lost among the libraries' own needs
+_ITEM_BYTES = 16  # counters that each load has for every item
+_MOST_PREDICATE_TERMS = 400_000
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Half of `mine_memory` holds a load, and the other half candidates."""
+
+    database: Database
+    parameters: Values
+    settings: Settings
+    workers: Workers
+    profile: Profile = field(default_factory=Profile)
+
+    def run(self, queries: Sequence[BoundQuery], plan_only: bool = False) -> list[Patterns]:
+        """With `plan_only`, the baskets are read but not mined, and all results are empty."""
+        results: dict[int, Patterns] = {}
+        try:
+            self._require_load_bytes("a partition", _LEAST_LOAD_BYTES)
+            for positions in _by_relation(queries):
+                own = [queries[position] for position in positions]
+                results.update(
+                    zip(positions, self._run_relation(own, positions, plan_only), strict=True)
+                )
+        except OverBudget as short:
+            raise LimitExceeded(
+                f"mine_memory = '{self.settings.mine_memory}' is too small for {short.what}: "
+                f"this job needs at least {spell_bytes(2 * short.needed)}.",
+                hint="SET mine_memory higher, or raise the floor.",
+                sqlstate="53200",
+            ) from None
+        except TooManyResults:
+            raise LimitExceeded(
+                "The candidates of one MINE hold over 2^31 items.", hint="Raise the floor."
+            ) from None
+        return [results[position] for position in range(len(queries))]
+
+    @property
+    def _capacity(self) -> Capacity:
+        most = mining_bytes(0, MAX_LINES // 2)
+        return Capacity(
+            min(self.settings.memory_bytes // 2, most), self.settings.mine_partition_baskets
+        )
+
+    def _require_load_bytes(self, what: str, needed: int) -> None:
+        if needed > self._capacity.bytes:
+            raise OverBudget(what, needed)
+
+    def _run_relation(
+        self, queries: list[BoundQuery], positions: list[int], plan_only: bool
+    ) -> list[Patterns]:
+        profile, results = self.profile, {}
+        with ExitStack() as cleanup:
+            with profile.timing("scan"):
+                scan = Scanner(self.database, self.parameters, self._capacity, self.workers).scan(
+                    queries, cleanup
+                )
+            if profile.explains:
+                self._describe(scan, queries, positions)
+            before = most = profile.scans
+            for staged in scan.staged:
+                # Stages of one relation hold other columns of the same rows.
+                profile.scans = before
+                found = self._mine(staged, queries, plan_only)
+                most = max(most, profile.scans, before + 1)
+                staged.stage.close()
+                with profile.timing("output"):
+                    for query, groups in staged.groups.items():
+                        results[query] = to_patterns(
+                            found.pop(query), groups, staged.dictionary, self.workers
+                        )
+            profile.scans = most
+        return [results[query] for query in range(len(queries))]
+
+    def _mine(
+        self, staged: Staged, queries: list[BoundQuery], plan_only: bool
+    ) -> dict[int, dict[Task, Found]]:
+        stage, labels = staged.stage, staged.dictionary.labels
+        self._require_load_bytes("the longest basket", mining_bytes(1, stage.longest))
+        self._require_load_bytes(
+            "the item counters", _ITEM_BYTES * len(labels) - _LEAST_CANDIDATE_BYTES
+        )
+        tasks: dict[int, list[Task]] = {}
+        for query, groups in staged.groups.items():
+            sizes = [int(stage.sizes[segments].sum()) for segments in groups.segments]
+            bounds = {size: find_bounds(queries[query].query.having, size) for size in set(sizes)}
+            tasks[query] = [
+                Task(groups.segments[group], size, bounds[size], query, group)
+                for group, size in enumerate(sizes)
+            ]
+        hopeful = [
+            task for own in tasks.values() for task in own if task.bounds.is_reachable(task.baskets)
+        ]
+        found: dict[Task, Found] = {}
+        if hopeful and not plan_only:
+            candidate_bytes = max(self.settings.memory_bytes // 2, _LEAST_CANDIDATE_BYTES)
+            quota = Quota(self.settings.mine_max_results)
+            passes = Passes(
+                stage,
+                labels,
+                self._capacity,
+                candidate_bytes,
+                self.settings.mine_kernel,
+                quota,
+                self.workers,
+                self.profile,
+            )
+            try:
+                found = METHODS[self.settings.mine_method](passes, hopeful)
+            except Overflow as overflow:
+                query = overflow.task.query or 0
+                raise self._too_many(overflow.task, queries[query], staged.groups[query]) from None
+        return {query: {task: found.get(task, []) for task in own} for query, own in tasks.items()}
+
+    def _describe(self, scan: Scan, queries: list[BoundQuery], positions: list[int]) -> None:
+        profile = self.profile
+        users: dict[Sql, list[int]] = {where: [] for where in scan.query.wheres}
+        for bound, position in zip(queries, positions, strict=True):
+            users[bound.query.where].append(position)
+        by_number = list(users.values())
+        count, predicates = scan.segments.predicates(_MOST_PREDICATE_TERMS // len(users))
+        profile.segment_count += count
+        for predicate, wheres in predicates:
+            profile.segments.append(
+                Segment(predicate, sorted(user for where in wheres for user in by_number[where]))
+            )
+        profile.source_rows += scan.rows
+        for staged in scan.staged:
+            loads = staged.stage.plan(np.flatnonzero(staged.stage.sizes), self._capacity)
+            profile.most_loads = max(profile.most_loads, len(loads))
+            profile.baskets += int(staged.stage.sizes.sum())
+            profile.mining_bytes = max(profile.mining_bytes, staged.stage.mining_bytes)
+            profile.scratch_bytes += staged.bytes_written
+            profile.groups |= {
+                positions[query]: len(own.segments) for query, own in staged.groups.items()
+            }
+
+    def _too_many(self, task: Task, bound: BoundQuery, groups: Groups) -> LimitExceeded:
+        floor = f"{task.bounds.min_count:,} of {task.baskets:,} baskets"
+        cause, hint = f"its floor is {floor}", "Raise the floor"
+        if bound.groups:
+            values = (
+                f"{name} = {column[task.group]}"
+                if column[task.group].is_valid
+                else f"{name} = NULL"
+                for name, column in zip(bound.group_names, groups.values, strict=True)
+            )
+            cause = f"the group ({', '.join(values)}) has a floor of {floor}"
+            hint = f"Add AND frequency >= {max(10, 2 * task.bounds.min_count)} to HAVING for small groups"
+        return LimitExceeded(
+            f"This MINE would hold more than {self.settings.mine_max_results:,} patterns (mine_max_results): {cause}.",
+            at=bound.query.text.locate(),
+            hint=f"{hint}, add a limit such as size <= 3, or SET mine_max_results higher.",
+        )
+
+
+def _by_relation(queries: Sequence[BoundQuery]) -> list[list[int]]:
+    scans: dict[object, list[int]] = {}
+    for position, bound in enumerate(queries):
+        key = bound.query.relation if bound.query.shares_scan else position
+        scans.setdefault(key, []).append(position)
+    return list(scans.values())

@@ -1,0 +1,89 @@
+"""Apriori for several tasks at once, with one pass for each size: Common Counting."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from basketry.execution.in_memory import within
+from basketry.execution.passes import Passes
+from basketry.execution.pool import Pool, bytes_held
+from basketry.execution.tasks import Found, Overflow, Task
+from basketry.mining.apriori import Level
+from basketry.mining.baskets import Baskets
+from basketry.mining.itemsets import Itemsets, TooManyResults, count_rows, from_matrix, keep
+from basketry.mining.memory import OverBudget
+from basketry.mining.miner import mine
+from basketry.mining.records import Sizes
+from basketry.mining.search import Goal
+from basketry.mining.workers import Workers
+
+
+def common_counting(passes: Passes, tasks: Sequence[Task]) -> dict[Task, Found]:
+    levels: dict[Task, Found] = {task: [] for task in tasks}
+    passes.profile.partitions += len(passes.plan(tasks).loads)
+    size = 0
+    while active := [task for task in tasks if _goes_on(task, levels[task], size)]:
+        size += 1
+        counted = (
+            _count_small(passes, active, levels, size)
+            if size <= 2
+            else _count_next(passes, active, levels, size)
+        )
+        for task, candidates in counted.items():
+            passes.profile.candidates += len(candidates.counts)
+            levels[task].append(keep(candidates, candidates.counts >= task.bounds.min_count))
+            passes.quota.hold(task, count_rows(levels[task]))
+    return {task: within(levels[task], task.bounds) for task in tasks}
+
+
+def _goes_on(task: Task, levels: Found, size: int) -> bool:
+    """An itemset of size + 1 has that many frequent subsets of the size before."""
+    enough = not levels or len(levels[-1].counts) > size
+    return len(levels) == size < task.bounds.max_size and enough
+
+
+def _count_small(
+    passes: Passes, tasks: list[Task], levels: dict[Task, Found], size: int
+) -> dict[Task, Itemsets]:
+    """Every item is a candidate, then every pair of frequent ones. Only those that occur are held."""
+    pools = {task: Pool([]) for task in tasks}
+
+    def tally(task: Task, baskets: Baskets, workers: Workers) -> None:
+        if size == 2:
+            baskets = replace(baskets, ignored=~np.isin(passes.labels, levels[task][0].labels))
+        goal = Goal(1, Sizes(size, size), passes.quota.limit)
+        try:
+            pools[task].add(mine(baskets, goal, passes.labels, workers), 1)
+        except TooManyResults:
+            raise Overflow(task) from None
+        passes.quota.hold(task, count_rows([*levels[task], pools[task].itemsets]))
+
+    for load, slices in passes.scan(passes.plan(tasks)):
+        with passes.profile.timing("count"):
+            passes.each(load, slices, tally)
+        _require_room(passes, sum(bytes_held(pool.itemsets) for pool in pools.values()))
+    return {task: pool.itemsets for task, pool in pools.items()}
+
+
+def _count_next(
+    passes: Passes, tasks: list[Task], levels: dict[Task, Found], size: int
+) -> dict[Task, Itemsets]:
+    candidates, held = {}, 0
+    for task in tasks:
+        with passes.profile.timing("candidates"):
+            level, parts, rows = Level.of(levels[task][-1], size - 1), [], 0
+            for lefts in level.chunks():
+                passes.workers.check()
+                parts.append(level.unions(level.joins(lefts)))
+                rows += len(parts[-1])
+                passes.quota.hold(task, count_rows(levels[task]) + rows)
+        if rows:
+            candidates[task] = from_matrix(np.concatenate(parts), np.zeros(rows, np.int64))
+            _require_room(passes, held := held + bytes_held(candidates[task]))
+    return passes.count(candidates) if candidates else {}
+
+
+def _require_room(passes: Passes, needed: int) -> None:
+    if needed > passes.candidate_bytes:
+        raise OverBudget("its candidate itemsets", needed)

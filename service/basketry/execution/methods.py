@@ -1,0 +1,143 @@
+"""The batch methods of the PMM+ paper, as compositions of passes."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from basketry.execution.in_memory import mine_load, within
+from basketry.execution.level_wise import common_counting
+from basketry.execution.passes import Passes
+from basketry.execution.pool import Pool, bytes_held
+from basketry.execution.tasks import Found, Overflow, Task
+from basketry.mining.itemsets import count_rows
+from basketry.mining.memory import OverBudget
+from basketry.planning.bounds import Bounds
+from basketry.planning.overlap import Demand
+from basketry.planning.thresholds import local_thresholds
+
+Method = Callable[[Passes, Sequence[Task]], dict[Task, Found]]
+
+
+class _Merger:
+    """Collects local results, and then counts the candidates that they leave in doubt."""
+
+    def __init__(self, passes: Passes, slices: dict[Task, list[int]]) -> None:
+        self._passes, self._tasks = passes, list(slices)
+        thresholds = {
+            task: local_thresholds(sizes, task.bounds.min_count) for task, sizes in slices.items()
+        }
+        self._pools = {task: Pool(own) for task, own in thresholds.items()}
+        self._next = {task: zip(own, slices[task], strict=True) for task, own in thresholds.items()}
+        self._bytes = 0
+
+    def next_bounds(self, task: Task) -> Bounds | None:
+        """The bounds for the task's next slice, or None if there is no point in mining that."""
+        threshold, size = next(self._next[task])
+        return (
+            replace(task.bounds, min_count=threshold)
+            if task in self._pools and threshold <= size
+            else None
+        )
+
+    def add(self, task: Task, found: Found | None, bounds: Bounds) -> None:
+        """None stands for more local patterns than may be held."""
+        pool = self._pools.pop(task)
+        self._bytes -= bytes_held(pool.itemsets)
+        if found is not None:
+            pool.add(found, bounds.min_count)
+        rows, needed = len(pool.itemsets.counts), self._bytes + bytes_held(pool.itemsets)
+        if (
+            found is None
+            or rows > self._passes.quota.room(task)
+            or needed > self._passes.candidate_bytes
+        ):
+            self._passes.quota.hold(task, 0)
+            return
+        self._passes.quota.hold(task, rows)
+        self._pools[task], self._bytes = pool, needed
+
+    def finish(self) -> dict[Task, Found]:
+        found, doubtful = {}, {}
+        for task, pool in self._pools.items():
+            self._passes.profile.candidates += len(pool.itemsets.counts)
+            certain, unsure = pool.sort_out(task.bounds.min_count)
+            found[task] = [certain]
+            if len(unsure.counts):
+                doubtful[task] = unsure
+        self._pools.clear()
+        for task, counted in self._passes.count(doubtful).items() if doubtful else ():
+            found[task] += within([counted], task.bounds)
+        for task, chunks in found.items():
+            self._passes.quota.hold(task, count_rows(chunks))
+        # Where local thresholds let too much through, Apriori holds only what is nearly frequent.
+        if failed := [task for task in self._tasks if task not in found]:
+            self._passes.profile.level_wise_fallbacks += len(failed)
+            found |= common_counting(self._passes, failed)
+        return found
+
+
+def pmm_plus(passes: Passes, tasks: Sequence[Task]) -> dict[Task, Found]:
+    """Mine each load once for all tasks; then one more pass for those that span loads."""
+    plan = passes.plan(tasks)
+    passes.profile.partitions += len(plan.loads)
+    sizes = {task: plan.slice_sizes(task) for task in tasks} if len(plan.loads) > 1 else {}
+    spanning = {task: own for task, own in sizes.items() if len(own) > 1}
+    merger, finished = _Merger(passes, spanning), {}
+    for load, slices in passes.scan(plan):
+        bounds = {
+            task: merger.next_bounds(task) if task in spanning else task.bounds for task in slices
+        }
+        demands = {task: Demand(slices[task], own) for task, own in bounds.items() if own}
+        with passes.profile.timing("mine"):
+            for task, found in mine_load(passes, load, demands, set(spanning)).items():
+                if task in spanning:
+                    merger.add(task, found, demands[task].bounds)
+                else:
+                    finished[task] = found or []
+                    passes.profile.candidates += count_rows(finished[task])
+    return finished | merger.finish()
+
+
+def one_by_one(method: Method) -> Method:
+    return lambda passes, tasks: {task: method(passes, [task])[task] for task in tasks}
+
+
+def mine_merge(method: Method) -> Method:
+    """Mine each segment on its own, with the least β and the widest Φ of its tasks; then count."""
+
+    def run(passes: Passes, tasks: Sequence[Task]) -> dict[Task, Found]:
+        sizes = passes.stage.sizes
+        merger = _Merger(passes, {task: sizes[task.segments].tolist() for task in tasks})
+        users: dict[int, list[Task]] = {}
+        for task in tasks:
+            for segment in task.segments.tolist():
+                users.setdefault(segment, []).append(task)
+        for segment in sorted(users):
+            wishes = {task: own for task in users[segment] if (own := merger.next_bounds(task))}
+            if not wishes:
+                continue
+            intermediate = Task(
+                np.array([segment]), int(sizes[segment]), Bounds.around(wishes.values())
+            )
+            try:
+                found = method(passes, [intermediate])[intermediate]
+            except (Overflow, OverBudget):
+                found = None
+            passes.quota.hold(intermediate, 0)
+            for task, own in wishes.items():
+                merger.add(task, None if found is None else within(found, own), own)
+        return merger.finish()
+
+    return run
+
+
+METHODS: dict[str, Method] = {
+    "auto": pmm_plus,  # with one load, that is a single scan
+    "pmm_plus": pmm_plus,
+    "seqp": one_by_one(pmm_plus),
+    "common_counting": common_counting,
+    "seqa": one_by_one(common_counting),
+    "pmm": mine_merge(pmm_plus),
+    "amm": mine_merge(common_counting),
+}

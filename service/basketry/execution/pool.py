@@ -1,0 +1,42 @@
+"""Unites what the slices of one task report."""
+
+import numpy as np
+
+from basketry.execution.tasks import Found
+from basketry.mining.itemsets import Itemsets, build_index, concatenate, find, keep, no_itemsets
+
+_COPIES = 3  # the table, its index and its enlarged successor
+
+
+def bytes_held(itemsets: Itemsets) -> int:
+    """With the working copies that candidates need."""
+    return _COPIES * sum(array.nbytes for array in itemsets)
+
+
+class Pool:
+    """Candidates, with the sum of their reported counts."""
+
+    def __init__(self, thresholds: list[int]) -> None:
+        self._slices = len(thresholds)
+        self._slack = sum(thresholds) - len(thresholds)  # what all slices could hide together
+        self.itemsets = no_itemsets()
+        self._reports, self._slack_used = np.zeros((2, 0), np.int64)
+
+    def add(self, chunks: Found, threshold: int) -> None:
+        """Take in one slice's itemsets."""
+        new = concatenate(chunks)
+        rows = find(build_index(self.itemsets), new)
+        known, fresh = rows[rows >= 0], keep(new, rows < 0)
+        counts = self.itemsets.counts.copy()
+        counts[known] += new.counts[rows >= 0]
+        self._reports[known] += 1
+        self._slack_used[known] += threshold - 1
+        self.itemsets = concatenate([self.itemsets._replace(counts=counts), fresh])
+        self._reports = np.append(self._reports, np.ones(len(fresh.counts), np.int64))
+        self._slack_used = np.append(self._slack_used, np.full(len(fresh.counts), threshold - 1))
+
+    def sort_out(self, min_count: int) -> tuple[Itemsets, Itemsets]:
+        """The frequent itemsets that every slice reported, and the others that may be frequent."""
+        possible = self.itemsets.counts + self._slack - self._slack_used >= min_count
+        complete = self._reports == self._slices
+        return keep(self.itemsets, possible & complete), keep(self.itemsets, possible & ~complete)

@@ -1,0 +1,52 @@
+"""A task is one mining query: a MINE, or one group of it."""
+
+import threading
+from collections import Counter
+from dataclasses import dataclass
+
+from basketry.mining.itemsets import Itemsets
+from basketry.mining.jit import Int64s
+from basketry.planning.bounds import Bounds
+
+Found = list[Itemsets]  # in chunks
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    segments: Int64s
+    baskets: int
+    bounds: Bounds
+    query: int | None = None  # None for an intermediate query of Mine Merge
+    group: int = 0
+
+
+class Overflow(Exception):
+    """The task's MINE would hold more patterns than it may."""
+
+    def __init__(self, task: Task) -> None:
+        super().__init__(task)
+        self.task = task
+
+
+class Quota:
+    """How many patterns each MINE holds, over all its groups. Threads share it."""
+
+    def __init__(self, limit: int) -> None:
+        self.limit = limit
+        self._by_task: dict[Task, int] = {}
+        self._by_query: Counter[int | None] = Counter()
+        self._lock = threading.Lock()
+
+    def room(self, task: Task) -> int:
+        """How many the task may hold, in place of those that it holds now."""
+        return self.limit - self._by_query[task.query] + self._by_task.get(task, 0)
+
+    def hold(self, task: Task, patterns: int) -> None:
+        with self._lock:
+            if patterns > self.room(task):
+                peers = (other for other in self._by_task if other.query == task.query)
+                largest = max(peers, key=self._by_task.__getitem__, default=task)
+                raise Overflow(largest if self._by_task.get(largest, 0) > patterns else task)
+            self._by_query[task.query] += patterns - self._by_task.pop(task, 0)
+            if patterns:
+                self._by_task[task] = patterns

@@ -1,0 +1,145 @@
+"""Lists of itemsets with their counts, in Arrow's layout, and an index over them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from basketry.mining.jit import Int32s, Int64s, inline, kernel, signed, unsigned
+from basketry.mining.lines import scramble
+from basketry.mining.memory import allocate
+
+_MAX_LABELS = 2**31 - 1
+
+
+class TooManyResults(Exception):
+    """More patterns qualify than may be held. The caller knows what to tell the user."""
+
+
+class Itemsets(NamedTuple):
+    """Itemset i is labels[offsets[i]:offsets[i + 1]], ascending. Labels are ordered like items."""
+
+    offsets: Int32s
+    labels: Int32s
+    counts: Int64s
+
+
+class Index(NamedTuple):
+    """An open-addressing table of row numbers, each plus one."""
+
+    itemsets: Itemsets
+    buckets: Int32s
+
+
+def no_itemsets() -> Itemsets:
+    return Itemsets(np.zeros(1, np.int32), np.zeros(0, np.int32), np.zeros(0, np.int64))
+
+
+def from_matrix(rows: Int32s, counts: Int64s) -> Itemsets:
+    """From itemsets of one size, a row each."""
+    if rows.size > _MAX_LABELS:
+        raise TooManyResults
+    return Itemsets(np.arange(len(rows) + 1, dtype=np.int32) * rows.shape[1], rows.ravel(), counts)
+
+
+def sizes_of(itemsets: Itemsets) -> Int64s:
+    sizes = allocate(len(itemsets.counts), np.int64)
+    np.subtract(itemsets.offsets[1:], itemsets.offsets[:-1], out=sizes)
+    return sizes
+
+
+def count_rows(chunks: Sequence[Itemsets]) -> int:
+    return sum(len(chunk.counts) for chunk in chunks)
+
+
+def concatenate(chunks: Sequence[Itemsets]) -> Itemsets:
+    if len(chunks) < 2:
+        return chunks[0] if chunks else no_itemsets()
+    offsets, length = [chunks[0].offsets[:1]], 0
+    for chunk in chunks:
+        if length + len(chunk.labels) > _MAX_LABELS:
+            raise TooManyResults
+        offsets.append(chunk.offsets[1:] + length)
+        length += len(chunk.labels)
+    labels, counts = [chunk.labels for chunk in chunks], [chunk.counts for chunk in chunks]
+    return Itemsets(np.concatenate(offsets), np.concatenate(labels), np.concatenate(counts))
+
+
+def take(itemsets: Itemsets, rows: Int64s) -> Itemsets:
+    ends = np.cumsum(itemsets.offsets[rows + 1] - itemsets.offsets[rows], dtype=np.int64)
+    if len(ends) and ends[-1] > _MAX_LABELS:
+        raise TooManyResults
+    offsets = np.concatenate([[0], ends]).astype(np.int32)
+    out = Itemsets(offsets, allocate(offsets[-1], np.int32), itemsets.counts[rows])
+    _copy_rows(itemsets, rows, out)
+    return out
+
+
+def keep(itemsets: Itemsets, wanted: NDArray[np.bool_]) -> Itemsets:
+    return itemsets if wanted.all() else take(itemsets, np.flatnonzero(wanted))
+
+
+def build_index(itemsets: Itemsets) -> Index:
+    """For itemsets that are all different."""
+    index = Index(itemsets, np.zeros(4 << len(itemsets.counts).bit_length() >> 1, np.int32))
+    _fill_index(index)
+    return index
+
+
+def find(index: Index, wanted: Itemsets) -> Int64s:
+    """The row of each wanted itemset, or -1."""
+    rows = np.empty(len(wanted.counts), np.int64)
+    _find_all(index, wanted, rows)
+    return rows
+
+
+@inline
+def _first_bucket(buckets: Int32s, labels: Int32s, start: int, end: int) -> int:
+    digest = 0
+    for at in range(unsigned(start), unsigned(end)):
+        digest = digest * 0x100000001B3 + labels[at] + 1
+    return scramble(digest) & (len(buckets) - 1)
+
+
+@inline
+def look_up(index: Index, labels: Int32s, start: int, end: int) -> int:
+    """The row of the itemset `labels[start:end]`, or -1."""
+    offsets, held, _ = index.itemsets
+    bucket = _first_bucket(index.buckets, labels, start, end)
+    while index.buckets[unsigned(bucket)]:
+        row = signed(index.buckets[unsigned(bucket)]) - 1
+        at, first = start, signed(offsets[row])
+        if offsets[row + 1] - first == end - start:
+            while at < end and held[unsigned(first + at - start)] == labels[unsigned(at)]:
+                at += 1
+            if at == end:
+                return row
+        bucket = (bucket + 1) & (len(index.buckets) - 1)
+    return -1
+
+
+@kernel
+def _fill_index(index: Index) -> None:
+    (offsets, labels, counts), buckets = index
+    for row in range(len(counts)):
+        bucket = _first_bucket(buckets, labels, signed(offsets[row]), signed(offsets[row + 1]))
+        while buckets[bucket]:
+            bucket = (bucket + 1) & (len(buckets) - 1)
+        buckets[bucket] = row + 1
+
+
+@kernel
+def _find_all(index: Index, wanted: Itemsets, rows: Int64s) -> None:
+    offsets, labels, _ = wanted
+    for row in range(len(rows)):
+        rows[row] = look_up(index, labels, signed(offsets[row]), signed(offsets[row + 1]))
+
+
+@kernel
+def _copy_rows(itemsets: Itemsets, rows: Int64s, out: Itemsets) -> None:
+    written = 0
+    for row in rows:
+        for at in range(unsigned(itemsets.offsets[row]), unsigned(itemsets.offsets[row + 1])):
+            out.labels[unsigned(written)] = itemsets.labels[at]
+            written += 1

@@ -1,0 +1,121 @@
+"""Rearranges rows of item codes: sorts them, unites them into baskets, picks some out."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from basketry.mining.baskets import Block
+from basketry.mining.jit import Int64s, UInt32s, kernel, unsigned
+from basketry.mining.memory import allocate
+
+
+def offsets_of(lengths: np.typing.ArrayLike) -> Int64s:
+    lengths = np.asarray(lengths)
+    offsets = allocate(len(lengths) + 1, np.int64)
+    offsets[0] = 0
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def sort_rows(
+    rows: Sequence[Block], keys: Sequence[UInt32s], key_count: int
+) -> tuple[Block, Int64s]:
+    """The rows in order of key, and how many each key has."""
+    counts, lines = _measure(rows, keys, key_count)
+    offsets = allocate(counts.sum() + 1, np.int64)
+    offsets[-1] = lines.sum()
+    return Block(offsets, _deal(rows, keys, counts, lines, offsets)), counts
+
+
+def unite_rows(
+    rows: Sequence[Block], keys: Sequence[UInt32s], key_count: int
+) -> tuple[Block, Int64s]:
+    """One basket for each key that has rows, and those keys."""
+    counts, lines = _measure(rows, keys, key_count)
+    used = np.flatnonzero(counts)
+    codes = _deal(rows, keys, counts[:0], lines, np.zeros(0, np.int64))
+    return Block(offsets_of(lines[used]), codes), used
+
+
+def gather_rows(block: Block, firsts: Int64s, lasts: Int64s) -> Block:
+    """A copy of the rows firsts[0]:lasts[0], then firsts[1]:lasts[1], and so on."""
+    offsets = allocate((lasts - firsts).sum() + 1, np.int64)
+    codes = allocate((block.offsets[lasts] - block.offsets[firsts]).sum(), np.uint32)
+    _gather(block.offsets, block.codes, firsts, lasts, offsets, codes)
+    return Block(offsets, codes)
+
+
+def _measure(
+    rows: Sequence[Block], keys: Sequence[UInt32s], key_count: int
+) -> tuple[Int64s, Int64s]:
+    counts, lines = np.zeros((2, key_count), np.int64)
+    for block, key in zip(rows, keys, strict=True):
+        _add_sizes(block.offsets, _read_only(key), counts, lines)
+    return counts, lines
+
+
+def _deal(
+    rows: Sequence[Block], keys: Sequence[UInt32s], counts: Int64s, lines: Int64s, offsets: Int64s
+) -> UInt32s:
+    next_row, next_line = offsets_of(counts), offsets_of(lines)
+    codes = allocate(next_line[-1], np.uint32)
+    for block, key in zip(rows, keys, strict=True):
+        _deal_rows(block.offsets, block.codes, _read_only(key), next_row, next_line, offsets, codes)
+    return codes
+
+
+def _read_only(array: UInt32s) -> UInt32s:
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+@kernel
+def _add_sizes(offsets: Int64s, keys: UInt32s, counts: Int64s, lines: Int64s) -> None:
+    for row in range(len(keys)):
+        counts[keys[row]] += 1
+        lines[keys[row]] += offsets[row + 1] - offsets[row]
+
+
+@kernel
+def _deal_rows(
+    offsets: Int64s,
+    codes: UInt32s,
+    keys: UInt32s,
+    next_row: Int64s,
+    next_line: Int64s,
+    out_offsets: Int64s,
+    out_codes: UInt32s,
+) -> None:
+    """Without `out_offsets`, rows of one key run together."""
+    for row in range(len(keys)):
+        key = keys[row]
+        cursor = next_line[key]
+        if len(out_offsets):
+            out_offsets[unsigned(next_row[key])] = cursor
+            next_row[key] += 1
+        for line in range(unsigned(offsets[row]), unsigned(offsets[row + 1])):
+            out_codes[unsigned(cursor)] = codes[line]
+            cursor += 1
+        next_line[key] = cursor
+
+
+@kernel
+def _gather(
+    offsets: Int64s,
+    codes: UInt32s,
+    firsts: Int64s,
+    lasts: Int64s,
+    out_offsets: Int64s,
+    out_codes: UInt32s,
+) -> None:
+    rows, written = 0, 0
+    for run in range(len(firsts)):
+        start, end = offsets[firsts[run]], offsets[lasts[run]]
+        for row in range(unsigned(firsts[run]), unsigned(lasts[run])):
+            out_offsets[unsigned(rows)] = offsets[row] - start + written
+            rows += 1
+        for line in range(end - start):
+            out_codes[unsigned(written + line)] = codes[unsigned(start + line)]
+        written += end - start
+    out_offsets[rows] = written

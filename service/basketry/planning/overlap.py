@@ -1,0 +1,71 @@
+"""Decides which searches over one load are merged, from their sizes, floors and overlap."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from basketry.planning.bounds import Bounds
+
+MOST_SHARERS = 32
+LEAST_OVERLAP = 1.5  # how often the average basket would be searched
+LEAST_SEGMENT_BASKETS = 512  # on average; smaller segments leave their words half empty
+_WIDEST_FLOOR_RATIO = 3  # the shared search runs at the lowest floor, on everyone's baskets
+
+
+@dataclass(frozen=True)
+class Demand:
+    """One query's wish to have some segments of the load mined."""
+
+    segments: NDArray[np.int64]  # ascending positions among the load's segments
+    bounds: Bounds
+
+
+def find_suppliers(demands: Sequence[Demand]) -> list[int]:
+    """For each demand, the one whose result holds all of its own: often itself."""
+
+    def generosity(index: int) -> tuple[int, ...]:
+        bounds = demands[index].bounds
+        return bounds.min_count, bounds.min_size, -bounds.max_size
+
+    suppliers = list(range(len(demands)))
+    searched: dict[bytes, list[int]] = {}
+    for index in sorted(suppliers, key=generosity):
+        same_rows = searched.setdefault(demands[index].segments.tobytes(), [])
+        covering = (
+            other for other in same_rows if demands[other].bounds.covers(demands[index].bounds)
+        )
+        suppliers[index] = next(covering, index)
+        if suppliers[index] == index:
+            same_rows.append(index)
+    return suppliers
+
+
+def find_teams(demands: dict[int, Demand], baskets: NDArray[np.int64]) -> list[list[int]]:
+    """The sets of demands that are quicker to search as one. `baskets` is each segment's size."""
+    teams: list[list[int]] = []
+
+    def likeness(index: int) -> tuple[int, ...]:
+        bounds = demands[index].bounds
+        return bounds.min_size, bounds.max_size, bounds.min_count
+
+    for index in sorted(demands, key=likeness):
+        *sizes, min_count = likeness(index)
+        *team_sizes, lowest = likeness(teams[-1][0]) if teams else (0, 0, 0)
+        if (
+            sizes == team_sizes
+            and min_count <= _WIDEST_FLOOR_RATIO * lowest
+            and len(teams[-1]) < MOST_SHARERS
+        ):
+            teams[-1].append(index)
+        else:
+            teams.append([index])
+    return [team for team in teams if _pays([demands[index] for index in team], baskets)]
+
+
+def _pays(team: list[Demand], baskets: NDArray[np.int64]) -> bool:
+    searched = np.concatenate([demand.segments for demand in team])
+    united = baskets[np.flatnonzero(np.bincount(searched))]
+    overlap = baskets[searched].sum() / united.sum()
+    return bool(overlap >= LEAST_OVERLAP and united.mean() >= LEAST_SEGMENT_BASKETS)

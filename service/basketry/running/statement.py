@@ -1,0 +1,118 @@
+"""Runs one statement: mines its MINEs as a batch, then lets DuckDB run the SQL around them."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+
+from basketry.errors import LimitExceeded, NotSupported
+from basketry.execution.batch import Batch
+from basketry.execution.patterns import Patterns
+from basketry.execution.profile import Profile
+from basketry.language.script import MAX_NESTING, Statement
+from basketry.language.spans import MineSpan, find_mines
+from basketry.language.tokens import Tokens, tokenize
+from basketry.language.where import with_where_parts
+from basketry.running.binding import bind
+from basketry.running.stand_ins import finished_rows, is_finished, stand_in
+from basketry.session import Session
+from basketry.store.database import Rows, Values
+from basketry.store.source import BoundQuery
+
+MAX_MINES = 10_000  # in one statement
+
+_STORED_KINDS = ("VIEW", "MACRO", "FUNCTION", "TRIGGER")
+
+
+@dataclass
+class MiningStatement:
+    """A MINE that reads another waits for a later round. `bind_round`, mine, `run`."""
+
+    session: Session
+    tokens: Tokens
+    values: Values
+    notices: list[str] = field(default_factory=list)
+    rounds: list[tuple[list[BoundQuery], Profile]] = field(default_factory=list)
+    ready: list[tuple[MineSpan, BoundQuery]] = field(default_factory=list)
+    mined_ahead: list[Patterns] | None = None
+
+    @classmethod
+    def of(cls, statement: Statement, session: Session) -> "MiningStatement":
+        tokens = tokenize(statement.tokens.sql)
+        _refuse_stored_mine(tokens)
+        return cls(session, tokens, statement.values)
+
+    def bind_round(self) -> list[BoundQuery]:
+        spans = find_mines(self.tokens)
+        if len(spans) > MAX_MINES:
+            raise LimitExceeded(f"A statement can hold at most {MAX_MINES:,} MINEs.")
+        database = self.session.database
+        self.ready = [(span, bind(span, database, self.values)) for span in spans if span.is_ready]
+        return [bound for _, bound in self.ready]
+
+    def run(self, explains: bool = False, plan_only: bool = False) -> Rows | None:
+        database = self.session.database
+        if self.mined_ahead and self._is_bare():
+            return self._bare_rows(self.mined_ahead[0])
+        with database.snapshot(), ExitStack() as views:
+            for _ in range(MAX_NESTING):
+                results = self._mine_round(explains, plan_only)
+                if results[0] and self._is_bare():
+                    return self._bare_rows(results[0])
+                self._splice(results, views)
+                if not find_mines(self.tokens):
+                    return None if plan_only else database.run(self.tokens.source, self.values)
+        raise LimitExceeded(f"MINEs read each other more than {MAX_NESTING} deep.")
+
+    def _mine_round(self, explains: bool, plan_only: bool) -> Sequence[Patterns | None]:
+        if self.mined_ahead:
+            results, self.mined_ahead = self.mined_ahead, None
+            return results
+        queries = self.bind_round()
+        if self.tokens.starts_with("DESCRIBE"):
+            return [None] * len(queries)
+        self.rounds.append((queries, Profile(explains)))
+        return mine_batch(queries, self.values, self.session, self.rounds[-1][1], plan_only)
+
+    def _is_bare(self) -> bool:
+        span, bound = self.ready[0]
+        return len(span.tokens) == len(self.tokens) and is_finished(bound)
+
+    def _bare_rows(self, patterns: Patterns) -> Rows:
+        self.notices += patterns.notices
+        return finished_rows(self.ready[0][1], patterns)
+
+    def _splice(self, results: Sequence[Patterns | None], views: ExitStack) -> None:
+        edits = []
+        for (span, bound), patterns in zip(self.ready, results, strict=True):
+            name = f"MINE {len(self.rounds)}.{len(edits) + 1}"
+            if patterns:
+                views.enter_context(self.session.database.registered(name, patterns.table))
+                self.notices += patterns.notices
+            edits.append((*span.tokens.span, stand_in(bound, patterns and (name, patterns))))
+        self.tokens = tokenize(self.tokens.source.replace(edits))
+
+
+def mine_batch(
+    queries: list[BoundQuery],
+    values: Values,
+    session: Session,
+    profile: Profile,
+    plan_only: bool = False,
+) -> list[Patterns]:
+    if len({bound.query.where for bound in queries}) > 1:
+        queries = [replace(bound, query=with_where_parts(bound.query)) for bound in queries]
+    settings = session.prepare_to_mine()
+    return Batch(session.database, values, settings, session.workers, profile).run(
+        queries, plan_only
+    )
+
+
+def _refuse_stored_mine(statement: Tokens) -> None:
+    head = [statement.key(index) for index in statement.indices()[:6]]
+    kind = next((key for key in head if key in (*_STORED_KINDS, "TABLE")), None)
+    if head[0] == "PREPARE" or (head[0] == "CREATE" and kind in _STORED_KINDS):
+        raise NotSupported(
+            f"A MINE cannot be stored in a {(kind or 'prepared statement').lower()}.",
+            at=find_mines(statement)[0].tokens.locate(),
+            hint="Keep its result with CREATE TABLE ... AS MINE, or run it with parameters.",
+        )

@@ -1,0 +1,189 @@
+"""Encoded baskets at rest, in memory or in a scratch file, ready to be read a load at a time.
+
+Every pass reads the stage and not the source, so all passes see the same baskets.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import IO, NamedTuple
+
+import numpy as np
+
+from basketry.mining.baskets import Baskets, Block
+from basketry.mining.jit import Int64s, UInt32s
+from basketry.mining.rows import gather_rows, offsets_of, sort_rows
+from basketry.planning.loads import Capacity, cut_loads, mining_bytes
+from basketry.store.scratch import scratch_file
+
+_WORTH_A_BLOCK = 4096  # baskets in a range, for it to be used where it lies and not copied
+
+
+class Pieces(NamedTuple):
+    """Piece i is the baskets firsts[i]:lasts[i] of a run. They are in order of segment."""
+
+    segments: Int64s
+    runs: Int64s
+    firsts: Int64s
+    lasts: Int64s
+
+
+@dataclass(frozen=True)
+class LoadPlan:
+    pieces: Pieces
+    segments: Int64s  # ascending
+    sizes: Int64s  # baskets of each
+
+    def positions_of(self, segments: Int64s) -> Int64s:
+        """Where those of a planned query's segments stand that are in this load."""
+        first, last = np.searchsorted(segments, [self.segments[0], self.segments[-1] + 1])
+        return np.searchsorted(self.segments, segments[first:last])
+
+
+@dataclass(frozen=True)
+class Load:
+    """Baskets in memory, in order of segment. With several segments there is just one block."""
+
+    baskets: Baskets
+    sizes: Int64s
+
+    def select(self, positions: Int64s) -> Baskets:
+        """The baskets of the segments at these positions."""
+        if len(positions) == len(self.sizes):
+            return self.baskets
+        blocks = _pick(self.baskets.blocks[0], self._bounds[positions], self._bounds[positions + 1])
+        return Baskets(tuple(blocks), self.baskets.item_count)
+
+    @cached_property
+    def _bounds(self) -> Int64s:
+        return offsets_of(self.sizes)
+
+
+class _StoredRun(NamedTuple):
+    position: int
+    baskets: int
+    lines: int
+
+
+class Stage:
+    """Add runs, `seal`, then plan and read loads."""
+
+    def __init__(self) -> None:
+        self._runs: list[Block | _StoredRun] = []
+        self._parts: list[Int64s] = [np.zeros((5, 0), np.int64)]  # `Pieces` and their lines
+        self._file: IO[bytes] | None = None
+        self._item_count = 0
+        self._renaming: UInt32s | None = None
+        self.longest = 0  # lines in one basket
+        self.bytes_written = 0
+
+    def add(self, rows: Sequence[Block], segments: Sequence[UInt32s] | None, to_disk: bool) -> None:
+        """Each row is a basket. Without `segments`, all lie in segment 0."""
+        if segments is None:
+            for block in rows:
+                self._add_run(block, np.array([block.basket_count]), to_disk)
+        else:
+            count = max(int(part.max(initial=0)) for part in segments) + 1
+            self._add_run(*sort_rows(rows, segments, count), to_disk)
+
+    def seal(self, item_count: int, renaming: UInt32s | None, segment_count: int) -> None:
+        """`renaming` gives the final code for each code that was added."""
+        self._item_count, self._renaming = item_count, renaming
+        table = np.concatenate(self._parts, axis=1)
+        self._table, self._parts = table[:, np.argsort(table[0], kind="stable")], []
+        self._first_pieces = np.searchsorted(self._table[0], np.arange(segment_count + 1))
+        self.sizes: Int64s = np.diff(
+            offsets_of(self._table[3] - self._table[2])[self._first_pieces]
+        )
+        self.mining_bytes = mining_bytes(int(self.sizes.sum()), int(self._table[4].sum()))
+        if self._file:
+            self._file.flush()
+
+    def plan(self, segments: Int64s, capacity: Capacity) -> list[LoadPlan]:
+        counts = self._first_pieces[segments + 1] - self._first_pieces[segments]
+        skips = np.repeat(self._first_pieces[segments] - offsets_of(counts)[:-1], counts)
+        ids, runs, firsts, lasts, lines = self._table[:, skips + np.arange(len(skips))]
+        places, plans = offsets_of(lasts - firsts), []
+        for start, end in pairwise(cut_loads(ids, lasts - firsts, lines, capacity)):
+            own = slice(np.searchsorted(places, start, "right") - 1, np.searchsorted(places, end))
+            pieces = Pieces(ids[own], runs[own], firsts[own].copy(), lasts[own].copy())
+            pieces.firsts[0] += start - places[own.start]
+            pieces.lasts[-1] -= places[own.stop] - end
+            starts = np.flatnonzero(np.diff(pieces.segments, prepend=-1))
+            sizes = np.add.reduceat(pieces.lasts - pieces.firsts, starts)
+            plans.append(LoadPlan(pieces, pieces.segments[starts], sizes))
+        return plans
+
+    def read(self, plan: LoadPlan) -> Load:
+        _, runs, firsts, lasts = plan.pieces
+        order = np.argsort(runs, kind="stable")
+        by_run = np.split(order, np.flatnonzero(np.diff(runs[order])) + 1)
+        blocks = [self._read_run(runs[own[0]], firsts[own], lasts[own]) for own in by_run]
+        if len(plan.segments) > 1 and len(blocks) > 1:
+            positions = np.searchsorted(plan.segments, plan.pieces.segments).astype(np.uint32)
+            keys = [np.repeat(positions[own], (lasts - firsts)[own]) for own in by_run]
+            blocks = [sort_rows(blocks, keys, len(plan.segments))[0]]
+        if self._renaming is not None:
+            blocks = [_renamed(block, self._renaming) for block in blocks]
+        return Load(Baskets(tuple(blocks), self._item_count), plan.sizes)
+
+    def close(self) -> None:
+        self._runs = []
+        if self._file:
+            with suppress(OSError):  # on a full disk, closing tries the failed write again
+                self._file.close()
+
+    def _add_run(self, block: Block, sizes: Int64s, to_disk: bool) -> None:
+        if not block.basket_count:
+            return
+        segments, bounds = np.flatnonzero(sizes), offsets_of(sizes[sizes > 0])
+        runs, lines = np.full(len(segments), len(self._runs)), np.diff(block.offsets[bounds])
+        self._parts.append(np.array([segments, runs, bounds[:-1], bounds[1:], lines]))
+        if not to_disk:
+            self._runs.append(block)
+            return
+        self.longest = max(self.longest, int(np.diff(block.offsets).max()))
+        self._file = self._file or scratch_file()
+        self._runs.append(
+            _StoredRun(self.bytes_written, block.basket_count, int(block.offsets[-1]))
+        )
+        for array in (
+            block.offsets,
+            block.codes[: block.offsets[-1]],
+            np.zeros(block.offsets[-1] % 2, np.uint32),
+        ):
+            self.bytes_written += self._file.write(array.data)
+
+    def _read_run(self, number: int, firsts: Int64s, lasts: Int64s) -> Block:
+        run = self._runs[number]
+        if isinstance(run, Block):
+            is_one_range = np.array_equal(firsts[1:], lasts[:-1])
+            return (
+                run.between(firsts[0], lasts[-1])
+                if is_one_range
+                else gather_rows(run, firsts, lasts)
+            )
+        # The mapping ends with this call, so its pages do not pile up in the process.
+        assert self._file is not None
+        split = 8 * (run.baskets + 1)
+        mapped = np.memmap(self._file, np.uint8, "r", run.position, split + 4 * run.lines).view(
+            np.ndarray
+        )
+        return gather_rows(
+            Block(mapped[:split].view(np.int64), mapped[split:].view(np.uint32)), firsts, lasts
+        )
+
+
+def _pick(block: Block, firsts: Int64s, lasts: Int64s) -> list[Block]:
+    gaps = firsts[1:] != lasts[:-1]
+    firsts, lasts = firsts[np.append(True, gaps)], lasts[np.append(gaps, True)]
+    if len(firsts) > 1 and (lasts - firsts).mean() < _WORTH_A_BLOCK:
+        return [gather_rows(block, firsts, lasts)]
+    return [block.between(first, last) for first, last in zip(firsts, lasts, strict=True)]
+
+
+def _renamed(block: Block, renaming: UInt32s) -> Block:
+    first, last = block.offsets[[0, -1]]
+    return Block(block.offsets - first, renaming[block.codes[first:last]])
