@@ -6,7 +6,7 @@ import platform
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import single
+from benchmarks import batches, scale, single
 from benchmarks.data import GENERATED, PUBLIC, find_file
 
 
@@ -17,6 +17,9 @@ def main() -> None:
         type=Path,
         metavar="FOLDER",
         help="holds FIMI files such as retail.dat or retail.dat.gz (default: generated data)",
+    )
+    parser.add_argument(
+        "suite", nargs="?", choices=["single", "batches", "scale"], default="single"
     )
     parser.add_argument("--only", nargs="+", metavar="NAME", help="just these data sets")
     arguments = parser.parse_args()
@@ -34,7 +37,12 @@ def main() -> None:
         f"{name} {version(name)}" for name in ("duckdb", "numba", "pyfim", "rusket")
     )
     print(f"{os.cpu_count()} cores, Python {platform.python_version()}, {packages}\n")
-    single.run(cases, arguments.data)
+    if arguments.suite == "batches":
+        batches.run(arguments.data)
+    elif arguments.suite == "scale":
+        scale.run()
+    else:
+        single.run(cases, arguments.data)
 
 
 if __name__ == "__main__":

@@ -27,6 +27,7 @@ class Job:
 class Measurement:
     seconds: float
     megabytes: float  # the rise in peak resident memory during the first run
+    peak_megabytes: float  # of the whole process, over all runs
     digest: object
 
 
@@ -52,7 +53,7 @@ def _measure(prepare: Callable[..., Job], *arguments) -> Measurement:
         outcome = job.run()
         times.append(time.perf_counter() - start)
         peak = peak or peak_megabytes()
-    return Measurement(min(times), peak - before, job.digest(outcome))
+    return Measurement(min(times), peak - before, peak_megabytes(), job.digest(outcome))
 
 
 def _reset_peak() -> float:

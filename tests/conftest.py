@@ -22,6 +22,13 @@ def con():
         yield connection
 
 
+@pytest.fixture(scope="module")
+def shared():
+    """For property tests, which would spend their time connecting."""
+    with basketry.connect() as connection:
+        yield connection
+
+
 @pytest.fixture
 def shop():
     with basketry.connect(sample=True) as connection:

@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 
@@ -44,3 +45,21 @@ def command(*arguments):
 def run_cli(*arguments, stdin=b"", **options):
     done = subprocess.run(command(*arguments), input=stdin, capture_output=True, **options)
     return done.returncode, done.stdout.decode(), done.stderr.decode()
+
+
+def explain(con, sql, analyze=True):
+    options = "ANALYZE, FORMAT JSON" if analyze else "FORMAT JSON"
+    return json.loads(con.sql(f"EXPLAIN ({options}) {sql}").fetchall()[0][-1])
+
+
+def use(con, **settings):
+    """Set these mining settings, and reset the others."""
+    for name in ("method", "kernel", "memory", "partition_baskets", "max_results"):
+        value = settings.get(name)
+        con.sql(f"RESET mine_{name}" if value is None else f"SET mine_{name} = '{value}'")
+
+
+def union(queries):
+    return " UNION ALL ".join(
+        f"SELECT {at} AS q, * FROM ({query})" for at, query in enumerate(queries)
+    )

@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+import basketry
 from basketry.cli.formats import write_result
 from tests.helpers import command, run_cli
 from tests.test_connection import ENDLESS_SCAN, ENDLESS_SEARCH
@@ -114,3 +115,25 @@ def test_tables_align_and_keep_text_inert(con):
         "| 日本 | 1 |",
         "| \ufffd[31m\\<b\\>\\| | 20 |",
     ]
+
+
+def test_generate(tmp_path):
+    path = tmp_path / "made.duckdb"
+    common = ["generate", path, "--baskets", 120_000, "--items", 200]
+    for options in (
+        ["--table", "a"],
+        ["--table", 'b"'],
+        ["--table", "c", "--seed", 1, "--density", 0.05],
+    ):
+        assert run_cli(*common, *options)[0] == 0
+    assert "already exists" in run_cli(*common, "--table", "a")[2]
+    assert "from 0 to 1" in run_cli(*common, "--table", "d", "--density", 2)[2]
+    with basketry.connect(path) as con:
+        assert len(con.sql('FROM a EXCEPT FROM "b"""')) == 0
+        for table in "ac":
+            summary = f"SELECT count(DISTINCT basket_id), max(basket_id), avg(len(items)), max(list_max(items)) FROM {table}"
+            assert con.sql(summary).fetchall() == [
+                (120_000, 120_000, pytest.approx(10, rel=0.03), 199)
+            ]
+        triples = "MINE ITEMSETS OF items FROM {} HAVING support >= 0.1% AND size = 3"
+        assert len(con.sql(triples.format("a"))) > 1000 > len(con.sql(triples.format("c"))) == 0

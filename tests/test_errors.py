@@ -22,8 +22,23 @@ HEAD = "MINE ITEMSETS OF items FROM t"
         (f"{HEAD} HAVING ▶frequency >= 3%", "Write support >= 3%"),
         (f"{HEAD} HAVING ▶frequency >= 0.03", "Write support >= 3%"),
         (f"{HEAD} HAVING ▶support >= 1/0", "divides by zero"),
-        (f"{HEAD} HAVING ▶support >= NULL", "not NULL"),
-        (f"{HEAD} HAVING ▶support >= 1e999999999", "finite number"),
+        (f"▶{HEAD} HAVING support >= NULL", "needs a floor"),
+        (f"{HEAD} HAVING support >= 60▶% - 10%", "in a sum as (5%)"),
+        (f"{HEAD} HAVING support >= 50 ▶%", "with no space"),
+        (f"{HEAD} HAVING support >= 0▶,5", "with a point"),
+        (f"{HEAD} HAVING ▶count(*) >= 2", "frequency >= 10"),
+        (f"{HEAD} HAVING support > 0 AND ▶items = ['a']", "IN itemset"),
+        ("MINE ITEMSETS OF items FROM t ▶PER id", "OF items PER id FROM"),
+        ("FROM (MINE ▶ITEMSET OF items FROM t)", "Expected ITEMSETS"),
+        ("MINE ITEMSETS OF ▶1::UNION(n INT, s TEXT) PER id FROM t", "Cast them"),
+        (f"{HEAD} GROUP BY ▶1 HAVING support > 0", "Name the columns"),
+        (f"{HEAD} GROUP BY ▶nope HAVING support > 0", '"nope" not found'),
+        (f"{HEAD} GROUP BY ▶len(items) AS size HAVING support > 0", "AS group_size"),
+        (f"{HEAD} GROUP BY ▶CUBE ({'id, ' * 13})", "4,096 grouping sets"),
+        (f"EXPLAIN (▶FORMAT YAML) {HEAD}", "FORMAT JSON"),
+        ("SET ▶mine_method = 'fast'", "auto, pmm_plus, pmm, amm, seqp, seqa, common_counting"),
+        ("SET ▶mine_kernel = apriori", "auto, fastarm"),
+        ("SET ▶mine_memory = 'lots'", "512MB"),
         (f"{HEAD} HAVING ▶suport >= 0.1", 'Candidate bindings: "support"'),
         (f"{HEAD} HAVING support >= 1% AND▶", "Expected a condition"),
         (f"{HEAD} HAVING support >= 1% AND ▶nope(itemset)", "nope does not exist"),
@@ -33,7 +48,7 @@ HEAD = "MINE ITEMSETS OF items FROM t"
         (f"{HEAD} WHERE id > 1 ▶2 HAVING support >= 1%", "Syntax error"),
         (f"{HEAD} WHERE ▶support > 0.1", "belongs in HAVING"),
         (f"{HEAD} WHERE ▶(id > 1 HAVING support >= 1%", "never closed"),
-        (f"{HEAD} WHERE id = ▶'a HAVING support >= 1%", "Unterminated string"),
+        (f"{HEAD} WHERE id = ▶'a HAVING support >= 1%", "unterminated string"),
         (f"{HEAD} WHERE id > ▶$least HAVING support >= 1%", "No value was given"),
         (f"SELECT 1;\n{HEAD}\nWHERE items[1]▶::INT > 0 HAVING support >= 1%", "LINE 3"),
         ("MINE ITEMSETS OF ▶id FROM t HAVING support >= 1%", "OF id PER order_id"),
@@ -72,7 +87,7 @@ def test_error(con, marked, words):
     error = failure(con, marked.replace("▶", ""))
     assert words in str(error)
     assert error.position == marked.index("▶")
-    assert "MINE 1" not in str(error)
+    assert "MINE result" not in str(error)
     assert "exception_type" not in str(error)
     assert con.sql("SELECT count(*) FROM t").fetchall() == [(2,)]
 

@@ -2,6 +2,7 @@
 
 from fractions import Fraction
 
+import numpy as np
 import pyarrow as pa
 import pytest
 from hypothesis import given
@@ -65,12 +66,6 @@ def compounds(parts):
 conditions = st.recursive(
     comparisons() | st.integers(0, 3).map(memberships), compounds, max_leaves=5
 )
-
-
-@pytest.fixture(scope="module")
-def shared():
-    with basketry.connect() as connection:
-        yield connection
 
 
 @given(baskets, st.integers(0, 25), st.sampled_from([">=", ">"]))
@@ -169,6 +164,11 @@ def test_any_having_condition(shared, rows, condition):
             "support >= 1% AND CASE WHEN size = 1 AND true THEN support > 70% END",
             {"a": 3},
         ),
+        ("a a a a a b", "support >= (SELECT 5/6)", {"a": 5}),
+        ("ab ab ac", "support >= (SELECT support FROM (SELECT 0.9 AS support))", {"a": 3}),
+        ("ab ab ac", "frequency >= 2 AND size = (SELECT frequency - 1)", {"b": 2}),
+        ("ab ab ac", "frequency >= 3 AND (NULL IS NULL OR size <= NULL)", {"a": 3}),
+        ("ab ab ac", "support >= (60%) + (10%)", {"a": 3}),
         ("ab ab ac", "frequency >= 1e30", {}),
         ("ab ab ac", "frequency >= 1 AND size < 1", {}),
     ],
@@ -178,7 +178,7 @@ def test_small_cases(con, rows, having, expected):
     assert spelled(con.sql(f"MINE ITEMSETS OF items FROM t HAVING {having}")) == expected
 
 
-@pytest.mark.parametrize("value", [0.07, "0.07", Fraction(7, 100)])
+@pytest.mark.parametrize("value", [0.07, "0.07", Fraction(7, 100), np.float32(0.07)])
 def test_a_parameter_counts_as_its_decimal_spelling(con, value):
     store(con, "ab " * 7 + "c " * 93)
     assert len(con.sql("MINE ITEMSETS OF items FROM t HAVING support >= ?", [value])) == 4

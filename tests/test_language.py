@@ -1,5 +1,7 @@
 """Where a MINE may stand, and how it mixes with the SQL around it."""
 
+from datetime import timedelta
+
 import pytest
 
 from tests.helpers import failure, spelled, store
@@ -148,6 +150,9 @@ def test_other_sql_reaches_duckdb_unchanged(con):
     ]
     assert con.sql("PREPARE p AS SELECT ? + 1; EXECUTE p(2)").fetchall() == [(3,)]
     assert con.sql("PIVOT (SELECT 'a' AS k) ON k").columns == ["a"]
+    assert con.sql("SELECT $1, ? LIMIT?", [1, 2, 3]).fetchall() == [(1, 2)]
+    assert con.sql("SELECT INTERVAL 3000001 HOUR").fetchall() == [(timedelta(hours=3000001),)]
+    assert con.sql('DELETE FROM t WHERE id = 3 RETURNING id AS "Count"').fetchall() == [(3,)]
     assert con.sql('SELECT 1 AS "Count"').fetchall() == [(1,)]
     assert con.sql("CREATE TABLE r AS SELECT 1").columns == con.sql("-- nothing").columns == []
 
@@ -178,3 +183,14 @@ def test_settings(con):
     assert con.sql("SHOW mine_max_results").fetchall() == [(20_000_000,)]
     assert con.sql("SET mine_max_results TO 1e3; SHOW MINE_MAX_RESULTS").fetchall() == [(1000,)]
     assert con.sql("RESET mine_max_results; SHOW mine_max_results").fetchall() == [(20_000_000,)]
+
+
+def test_a_random_common_table_is_drawn_once(con):
+    result = con.sql(
+        """WITH few AS (FROM range(1000) USING SAMPLE 10), tagged(tag) AS (SELECT uuid() FROM few)
+           SELECT count(*), (SELECT count(*) FROM (MINE ITEMSETS OF [range] FROM few HAVING support > 0) JOIN few ON range = itemset[1])
+           FROM (MINE ITEMSETS OF [tag] FROM tagged HAVING support > 0) JOIN tagged ON tag = itemset[1]"""
+    )
+    assert result.fetchall() == [(10, 10)]
+    assert result.columns[1] == "mine"
+    assert con.sql("SHOW TABLES").fetchall() == [("given",), ("t",)]

@@ -10,7 +10,7 @@ from itertools import islice
 from types import TracebackType
 from typing import TYPE_CHECKING, Self
 
-from basketry.errors import Error, InvalidValue, LimitExceeded
+from basketry.errors import Error, InvalidValue, LimitExceeded, NotSupported
 from basketry.language.commands import SettingCommand, parse_explain, parse_setting_command
 from basketry.language.script import Parameters, Statement, split_script
 from basketry.language.spans import find_mines
@@ -34,6 +34,8 @@ def connect(
     """
     if sample and path is not None:
         raise InvalidValue("The sample shop opens in memory, so it takes no database file.")
+    if not isinstance(path, str | os.PathLike | None):
+        raise InvalidValue(f"A database is named by its path, not by {path!r}.")
     connection = Connection(os.fspath(path or ":memory:"), read_only)
     if sample:
         with as_file(files("basketry.sample_db") / "sales.parquet") as sales:
@@ -102,7 +104,7 @@ class Connection:
         ahead: deque[MiningStatement | None] = deque()
         expected = None
         for position, statement in enumerate(statements):
-            with self._turn, _memory_errors():
+            with self._turn, _library_errors():
                 if position == 0:
                     self._workers.resume()
                 if self._statements_run != expected:
@@ -161,9 +163,12 @@ def _last(results: Iterable[Result]) -> Result:
 
 
 @contextmanager
-def _memory_errors() -> Iterator[None]:
+def _library_errors() -> Iterator[None]:
     try:
         yield
     except MemoryError:
         hint = "Raise the floor, or add a limit such as size <= 3 to HAVING."
         raise LimitExceeded("Out of memory.", hint=hint, sqlstate="53200") from None
+    except NotImplementedError as error:
+        hint = "RESET any of DuckDB's Arrow settings that you changed."
+        raise NotSupported(f"Arrow cannot handle this data: {error}", hint=hint) from None

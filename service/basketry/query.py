@@ -38,7 +38,7 @@ class Comparison:
 
 @dataclass(frozen=True)
 class ColumnTest:
-    """A column against a constant, both as SQL. Without one, `=` is IS NULL and `<>` IS NOT NULL."""
+    """A column against a constant, as SQL. Without one, `=` is IS NULL and `<>` IS NOT NULL."""
 
     column: str
     operator: Operator

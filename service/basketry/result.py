@@ -67,7 +67,11 @@ class Result:
             return polars.DataFrame()
         with self.relation() as relation:
             names = (f"c{index} AS {quote_name(name)}" for index, name in enumerate(self.columns))
-            frame: polars.DataFrame = relation.project(", ".join(names)).pl()
+            try:
+                frame: polars.DataFrame = relation.project(", ".join(names)).pl()
+            except polars.exceptions.PolarsError as error:
+                hint = "Cast the column in SQL, or use df() or arrow()."
+                raise Error(f"Polars cannot hold this result: {error}", hint=hint) from None
             return frame
 
     @contextmanager

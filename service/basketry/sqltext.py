@@ -4,7 +4,7 @@ DuckDB is sent the user's own words inside generated SQL. Its errors are traced 
 """
 
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from string import Formatter
 from typing import NamedTuple
@@ -88,6 +88,13 @@ def compose(template: str, *parts: Sql | str) -> Sql:
     for literal, hole, _, _ in Formatter().parse(template):
         pieces += [literal] if hole is None else [literal, next(remaining)]
     return join("", pieces)
+
+
+def within_scopes(scopes: Sequence[Sql], query: Sql) -> Sql:
+    """The query under these WITH clauses, outermost first."""
+    for scope in reversed(scopes):
+        query = compose("{} SELECT * FROM ({})", scope, query)
+    return query
 
 
 def quote_name(name: str) -> str:

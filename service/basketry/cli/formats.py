@@ -152,7 +152,7 @@ def _is_number(kind: DuckDBPyType) -> bool:
 
 
 def _is_nested(kind: DuckDBPyType) -> bool:
-    return kind.id in ("list", "array", "struct", "tuple", "map")
+    return kind.id in ("list", "array", "struct", "tuple", "map", "union")
 
 
 def _write_heading(relation: DuckDBPyRelation, line: str, out: BinaryIO) -> None:

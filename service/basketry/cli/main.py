@@ -4,6 +4,7 @@ import argparse
 import gc
 import os
 import sys
+from importlib import import_module
 from pathlib import Path
 from typing import NoReturn
 
@@ -12,20 +13,29 @@ from basketry.cli.terminal import say
 from basketry.errors import Error
 
 _EXAMPLE = """\
+other commands, each with its own --help:
+  basketry generate     make a table of synthetic baskets
+
 example:
   basketry --sample -c "MINE ITEMSETS OF product PER order_id FROM sales
                         HAVING support >= 2% AND size >= 2 ORDER BY support DESC"
 """
+_COMMANDS = ("generate",)
 _INTERRUPTED, _BROKEN_PIPE = 130, 141  # as a shell reports those signals
 
 
 def main() -> NoReturn:
     # Imports make many objects that live forever. Looking through them is a fifth of a short run.
     gc.set_threshold(200_000)
-    arguments = _parser().parse_args()
+    words = sys.argv[1:]
+    if words and words[0] in _COMMANDS:
+        command = import_module(f"basketry.cli.{words.pop(0)}")
+        run, arguments = command.run, command.parser().parse_args(words)
+    else:
+        run, arguments = _run, _parser().parse_args(words)
     status = 0
     try:
-        _run(arguments)
+        run(arguments)
     except Error as error:
         say(f"Error: {error}")
         status = 1

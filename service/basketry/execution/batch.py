@@ -176,9 +176,10 @@ class Batch:
             cause = f"the group ({', '.join(values)}) has a floor of {floor}"
             hint = f"Add AND frequency >= {max(10, 2 * task.bounds.min_count)} to HAVING for small groups"
         return LimitExceeded(
-            f"This MINE would hold more than {self.settings.mine_max_results:,} patterns (mine_max_results): {cause}.",
+            f"This MINE would hold more than {self.settings.mine_max_results:,} patterns "
+            f"(mine_max_results): {cause}.",
             at=bound.query.text.locate(),
-            hint=f"{hint}, add a limit such as size <= 3, or SET mine_max_results higher.",
+            hint=f"{hint}, add a limit such as size <= 3, or raise mine_max_results.",
         )
 
 

@@ -24,7 +24,7 @@ CANDIDATE_BYTES = 96  # to hold one and merge it with others, if it is of a usua
 def mine_load(
     passes: Passes, load: Load, demands: dict[Task, Demand], partial: set[Task]
 ) -> dict[Task, Found | None]:
-    """Too many patterns raise `Overflow`; but a `partial` task, mined at a local threshold, gets None."""
+    """Too many patterns raise `Overflow`; a `partial` task, at a local threshold, gets None."""
     tasks, wishes = list(demands), list(demands.values())
     suppliers = find_suppliers(wishes)
     searched = {index: wishes[index] for index in dict.fromkeys(suppliers)}

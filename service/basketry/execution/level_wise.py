@@ -46,7 +46,7 @@ def _goes_on(task: Task, levels: Found, size: int) -> bool:
 def _count_small(
     passes: Passes, tasks: list[Task], levels: dict[Task, Found], size: int
 ) -> dict[Task, Itemsets]:
-    """Every item is a candidate, then every pair of frequent ones. Only those that occur are held."""
+    """All items are candidates, then all pairs of frequent ones. Only those that occur are held."""
     pools = {task: Pool([]) for task in tasks}
 
     def tally(task: Task, baskets: Baskets, workers: Workers) -> None:

@@ -6,7 +6,7 @@ from basketry.errors import InvalidSyntax, NotSupported
 from basketry.language.constants import Constants
 from basketry.language.grouping import parse_grouping
 from basketry.language.having import parse_having
-from basketry.language.spans import MineSpan
+from basketry.language.spans import MineSpan, is_random
 from basketry.language.tokens import Tokens
 from basketry.query import (
     EXTRA_COLUMNS,
@@ -21,7 +21,6 @@ from basketry.sqltext import Sql, compose, join
 
 _SYNOPSIS = "MINE ITEMSETS OF product PER order_id FROM sales HAVING support >= 1%"
 _ORDER = ("FROM", "WHERE", "GROUP BY", "HAVING", "QUALIFY", "ORDER BY", "LIMIT")
-_RANDOM_WORDS = frozenset("RANDOM GEN_RANDOM_UUID UUIDV4 UUIDV7 SAMPLE TABLESAMPLE".split())
 _MANY_ROW_WORDS = frozenset("UNNEST UNLIST GENERATE_SUBSCRIPTS REGEXP_SPLIT_TO_TABLE OVER".split())
 _LIMIT_WORDS = ("LIMIT", "OFFSET", "FETCH")
 _BEFORE_AN_OPERAND = (
@@ -44,6 +43,7 @@ def parse_mine(span: MineSpan, constants: Constants) -> MiningQuery:
     items = _parse_items(subject)
     if "FROM" not in clauses:
         raise rest.expected("FROM", subject.last, f"For example: {_SYNOPSIS}")
+    _refuse_late_per(clauses["FROM"], items)
     text = {name: tokens.sql for name, tokens in clauses.items()}
     order_by = clauses["ORDER BY"].listed("a sort key") if "ORDER BY" in clauses else []
     return MiningQuery(
@@ -63,16 +63,18 @@ def parse_mine(span: MineSpan, constants: Constants) -> MiningQuery:
     )
 
 
-def _shares_scan(subject: Tokens, clauses: dict[str, Tokens]) -> bool:
-    def mentions(words: frozenset[str], *parts: Tokens | None) -> bool:
-        return any(part.key(index) in words for part in parts if part for index in part.indices())
+def _refuse_late_per(tables: Tokens, items: Items) -> None:
+    per = tables.last - 2
+    if not items.keys and per > tables.first and _is_per(tables, per) and tables.name(per + 1):
+        hint = f"PER follows the items: OF {items.expression.text} PER {tables.text(per + 1)} FROM"
+        raise InvalidSyntax("PER is out of place.", at=tables.locate(per), hint=hint)
 
-    selected = subject, clauses.get("GROUP BY")
-    return not (
-        "USING SAMPLE" in clauses
-        or mentions(_RANDOM_WORDS, *selected, clauses["FROM"], clauses.get("WHERE"))
-        or mentions(_MANY_ROW_WORDS, *selected)
-    )
+
+def _shares_scan(subject: Tokens, clauses: dict[str, Tokens]) -> bool:
+    selected = [part for part in (subject, clauses.get("GROUP BY")) if part]
+    sources = [part for name in ("FROM", "WHERE", "USING SAMPLE") if (part := clauses.get(name))]
+    words = {part.key(index) for part in selected for index in part.indices()}
+    return not (words & _MANY_ROW_WORDS or any(map(is_random, selected + sources)))
 
 
 def _parse_target(rest: Tokens) -> tuple[Tokens, tuple[str, ...]]:

@@ -5,6 +5,7 @@ from typing import Literal
 
 from basketry.errors import NotSupported
 from basketry.language.tokens import Tokens
+from basketry.settings import Settings
 from basketry.sqltext import Sql, quote_text
 
 _ANALYZE = ("ANALYZE", "ANALYSE")
@@ -31,6 +32,8 @@ def parse_setting_command(statement: Tokens) -> SettingCommand | None:
     name = (rest.name(rest.first) or "").lower()
     if verb not in ("SET", "RESET", "SHOW") or not name.startswith("mine_"):
         return None
+    if verb == "SHOW" and not hasattr(Settings(), name):
+        return None  # it may be a table
     if scope in ("LOCAL", "GLOBAL"):
         message = f"{name} belongs to the connection, so it cannot be {scope}."
         raise NotSupported(message, at=statement.locate(statement.first + 1))

@@ -17,33 +17,43 @@ _ARITHMETIC: dict[type[exp.Expr], Callable[[Fraction, Fraction], Fraction]] = {
     exp.Mul: operator.mul,
     exp.Div: operator.truediv,
 }
-_VARYING = (exp.Rand, exp.AggFunc, exp.Window, exp.Any, exp.All)
+_VARYING = (exp.Column, exp.Rand, exp.AggFunc, exp.Window, exp.Any, exp.All)
 _LARGEST_EXPONENT = 400  # past any DOUBLE; 1e999999999 would take minutes to spell out
+
+
+class NoNumber(Exception):
+    """NULL, infinity, or text that DuckDB must judge."""
 
 
 @dataclass(frozen=True)
 class Constants:
     parameters: Mapping[str, object]
     evaluate: Callable[[str], object]  # asks DuckDB for the value of an expression
+    stands_alone: Callable[[str], bool]  # asks whether an expression needs no outer column
 
-    def value(self, node: exp.Expr) -> object:
-        if isinstance(node, exp.Placeholder):
-            return self.parameters[node.name.lower()]
-        if isinstance(node, exp.Literal):
-            return node.name if node.is_string else Decimal(node.name)
-        return self.evaluate(node.sql(dialect="duckdb"))
+    def is_constant(self, node: exp.Expr) -> bool:
+        """Whether the expression has one value for all result rows."""
+        outer = list(node.walk(prune=lambda part: isinstance(part, exp.Query)))
+        if any(isinstance(part, _VARYING) for part in outer):
+            return False
+        return not node.find(exp.Column) or self.stands_alone(node.sql(dialect="duckdb"))
 
     def number(self, node: exp.Expr) -> Fraction:
         if isinstance(node, exp.Paren):
             return self.number(node.this)
         if isinstance(node, exp.Neg):
             return -self.number(node.this)
-        if type(node) in _ARITHMETIC and all(map(is_plain, node.iter_expressions())):
+        if isinstance(node, exp.Placeholder):
+            return _exact(self.parameters.get(node.name.lower()))
+        if isinstance(node, exp.Literal):
+            return _exact(node.name)
+        if type(node) in _ARITHMETIC and is_plain(node):
             try:
                 return _ARITHMETIC[type(node)](self.number(node.this), self.number(node.expression))
             except ZeroDivisionError:
                 raise InvalidValue("A threshold divides by zero.", sqlstate="22012") from None
-        return _exact(self.value(node))
+        value = self.evaluate(node.sql(dialect="duckdb"))
+        return _simplest(value) if isinstance(value, float) else _exact(value)
 
 
 def is_plain(node: exp.Expr) -> bool:
@@ -52,17 +62,11 @@ def is_plain(node: exp.Expr) -> bool:
     return all(isinstance(part, plain) for part in node.walk())
 
 
-def is_constant(node: exp.Expr, result_columns: tuple[str, ...]) -> bool:
-    """Whether the expression has one value for all result rows."""
-    for part in node.walk():
-        in_subquery = part.find_ancestor(exp.Select) is not None
-        if isinstance(part, exp.Column) and (
-            not in_subquery or part.name.lower() in result_columns
-        ):
-            return False
-        if isinstance(part, _VARYING) and not in_subquery:
-            return False
-    return True
+def _simplest(value: float) -> Fraction:
+    """A short fraction that rounds to a computed DOUBLE: `(SELECT 5/6)` is five sixths too."""
+    spelled = _exact(value)
+    nearest = (spelled.limit_denominator(10**digits) for digits in range(1, 13))
+    return next((fraction for fraction in nearest if float(fraction) == value), spelled)
 
 
 def _exact(value: object) -> Fraction:
@@ -76,5 +80,4 @@ def _exact(value: object) -> Fraction:
                 return Fraction(number)
         except InvalidOperation:
             pass
-    shown = "NULL" if value is None else repr(value) if isinstance(value, str) else value
-    raise InvalidValue(f"A threshold must be a finite number, not {shown}.")
+    raise NoNumber

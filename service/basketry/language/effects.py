@@ -15,8 +15,9 @@ Definitions = list[tuple[str, str | None]]
 
 _READERS = frozenset("SELECT FROM VALUES MINE DESCRIBE WITH (".split())
 _WRITERS = frozenset("INSERT UPDATE DELETE MERGE CREATE COPY".split())
-_BEFORE_TARGET = frozenset(
-    "CREATE DROP INSERT OR REPLACE IGNORE INTO TEMP TEMPORARY TABLE IF NOT EXISTS".split()
+_WRITES_TABLE = re.compile(
+    r"(?:CREATE (?:OR REPLACE )?(?:TEMP |TEMPORARY )?|DROP )TABLE (?:IF (?:NOT )?EXISTS )?"
+    r"|INSERT (?:OR \w+ )?INTO "
 )
 _SEES_EVERYTHING = re.compile(
     r"(duckdb|pragma|pg|sqlite)_\w+|information_schema|show|query|query_table|currval|nextval|setseed"
@@ -42,24 +43,18 @@ class Effects:
         if keys[0] == "COPY":
             self._files = True
             return keys[1:3] == ["(", "TO"]
-        target = statement.first
-        while statement.key(target) in _BEFORE_TARGET:
-            target += 1
-        before = keys[: target - statement.first]
+        head = _WRITES_TABLE.match(" ".join(key or "?" for key in keys))
+        if not head or "CASCADE" in keys:
+            return False
+        target = statement.first + len(head[0].split())
         while statement.key(target + 1) == ".":
             target += 2
-        if (
-            not {"TABLE", "INTO"} & set(before)
-            or statement.key(target + 1) == ","
-            or "CASCADE" in keys
-        ):
-            return False
-        # A table may be named like one of the keywords that were skipped.
-        name = statement.name(target) if statement.key(target) not in ("AS", "MINE") else None
-        self._tables.append(_words(name or ""))
-        return not any(
-            _words(table) == self._tables[-1] for table, text in self._definitions if text is None
+        written = _words(statement.name(target) or "")
+        self._tables.append(written)
+        has_trigger = any(
+            _words(name) == written for name, text in self._definitions if text is None
         )
+        return not has_trigger and statement.key(target + 1) != ","
 
     def touch(self, texts: Iterable[str]) -> bool:
         if not (self._tables or self._files):

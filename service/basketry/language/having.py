@@ -6,17 +6,17 @@ from fractions import Fraction
 
 from sqlglot import exp
 
-from basketry.errors import Error, InvalidValue
+from basketry.errors import Error, InvalidSyntax, InvalidValue
 from basketry.language.conditions import opaque, parse_condition, parse_expression, read_comparisons
-from basketry.language.constants import Constants, is_constant, is_plain
+from basketry.language.constants import Constants, NoNumber, is_plain
 from basketry.language.tokens import Tokens
-from basketry.query import EXTRA_COLUMNS, ITEMSET_COLUMNS, Comparison, Condition, Operator
+from basketry.query import Comparison, Condition, Operator
 from basketry.sqltext import Sql
 
 _MEASURES = ("size", "frequency", "support")
 # What may follow a percentage. No operand starts like this, so `%` is not the remainder there.
 _AFTER_PERCENT = frozenset(
-    "AND OR THEN ELSE END WHEN IS IN BETWEEN NOT AS ) ] } , < <= = >= >".split()
+    "AND OR THEN ELSE END WHEN IS IN BETWEEN NOT AS ) ] } , * / < <= = >= >".split()
 )
 
 
@@ -32,7 +32,7 @@ def _read_leaf(tokens: Tokens, negated: bool, constants: Constants) -> Condition
         is_measure = isinstance(subject, exp.Column) and subject.name.lower() in _MEASURES
         if not is_measure or subject.args.get("table"):
             return None
-        if not is_constant(bound, ITEMSET_COLUMNS + EXTRA_COLUMNS):
+        if not constants.is_constant(bound):
             return None
         comparison = Comparison(subject.name.lower(), operator, constants.number(bound))
         if is_plain(bound):
@@ -40,11 +40,40 @@ def _read_leaf(tokens: Tokens, negated: bool, constants: Constants) -> Condition
         return comparison
 
     tree = parse_expression(sql)
+    _refuse_slips(tokens, tree)
     try:
         return (tree and read_comparisons(tree, negated, read)) or opaque(sql, negated)
+    except NoNumber:
+        return opaque(sql, negated)
     except Error as error:
         error.location = tokens.locate()
         raise
+
+
+def _refuse_slips(tokens: Tokens, tree: exp.Expr | None) -> None:
+    if tree and any(
+        not call.find_ancestor(exp.Query, exp.Window) for call in tree.find_all(exp.Count)
+    ):
+        hint = "The number of baskets that hold an itemset is its frequency, as in frequency >= 10."
+        raise InvalidSyntax("MINE's HAVING has no rows to count.", at=tokens.locate(), hint=hint)
+    for index in tokens.outermost():
+        if tokens.key(index) == ",":
+            hint = "Join conditions with AND, and write decimals with a point."
+            raise tokens.expected("AND or OR", index, hint)
+        if tokens.key(index) != "%" or index == tokens.first:
+            continue
+        before, sign = tokens.all[index - 1], tokens.all[index]
+        touches = (
+            before.kind == "number" and before.end == sign.start and tokens.key(index - 2) != "$"
+        )
+        is_sum = tokens.key(index + 1) in ("+", "-") and tokens.all[index + 1].start > sign.end
+        if (touches and is_sum) or (index + 1 == tokens.last and not touches):
+            hint = (
+                "Write a percentage as 5%, with no space; in a sum as (5%); for a parameter ?/100."
+            )
+            raise InvalidSyntax(
+                "This % would mean a remainder.", at=tokens.locate(index), hint=hint
+            )
 
 
 def _percentages(tokens: Tokens) -> Iterator[tuple[int, int, Sql]]:

@@ -69,7 +69,7 @@ def spell_condition(condition: Condition) -> str | None:
         case Opaque(sql):
             return sql.text
         case Comparison(measure, operator, value):
-            is_short = Fraction(f"{float(min(value, _LARGEST_COUNT)):.12g}") == value
+            is_short = abs(value) < _LARGEST_COUNT and Fraction(f"{float(value):.12g}") == value
             return f"{measure} {operator} {f'{float(value):.12g}' if is_short else value}"
         case AllOf(parts):
             return " AND ".join(filter(None, map(spell_condition, parts))) or None

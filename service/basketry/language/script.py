@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import count
+
+import numpy as np
 
 from basketry.errors import InvalidSyntax, InvalidValue, LimitExceeded
 from basketry.language.tokens import Tokens, tokenize
@@ -13,7 +14,9 @@ Parameters = Sequence[object] | Mapping[str, object] | None
 
 MAX_NESTING = 64  # of MINEs in each other, and of brackets in a condition that is analysed
 
-_MENTIONS_MINE = re.compile(r"\bmine\b", re.IGNORECASE)
+_MENTIONS_MINE = re.compile(
+    r"(?i)^(?:'|\$\w*\$)\s*mine\s|\bmine\s+(?:itemsets|rules|closed|maximal)\b"
+)
 _DEFINES_PARAMETERS = "PREPARE"
 
 
@@ -48,18 +51,28 @@ def split_script(text: str, parameters: Parameters = None) -> list[Statement]:
         statements.append(Statement(tokens, own))
     if unused:
         listed = ", ".join(f"${name}" for name in sorted(unused))
-        raise InvalidValue(f"A value was given for {listed}, which the SQL does not use.")
+        raise InvalidValue(
+            f"A value was given for {listed}, which the SQL does not use.",
+            hint="A parameter is written ?, $1 or $name.",
+        )
     return statements
 
 
 def _by_name(parameters: Parameters) -> dict[str, object]:
     if isinstance(parameters, Mapping):
-        return {str(name).lower(): value for name, value in parameters.items()}
+        return {str(name).lower(): _native(value) for name, value in parameters.items()}
     if parameters is None:
         return {}
     if isinstance(parameters, str | bytes) or not isinstance(parameters, Sequence):
         raise InvalidValue(f"Parameters must be a list or a dict, not {type(parameters).__name__}.")
-    return {str(number): value for number, value in enumerate(parameters, 1)}
+    return {str(number): _native(value) for number, value in enumerate(parameters, 1)}
+
+
+def _native(value: object) -> object:
+    """DuckDB refuses numpy's scalars. Going by their text keeps a float32's short spelling."""
+    if isinstance(value, np.floating):
+        return float(str(value))
+    return value.item() if isinstance(value, np.integer | np.bool_ | np.str_) else value
 
 
 def _parameters(statement: Tokens) -> Iterator[tuple[int, str]]:
@@ -71,17 +84,22 @@ def _parameters(statement: Tokens) -> Iterator[tuple[int, str]]:
 
 def _number_parameters(script: Tokens) -> Tokens:
     """Parts of a statement run on their own, so each `?` needs a name that does not move."""
-    edits, numbers = [], count(1)
+    edits, highest = [], 0
     for statement in script.split(";"):
         if statement.starts_with(_DEFINES_PARAMETERS):
             continue
         for index in statement.indices():
-            if statement.key(index) == "?":
+            if statement.key(index) == "$" and statement.kind(index + 1) == "number":
+                highest = max(
+                    highest, int(number) if (number := statement.text(index + 1)).isdigit() else 0
+                )
+            elif statement.key(index) == "?":
                 _, _, start, end = script.all[index]
                 has_number = (
                     script.kind(index + 1) == "number" and script.all[index + 1].start == end
                 )
-                name = "$" if has_number else f"${next(numbers)} "
+                highest += not has_number
+                name = " $" if has_number else f" ${highest} "
                 edits.append((start, end, Sql.written(name, script.locate(index))))
     return tokenize(script.source.replace(edits)) if edits else script
 
@@ -107,7 +125,7 @@ def _is_mine_call(script: Tokens, index: int) -> bool:
     """Other calls are left alone: `mine` may be the user's own macro."""
     return (
         script.has(index, "MINE", "(")
-        and script.key(index - 1) in ("FROM", "JOIN", ",", "(", "LATERAL")
+        and script.key(index - 1) in ("FROM", "JOIN", ",", "(", "LATERAL", "USING")
         and script.kind(index + 2) == "string"
         and script.key(index + 3) == ")"
         and _MENTIONS_MINE.search(script.text(index + 2)) is not None

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 from basketry.errors import NotSupported
 from basketry.language.tokens import Tokens
-from basketry.sqltext import Sql, compose, join
+from basketry.sqltext import Sql, compose, join, within_scopes
 
+_RANDOM_CALLS = frozenset("RANDOM UUID GEN_RANDOM_UUID UUIDV4 UUIDV7".split())
 _TARGETS = ("ITEMSETS", "RULES", "CLOSED", "MAXIMAL")
 _SET_OPERATORS = ("UNION", "EXCEPT", "INTERSECT")
 _SET_MODIFIERS = ("ALL", "DISTINCT", "BY", "NAME")
@@ -48,6 +49,34 @@ def find_mines(statement: Tokens) -> list[MineSpan]:
     return spans
 
 
+def find_random_table(statement: Tokens) -> tuple[Tokens, Sql] | None:
+    """The first random common table that a MINE reads: its body, and a query for its rows."""
+    starts = [index for index in statement.indices() if _starts_mine(statement, index)]
+    tables = _common_tables(statement) if is_random(statement) else []
+    for start in starts if tables else ():
+        needed = _needed_tables(statement.between(start, _end_of_mine(statement, start)), tables)
+        for count, table in enumerate(needed, 1):
+            if any(other in table.tokens.indices() for other in starts):
+                break
+            body = table.tokens.inside(max(table.tokens.outermost()))
+            if is_random(body):
+                rows = compose(
+                    "FROM {}", table.tokens.between(table.tokens.first, table.tokens.first + 1).sql
+                )
+                return body, within_scopes(_with_clauses(needed[:count]), rows)
+    return None
+
+
+def is_random(tokens: Tokens) -> bool:
+    """A column may be named sample or uuid, so those count only where they are called."""
+    return any(
+        (tokens.key(index) in _RANDOM_CALLS and tokens.key(index + 1) == "(")
+        or tokens.has(index, "USING", "SAMPLE")
+        or tokens.key(index) == "TABLESAMPLE"
+        for index in tokens.indices()
+    )
+
+
 def _starts_mine(statement: Tokens, index: int) -> bool:
     """`mine` is no reserved word: `SELECT mine itemsets FROM t` names a column."""
     if statement.key(index) != "MINE":
@@ -57,6 +86,8 @@ def _starts_mine(statement: Tokens, index: int) -> bool:
         after += 1
     if index == statement.first:
         return True
+    if statement.key(index - 1) == "(" and statement.key(index + 2) == "OF":
+        return True  # with a misspelt target
     return after > index + 1 and (
         statement.key(after) in ("OF", "CONSEQUENTS")
         or statement.has(after, "WITH", "(")

@@ -148,7 +148,7 @@ def tokenize(source: Sql) -> Tokens:
         spelling, kind = text[start:end].rstrip(), _KINDS.get(category.name, "symbol")
         if spelling.startswith('"'):
             kind = "quoted"
-        is_keyword = kind == "word" and not (tokens and tokens[-1].key in (".", "$"))
+        is_keyword = kind == "word" and not (tokens and tokens[-1].key in (".", "$", "::"))
         key = spelling.upper() if is_keyword or kind == "symbol" else ""
         tokens.append(Token(kind, key, start, start + len(spelling)))
     return Tokens(source, tokens, _match_brackets(tokens), 0, len(tokens))

@@ -21,7 +21,7 @@ _WORD_BYTES = 12  # with its key
 
 
 class Vectors(NamedTuple):
-    """Vector v has the words at starts[v]:ends[v]. Word `keys[i]` covers baskets 64 * keys[i] on."""
+    """Vector v has the words at starts[v]:ends[v]. Word i covers baskets from 64 * keys[i]."""
 
     starts: Int64s
     ends: Int64s

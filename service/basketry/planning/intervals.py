@@ -35,7 +35,7 @@ class _Cut(NamedTuple):
 
 @dataclass(frozen=True)
 class Axis:
-    """Band b lies just below cuts[b]. The last band but one lies above all, and the last is NULL."""
+    """Band b lies just below cuts[b]. One more lies above all cuts, and the last is NULL."""
 
     column: str
     points: Mapping[str, Point]  # by the constant's text
@@ -64,7 +64,7 @@ class Axis:
         bands = np.arange(self.null_band + 1)
         is_null = bands == self.null_band
         if test.constant is None:
-            return is_null if test.operator == "=" else ~is_null
+            return np.asarray(is_null == (test.operator == "="))
         below = {cut.is_after: bands <= self.places[cut] for cut in _cuts(test, self.points)}
         if test.operator in ("=", "<>"):
             passes = (below[True] & ~below[False]) == (test.operator == "=")

@@ -9,22 +9,28 @@ from basketry.language.spans import MineSpan
 from basketry.planning.bounds import has_floor
 from basketry.query import EXTRA_COLUMNS, ITEMSET_COLUMNS
 from basketry.running.stand_ins import is_finished, stand_in
-from basketry.sqltext import Sql
+from basketry.sqltext import Sql, within_scopes
 from basketry.store.database import Database, Values
-from basketry.store.source import BoundQuery, bind_query, within_scopes
+from basketry.store.source import BoundQuery, bind_query
 
 
 def bind(span: MineSpan, database: Database, values: Values) -> BoundQuery:
-    def evaluate(expression: str) -> object:
-        return database.row(within_scopes(span.scopes, Sql(f"SELECT {expression}")), values)[0]
+    def select(expression: str) -> Sql:
+        return within_scopes(span.scopes, Sql(f"SELECT {expression}"))
 
+    constants = Constants(
+        values,
+        lambda expression: database.row(select(expression), values)[0],
+        lambda expression: database.binds(select(expression), values),
+    )
+    bound = None
     try:
-        bound = bind_query(parse_mine(span, Constants(values, evaluate)), database, values)
+        bound = bind_query(parse_mine(span, constants), database, values)
         _require_distinct_names(bound)
         if not is_finished(bound):
             database.describe(within_scopes(span.scopes, stand_in(bound, None)), values)
     except Error as error:
-        error.hint = error.hint or _hint_for_unknown_name(error, span)
+        error.hint = error.hint or _hint_for_unknown_name(error, span, bound)
         raise
     if not has_floor(bound.query.having):
         raise Error(
@@ -49,11 +55,17 @@ def _require_distinct_names(bound: BoundQuery) -> None:
         taken.add(name.lower())
 
 
-def _hint_for_unknown_name(error: Error, span: MineSpan) -> str | None:
-    unknown = re.match(r'Referenced (?:column|table) "(.*?)"', error.message)
-    if unknown and unknown[1].lower() in ITEMSET_COLUMNS:
-        return f"A condition on {unknown[1]} belongs in HAVING. WHERE selects rows before mining."
-    is_nested = span.tokens.first > 0 and span.tokens.all[span.tokens.first - 1].key == "("
-    if unknown and is_nested:
+def _hint_for_unknown_name(error: Error, span: MineSpan, bound: BoundQuery | None) -> str | None:
+    """`bound` is None if the error lies in the clauses that select rows."""
+    unknown = re.match(r'Referenced (column|table) "(.*?)"', error.message)
+    if not unknown:
+        return None
+    kind, name, mine = unknown[1], unknown[2].lower(), span.tokens
+    if bound is None and name in ITEMSET_COLUMNS:
+        return f"A condition on {name} belongs in HAVING. WHERE selects rows before mining."
+    around = (mine.between(0, mine.first), mine.between(mine.last, len(mine.all)))
+    if mine.first and any(name in part.spelling() for part in around):
         return "A MINE sees only its own tables, not the query around it."
+    if bound and kind == "column":
+        return "HAVING sees only the result's columns. Test for an item with 'x' IN itemset."
     return None

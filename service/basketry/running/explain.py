@@ -137,7 +137,7 @@ def _lines(report: Report) -> Iterator[str]:
     yield f"Kernel: {report['kernel']}"
     for number, query in enumerate(report["queries"]):
         parts = [query[name] or "∅" for name in ("relation", "items", "where", "having", "floor")]
-        yield f"Query {number}: (R, a, Σ, Φ, β) = ({', '.join(' '.join(part.split()) for part in parts)})"
+        yield f"Query {number}: (R, a, Σ, Φ, β) = ({' '.join(', '.join(parts).split())})"
         if query["group_by"]:
             yield f"  {query['groups']:,} groups by {', '.join(query['group_by'])}"
         if query["prunes"]:

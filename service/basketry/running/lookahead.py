@@ -7,7 +7,7 @@ from basketry.errors import Error, Interrupted
 from basketry.execution.profile import Profile
 from basketry.language.effects import Effects
 from basketry.language.script import Statement
-from basketry.language.spans import find_mines
+from basketry.language.spans import find_mines, find_random_table
 from basketry.running.statement import MiningStatement, mine_batch
 from basketry.session import Session
 
@@ -48,10 +48,13 @@ def _independent_mines(statements: Sequence[Statement], session: Session) -> lis
     for position, statement in enumerate(statements[: last + 1] if last else ()):
         try:
             spans = find_mines(statement.tokens)
+            runs_alone = statement.tokens.starts_with("DESCRIBE") or find_random_table(
+                statement.tokens
+            )
         except Error:
             break
         texts = (sql.text for span in spans for sql in (span.tokens.sql, *span.scopes))
-        if spans and (effects.touch(texts) or statement.tokens.starts_with("DESCRIBE")):
+        if spans and (runs_alone or effects.touch(texts)):
             break
         if spans and not statement.tokens.starts_with("EXPLAIN"):
             positions.append(position)

@@ -1,20 +1,22 @@
 """Runs one statement: mines its MINEs as a batch, then lets DuckDB run the SQL around them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from itertools import count
 
 from basketry.errors import LimitExceeded, NotSupported
 from basketry.execution.batch import Batch
 from basketry.execution.patterns import Patterns
 from basketry.execution.profile import Profile
 from basketry.language.script import MAX_NESTING, Statement
-from basketry.language.spans import MineSpan, find_mines
+from basketry.language.spans import MineSpan, find_mines, find_random_table
 from basketry.language.tokens import Tokens, tokenize
 from basketry.language.where import with_where_parts
 from basketry.running.binding import bind
 from basketry.running.stand_ins import finished_rows, is_finished, stand_in
 from basketry.session import Session
+from basketry.sqltext import Sql, quote_name
 from basketry.store.database import Rows, Values
 from basketry.store.source import BoundQuery
 
@@ -34,6 +36,7 @@ class MiningStatement:
     rounds: list[tuple[list[BoundQuery], Profile]] = field(default_factory=list)
     ready: list[tuple[MineSpan, BoundQuery]] = field(default_factory=list)
     mined_ahead: list[Patterns] | None = None
+    _names: Iterator[int] = field(default_factory=count)
 
     @classmethod
     def of(cls, statement: Statement, session: Session) -> "MiningStatement":
@@ -55,13 +58,23 @@ class MiningStatement:
             return self._bare_rows(self.mined_ahead[0])
         with database.snapshot(), ExitStack() as views:
             for _ in range(MAX_NESTING):
+                self._draw_random_tables(views)
                 results = self._mine_round(explains, plan_only)
                 if results[0] and self._is_bare():
                     return self._bare_rows(results[0])
                 self._splice(results, views)
                 if not find_mines(self.tokens):
-                    return None if plan_only else database.run(self.tokens.source, self.values)
+                    rows = None if plan_only else database.run(self.tokens.source, self.values)
+                    return rows and _without_internal_names(rows)
         raise LimitExceeded(f"MINEs read each other more than {MAX_NESTING} deep.")
+
+    def _draw_random_tables(self, cleanup: ExitStack) -> None:
+        """As in any SELECT, all who read a common table must see the same draw of it."""
+        while found := find_random_table(self.tokens):
+            body, rows = found
+            name = f"temp.{quote_name(f'MINE draw {next(self._names)}')}"
+            cleanup.enter_context(self.session.database.stored(name, rows, self.values))
+            self.tokens = tokenize(self.tokens.source.replace([(*body.span, Sql(f"FROM {name}"))]))
 
     def _mine_round(self, explains: bool, plan_only: bool) -> Sequence[Patterns | None]:
         if self.mined_ahead:
@@ -84,11 +97,13 @@ class MiningStatement:
     def _splice(self, results: Sequence[Patterns | None], views: ExitStack) -> None:
         edits = []
         for (span, bound), patterns in zip(self.ready, results, strict=True):
-            name = f"MINE {len(self.rounds)}.{len(edits) + 1}"
+            name = f"MINE result {next(self._names)}"
             if patterns:
                 views.enter_context(self.session.database.registered(name, patterns.table))
                 self.notices += patterns.notices
-            edits.append((*span.tokens.span, stand_in(bound, patterns and (name, patterns))))
+            edits.append(
+                (*span.tokens.span, stand_in(bound, (name, patterns) if patterns else None))
+            )
         self.tokens = tokenize(self.tokens.source.replace(edits))
 
 
@@ -105,6 +120,12 @@ def mine_batch(
     return Batch(session.database, values, settings, session.workers, profile).run(
         queries, plan_only
     )
+
+
+def _without_internal_names(rows: Rows) -> Rows:
+    """DuckDB names a column without an alias after its expression, stand-ins included."""
+    names = ["mine" if '"MINE result ' in name else name for name in rows.table.column_names]
+    return replace(rows, table=rows.table.rename_columns(names))
 
 
 def _refuse_stored_mine(statement: Tokens) -> None:

@@ -29,7 +29,7 @@ def row_cost(batch: pa.RecordBatch, items: int = 0) -> int:
 
 
 class BasketBuilder:
-    """Takes batches of the columns `item`, then `key0`, ..., then `segment` if there are several."""
+    """Its batches have the columns item, key0, key1, ..., and segment if there are several."""
 
     def __init__(self, is_list: bool, key_count: int, capacity: Capacity, workers: Workers) -> None:
         self._is_list, self._capacity, self._workers = is_list, capacity, workers

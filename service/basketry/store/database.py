@@ -13,7 +13,7 @@ import duckdb
 import pyarrow as pa
 from duckdb.sqltypes import DuckDBPyType
 
-from basketry.errors import Error
+from basketry.errors import Error, InvalidValue
 from basketry.sqltext import Sql, compose
 from basketry.store.arrays import ArrowStream
 from basketry.store.failures import reported
@@ -30,6 +30,7 @@ _DEFINITIONS = """
     UNION ALL SELECT function_name, coalesce(macro_definition, '') FROM duckdb_functions()
               WHERE NOT internal
     UNION ALL SELECT table_name, NULL FROM duckdb_triggers()"""
+_RETURNING_COUNT = re.compile(r"\bRETURNING\b[^']*\b(Count|Success)\b", re.IGNORECASE)
 _NO_ROWS = (["Count"], ["Success"])
 
 
@@ -64,11 +65,11 @@ class Database:
         """Run one statement. None if it has no rows to show, as for SET or CREATE."""
         with self._calling(sql):
             relation = self._relation(sql, values)
-            if relation is None or (relation.columns in _NO_ROWS and not self._is_query(sql)):
+            if relation is None or (relation.columns in _NO_ROWS and not self._has_rows(sql)):
                 return None
             names, types = relation.columns, tuple(map(str, relation.types))
-            if any(map(_LOSSY_PATTERN.search, types)):
-                relation = relation.project(", ".join(map(_as_text, enumerate(types, 1))))
+            if "INTERVAL" in types or any(map(_LOSSY_PATTERN.search, types)):
+                relation = relation.project(", ".join(map(_safe_for_arrow, enumerate(types, 1))))
             table = relation.to_arrow_table(BATCH_ROWS).rename_columns(names)
         has_zone = any("WITH TIME ZONE" in name for name in types)
         return Rows(table, types, self.setting("TimeZone") if has_zone else None)
@@ -105,10 +106,21 @@ class Database:
                 )
 
     def describe(self, query: Sql, values: Values) -> list[tuple[str, DuckDBPyType]]:
-        """Bind a query without running it."""
-        with self._calling(query):
-            relation = self._relation(query, values)
-            return list(zip(relation.columns, relation.types, strict=True))
+        """Bind a query without running it, which `sql` would do if it calls nextval."""
+        empty = compose("FROM ({}) LIMIT 0", query)
+        with self._calling(empty):
+            self._connection.execute(empty.text, self._used(empty, values)).fetchall()
+            return [column[:2] for column in self._connection.description]
+
+    def binds(self, query: Sql, values: Values) -> bool:
+        """Whether all its names are known. Unlike an error, a no leaves the transaction alive."""
+        empty = compose("FROM ({}) LIMIT 0", query)
+        with self._calling(empty):
+            try:
+                self._connection.sql(empty.text, params=self._used(empty, values))
+            except duckdb.BinderException:
+                return False
+        return True
 
     def definitions(self) -> list[tuple[str, str | None]]:
         """The user's views and macros with their text, and the tables that have triggers."""
@@ -126,6 +138,8 @@ class Database:
         return self.row(Sql(f"SELECT current_setting('{name}')"), {})[0]
 
     def register(self, name: str, data: object) -> None:
+        if not isinstance(name, str) or data is None:
+            raise InvalidValue("register() takes a name and a pandas, Polars or Arrow table.")
         with reported():
             self._connection.register(name, data)
 
@@ -141,6 +155,15 @@ class Database:
         finally:
             with suppress(Error):  # a failed transaction refuses, but its rollback drops the view
                 self.unregister(name)
+
+    @contextmanager
+    def stored(self, name: str, query: Sql, values: Values) -> Iterator[None]:
+        self.run(compose("CREATE TEMP TABLE {} AS {}", name, query), values)
+        try:
+            yield
+        finally:
+            with suppress(duckdb.Error):  # as in `registered`
+                self._connection.execute(f"DROP TABLE {name}")
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
@@ -185,7 +208,11 @@ class Database:
         if not values:
             return {}
         statements = self._connection.extract_statements(sql.text)
-        return {name: values[name.lower()] for one in statements for name in one.named_parameters}
+        names = (name for statement in statements for name in statement.named_parameters)
+        return {name: values[name.lower()] for name in names}
+
+    def _has_rows(self, sql: Sql) -> bool:
+        return self._is_query(sql) or _RETURNING_COUNT.search(sql.text) is not None
 
     def _is_query(self, sql: Sql) -> bool:
         return self._connection.extract_statements(sql.text)[0].type == duckdb.StatementType.SELECT
@@ -210,9 +237,12 @@ def _on_ctrl_c(interrupt: Callable[[], None]) -> Iterator[None]:
         signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
-def _as_text(column: tuple[int, str]) -> str:
+def _safe_for_arrow(column: tuple[int, str]) -> str:
     number, type_name = column
     value = f"#{number}"
+    if type_name == "INTERVAL":  # Arrow's nanoseconds overflow at 292 years, but its days do not
+        days = f"(hour({value}) // 24 * (abs(hour({value})) > 2_000_000)::INTEGER)"
+        return f"{value} - to_hours(24 * {days}) + to_days({days}::INTEGER)"
     for lossy in set(_LOSSY_PATTERN.findall(type_name)):
         value = f"replace_type({value}, NULL::{lossy}, NULL::VARCHAR)"
     return value

@@ -67,4 +67,5 @@ def _translate(text: str, sql: Sql) -> Error:
         location = sql.locate(len(before.decode(errors="ignore")))
     names = (details.get("error_subtype"), details.get("type"), kind)
     sqlstate = next((_SQLSTATES[name] for name in names if name in _SQLSTATES), "XX000")
-    return Error(message[:1].upper() + message[1:], at=location, sqlstate=sqlstate)
+    message = message.replace("syntax error", "Syntax error", message.startswith("syntax error"))
+    return Error(message, at=location, sqlstate=sqlstate)

@@ -1,6 +1,6 @@
 """Has DuckDB cast and order the constants that WHERE clauses compare columns with."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from basketry.planning.intervals import Point, leaves
 from basketry.query import ColumnTest, Condition, Relation
@@ -58,7 +58,7 @@ def place_constants(
 
 
 def _rank(
-    column: Column, kinds: dict[str, str], database: Database, values: Values
+    column: Column, kinds: Mapping[str, str], database: Database, values: Values
 ) -> dict[str, Point]:
     rows = []
     for number, (text, kind) in enumerate(kinds.items()):
@@ -66,7 +66,8 @@ def _rank(
         rows.append(f"({number}, {cast}, {'true' if kind == 'varchar' else f'{cast} = {text}'})")
     ranking = (
         f"SELECT n, dense_rank() OVER (ORDER BY v ASC), min(v::VARCHAR) OVER (PARTITION BY v) "
-        f"FROM (VALUES {', '.join(rows)}) AS constants(n, v, is_exact) WHERE v IS NOT NULL AND is_exact"
+        f"FROM (VALUES {', '.join(rows)}) AS constants(n, v, is_exact) "
+        "WHERE v IS NOT NULL AND is_exact"
     )
     texts = list(kinds)
     is_bare = column.type_id in _EXACT

@@ -4,21 +4,23 @@ Arrow hashes and sorts most types just as DuckDB does. For the others (floats, i
 collated text, structs...), DuckDB has the last word on which values are equal, and on their order.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import compress
 
 from duckdb.sqltypes import DuckDBPyType
 
-from basketry.errors import Error
+from basketry.errors import Error, NotSupported
 from basketry.query import MiningQuery, Relation
-from basketry.sqltext import Sql, compose, join
+from basketry.sqltext import Sql, compose, join, within_scopes
 from basketry.store.database import Database, Values
 
 _PLAIN_TYPES = frozenset(
     "boolean tinyint smallint integer bigint utinyint usmallint uinteger ubigint decimal varchar "
     "blob date time timestamp timestamp_s timestamp_ms timestamp_ns".split()
 ) | {"timestamp with time zone"}
+_MIXED_TYPES = re.compile(r"^(?!ENUM).*\b(UNION\(|VARIANT\b)")
 _EQUAL_AS_TEXT = ("uuid", "hugeint", "uhugeint", "enum")
 # A collation shows in one of these: case or a locale's order, accents, composed characters.
 _IS_COLLATED = (
@@ -67,12 +69,6 @@ class BoundQuery:
         return [written.alias or column.name for written, column in named]
 
 
-def within_scopes(scopes: tuple[Sql, ...], query: Sql) -> Sql:
-    for scope in reversed(scopes):
-        query = compose("{} SELECT * FROM ({})", scope, query)
-    return query
-
-
 def select_from(relation: Relation, expressions: Sequence[Sql], where: Sql = Sql()) -> Sql:
     """A query without aliases, so that the user's WHERE cannot see any of ours."""
     columns = join(", ", (compose("({})", expression) for expression in expressions))
@@ -112,6 +108,10 @@ def bind_columns(
     if len(described) != len(expressions):
         message = "The items, each key and each group must be one expression, not a set of columns."
         raise Error(message, at=expressions[items_at or 0].locate(), sqlstate="42804")
+    for expression, (_, kind) in zip(expressions, described, strict=True):
+        if items_at is not None and _MIXED_TYPES.search(str(kind)):
+            message = f"MINE cannot use values of type {kind}, which mixes several types."
+            raise NotSupported(message, at=expression.locate(), hint="Cast them to one type.")
     rows = numbered(select, len(expressions))
     lists = [
         at == items_at and kind.id in ("list", "array") for at, (_, kind) in enumerate(described)
