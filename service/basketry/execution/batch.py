@@ -174,7 +174,8 @@ class Batch:
                 for name, column in zip(bound.group_names, groups.values, strict=True)
             )
             cause = f"the group ({', '.join(values)}) has a floor of {floor}"
-            hint = f"Add AND frequency >= {max(10, 2 * task.bounds.min_count)} to HAVING for small groups"
+            least = max(10, 2 * task.bounds.min_count)
+            hint = f"Add AND frequency >= {least} to HAVING for small groups"
         return LimitExceeded(
             f"This MINE would hold more than {self.settings.mine_max_results:,} patterns "
             f"(mine_max_results): {cause}.",

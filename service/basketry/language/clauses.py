@@ -22,7 +22,8 @@ from basketry.sqltext import Sql, compose, join
 _SYNOPSIS = "MINE ITEMSETS OF product PER order_id FROM sales HAVING support >= 1%"
 _ORDER = ("FROM", "WHERE", "GROUP BY", "HAVING", "QUALIFY", "ORDER BY", "LIMIT")
 _MANY_ROW_WORDS = frozenset("UNNEST UNLIST GENERATE_SUBSCRIPTS REGEXP_SPLIT_TO_TABLE OVER".split())
-_LIMIT_WORDS = ("LIMIT", "OFFSET", "FETCH")
+_CLAUSE_BY_FIRST_WORD = {name.split()[0]: name for name in (*_ORDER, "USING SAMPLE")}
+_CLAUSE_BY_FIRST_WORD |= {"OFFSET": "LIMIT", "FETCH": "LIMIT"}
 _BEFORE_AN_OPERAND = (
     "AND",
     "OR",
@@ -123,13 +124,10 @@ def _split_clauses(rest: Tokens) -> tuple[Tokens, dict[str, Tokens]]:
 
 
 def _clause_at(rest: Tokens, index: int) -> str | None:
-    if rest.key(index - 1) == "AS" or rest.has(index - 1, "DISTINCT", "FROM"):
+    name = _CLAUSE_BY_FIRST_WORD.get(rest.key(index))
+    if name is None or rest.key(index - 1) == "AS" or rest.has(index - 1, "DISTINCT", "FROM"):
         return None
-    if rest.key(index) in _LIMIT_WORDS:
-        return "LIMIT"
-    return next(
-        (name for name in (*_ORDER, "USING SAMPLE") if rest.has(index, *name.split())), None
-    )
+    return name if name == "LIMIT" or rest.has(index, *name.split()) else None
 
 
 def _parse_items(subject: Tokens) -> Items:

@@ -5,6 +5,7 @@ where an expression stood, and some DuckDB syntax changes on a round trip throug
 """
 
 from collections.abc import Callable
+from functools import lru_cache
 
 import sqlglot
 from sqlglot import exp
@@ -41,6 +42,8 @@ _MIRRORED: dict[Operator, Operator] = {
     ">=": "<=",
     ">": "<",
 }
+_DIALECT = sqlglot.Dialect.get_or_raise("duckdb")
+_LONGEST_LEAF = 20_000  # characters; sqlglot would take longer than the mining
 _QUERY_STARTS = ("SELECT", "FROM", "WITH", "VALUES", "PIVOT", "UNPIVOT", "TABLE")
 
 
@@ -72,11 +75,20 @@ def opaque(sql: Sql, negated: bool) -> Opaque:
 
 
 def parse_expression(sql: Sql) -> exp.Expr | None:
-    """None where sqlglot cannot read it; DuckDB still may."""
+    """None where sqlglot cannot read it; DuckDB still may. Callers must not change the tree."""
+    return _parse_text(sql.text) if len(sql.text) < _LONGEST_LEAF else None
+
+
+@lru_cache(maxsize=1024)
+def _parse_text(text: str) -> exp.Expr | None:
     try:
-        return sqlglot.parse_one(sql.text, dialect="duckdb")
+        return sqlglot.parse_one(text, dialect=_DIALECT)
     except (sqlglot.errors.SqlglotError, RecursionError):
         return None
+
+
+def spell(node: exp.Expr) -> str:
+    return node.sql(dialect=_DIALECT, comments=False)
 
 
 def read_comparisons(

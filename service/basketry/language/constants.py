@@ -10,6 +10,7 @@ from numbers import Real
 from sqlglot import exp
 
 from basketry.errors import InvalidValue
+from basketry.language.conditions import spell
 
 _ARITHMETIC: dict[type[exp.Expr], Callable[[Fraction, Fraction], Fraction]] = {
     exp.Add: operator.add,
@@ -36,7 +37,7 @@ class Constants:
         outer = list(node.walk(prune=lambda part: isinstance(part, exp.Query)))
         if any(isinstance(part, _VARYING) for part in outer):
             return False
-        return not node.find(exp.Column) or self.stands_alone(node.sql(dialect="duckdb"))
+        return not node.find(exp.Column) or self.stands_alone(spell(node))
 
     def number(self, node: exp.Expr) -> Fraction:
         if isinstance(node, exp.Paren):
@@ -52,7 +53,7 @@ class Constants:
                 return _ARITHMETIC[type(node)](self.number(node.this), self.number(node.expression))
             except ZeroDivisionError:
                 raise InvalidValue("A threshold divides by zero.", sqlstate="22012") from None
-        value = self.evaluate(node.sql(dialect="duckdb"))
+        value = self.evaluate(spell(node))
         return _simplest(value) if isinstance(value, float) else _exact(value)
 
 

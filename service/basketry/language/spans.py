@@ -1,5 +1,6 @@
 """Finds the MINEs of a statement, and the enclosing WITH clauses that each one reads."""
 
+from bisect import bisect_left
 from dataclasses import dataclass
 
 from basketry.errors import NotSupported
@@ -44,7 +45,9 @@ def find_mines(statement: Tokens) -> list[MineSpan]:
         tokens = statement.between(start, _end_of_mine(statement, start))
         needed = _needed_tables(tokens, tables)
         inputs = [tokens.after(1), *(table.tokens for table in needed)]
-        is_ready = not any(other in part.indices() for part in inputs for other in starts)
+        is_ready = all(
+            bisect_left(starts, part.first) == bisect_left(starts, part.last) for part in inputs
+        )
         spans.append(MineSpan(tokens, _with_clauses(needed), is_ready))
     return spans
 
@@ -100,8 +103,9 @@ def _end_of_mine(statement: Tokens, start: int) -> int:
     while statement.key(before) in _SET_MODIFIERS:
         before -= 1
     endings = _ENDINGS_OF_AN_OPERAND if statement.key(before) in _SET_OPERATORS else _ENDINGS
+    firsts = {ending[0] for ending in endings}
     for index in statement.between(start, statement.last).outermost():
-        if any(statement.has(index, *ending) for ending in endings):
+        if statement.key(index) in firsts and any(statement.has(index, *each) for each in endings):
             return index
     return statement.last
 
@@ -142,7 +146,7 @@ def _end_of_common_table(statement: Tokens, first: int) -> int | None:
 
 def _needed_tables(mine: Tokens, tables: list[_CommonTable]) -> list[_CommonTable]:
     """Those that the MINE names, directly or not. A like-named column only adds a spare one."""
-    names, needed = _names(mine), []
+    names, needed = _names(mine) if tables else set(), []
     for table in reversed(tables):
         if table.name not in names or not table.tokens.first < mine.first < table.reach:
             continue

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import duckdb
@@ -57,7 +57,7 @@ class Tokens:
         return range(self.first, self.last)
 
     def between(self, first: int, last: int) -> "Tokens":
-        return replace(self, first=first, last=last)
+        return Tokens(self.source, self.all, self.closers, first, last)
 
     def after(self, count: int) -> "Tokens":
         return self.between(self.first + count, self.last)
@@ -82,7 +82,7 @@ class Tokens:
 
     def has(self, index: int, *keys: str) -> bool:
         """Whether these keys follow each other from `index` on."""
-        return all(self.key(index + step) == key for step, key in enumerate(keys))
+        return self.key(index) == keys[0] and (len(keys) == 1 or self.has(index + 1, *keys[1:]))
 
     def starts_with(self, *keys: str) -> bool:
         return self.has(self.first, *keys)

@@ -4,7 +4,13 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from basketry.language.conditions import opaque, parse_condition, parse_expression, read_comparisons
+from basketry.language.conditions import (
+    opaque,
+    parse_condition,
+    parse_expression,
+    read_comparisons,
+    spell,
+)
 from basketry.language.tokens import Tokens, tokenize
 from basketry.query import AllOf, ColumnTest, Condition, MiningQuery, Operator
 
@@ -25,7 +31,7 @@ def _read_leaf(tokens: Tokens, negated: bool) -> Condition:
         test, is_null = test.this, negated
     if isinstance(test, exp.Is) and isinstance(test.expression, exp.Null) and _is_column(test.this):
         is_null = is_null != bool(test.args.get("negate"))
-        return ColumnTest(test.this.sql(dialect="duckdb"), "=" if is_null else "<>", None)
+        return ColumnTest(spell(test.this), "=" if is_null else "<>", None)
     return (tree and read_comparisons(tree, negated, _read_test)) or opaque(tokens.sql, negated)
 
 
@@ -39,7 +45,7 @@ def _read_test(subject: exp.Expr, operator: Operator, constant: exp.Expr) -> Col
         "date", "timestampntz", "timestamptz", "time"
     ):
         return None  # sqlglot respells some type names, and with them their meaning
-    return ColumnTest(subject.sql(dialect="duckdb"), operator, constant.sql(dialect="duckdb"))
+    return ColumnTest(spell(subject), operator, spell(constant))
 
 
 def _is_column(node: exp.Expr) -> bool:

@@ -93,6 +93,20 @@ def add_shared(_: Any, array: Any, index: Any, amount: Any) -> Any:
 
 
 @_instruction
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start fetching `array[index]` into the cache."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = _address(context, builder, signature, args, ir.IntType(8))
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, _I32(0), _I32(3), _I32(1)])  # read, keep, data
+        return context.get_dummy_value()
+
+    return types.none(array, types.int64), emit
+
+
+@_instruction
 def carve(_: Any, cells: Any, start: Any, length: Any, dtype: Any) -> Any:
     """View `length` values of `dtype` from `cells[start]` on, without a slice's clamping."""
     result = types.Array(dtype.dtype, 1, "C")

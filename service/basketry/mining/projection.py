@@ -14,6 +14,7 @@ from basketry.mining.intrinsics import (
     load,
     lowest_bit,
     popcount,
+    prefetch,
     spread,
     store,
 )
@@ -43,6 +44,7 @@ from basketry.mining.lines import (
 )
 
 _TILE_ROWS = 64  # rows whose cache lines stay near while their columns are swept
+_FETCH_AHEAD = 24  # occurrences; their baskets lie far apart in a large level
 _FEW_WORDS = 4  # no level this short is worth merging, or listing
 
 
@@ -170,6 +172,9 @@ def _project(cells: Int64s, level: Level, pivot: int, out: Lines) -> Lines:
     tags = header(cells, level).tags
     count, slot, tag = 0, 0, 0
     for occurrence in range(unsigned(bounds[pivot]), unsigned(bounds[pivot + 1])):
+        ahead = unsigned(min(signed(occurrence) + _FETCH_AHEAD, len(slots) - 1))
+        prefetch(starts, slots[ahead])
+        prefetch(columns, positions[ahead])
         source = slots[occurrence]
         if tags[np.uint32(source >> 6)] != tag:
             tag, slot = tags[np.uint32(source >> 6)], (slot + 63) & ~63

@@ -62,9 +62,11 @@ class MiningStatement:
                 results = self._mine_round(explains, plan_only)
                 if results[0] and self._is_bare():
                     return self._bare_rows(results[0])
+                if plan_only and len(self.ready) == len(find_mines(self.tokens)):
+                    return None
                 self._splice(results, views)
                 if not find_mines(self.tokens):
-                    rows = None if plan_only else database.run(self.tokens.source, self.values)
+                    rows = database.run(self.tokens.source, self.values)
                     return rows and _without_internal_names(rows)
         raise LimitExceeded(f"MINEs read each other more than {MAX_NESTING} deep.")
 

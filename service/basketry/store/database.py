@@ -31,6 +31,7 @@ _DEFINITIONS = """
               WHERE NOT internal
     UNION ALL SELECT table_name, NULL FROM duckdb_triggers()"""
 _RETURNING_COUNT = re.compile(r"\bRETURNING\b[^']*\b(Count|Success)\b", re.IGNORECASE)
+_TRANSACTION_CONTROL = re.compile(r"(?i)BEGIN|START|COMMIT|END|ROLLBACK|ABORT|EXPLAIN|EXECUTE")
 _NO_ROWS = (["Count"], ["Success"])
 
 
@@ -46,6 +47,7 @@ class Rows:
 class Database:
     def __init__(self, path: str, read_only: bool, check_interrupt: Callable[[], None]) -> None:
         self._check_interrupt = check_interrupt
+        self._transaction_is_open: bool | None = False  # None: ask DuckDB
         with reported():
             self._connection = duckdb.connect(path, read_only=read_only)
             # JSON errors carry positions. Replacement scans would find Basketry's own variables.
@@ -63,6 +65,8 @@ class Database:
 
     def run(self, sql: Sql, values: Values) -> Rows | None:
         """Run one statement. None if it has no rows to show, as for SET or CREATE."""
+        if _TRANSACTION_CONTROL.match(sql.text):
+            self._transaction_is_open = None
         with self._calling(sql):
             relation = self._relation(sql, values)
             if relation is None or (relation.columns in _NO_ROWS and not self._has_rows(sql)):
@@ -172,18 +176,23 @@ class Database:
             yield
             return
         try:
-            self.run(Sql("BEGIN"), {})
+            self.rows(Sql("BEGIN"), {})
+            self._transaction_is_open = True
             yield
-            self.run(Sql("COMMIT"), {})
+            self.rows(Sql("COMMIT"), {})
         except BaseException:
             with suppress(duckdb.Error):  # a failed COMMIT has ended the transaction already
                 self._connection.rollback()
             raise
+        finally:
+            self._transaction_is_open = False
 
     def _in_transaction(self) -> bool:
-        # Trying BEGIN would tell too, but its error aborts the user's transaction.
-        query = Sql("SELECT txid_current()")
-        return self.row(query, {}) == self.row(query, {})
+        if self._transaction_is_open is None:
+            # Trying BEGIN would tell too, but its error aborts the user's transaction.
+            query = Sql("SELECT txid_current()")
+            self._transaction_is_open = self.row(query, {}) == self.row(query, {})
+        return self._transaction_is_open
 
     @contextmanager
     def _calling(self, sql: Sql) -> Iterator[None]:
