@@ -6,7 +6,7 @@ import platform
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import batches, scale, single
+from benchmarks import batches, pruning, scale, single
 from benchmarks.data import GENERATED, PUBLIC, find_file
 
 
@@ -19,7 +19,7 @@ def main() -> None:
         help="holds FIMI files such as retail.dat or retail.dat.gz (default: generated data)",
     )
     parser.add_argument(
-        "suite", nargs="?", choices=["single", "batches", "scale"], default="single"
+        "suite", nargs="?", choices=["single", "batches", "pruning", "scale"], default="single"
     )
     parser.add_argument("--only", nargs="+", metavar="NAME", help="just these data sets")
     arguments = parser.parse_args()
@@ -39,6 +39,8 @@ def main() -> None:
     print(f"{os.cpu_count()} cores, Python {platform.python_version()}, {packages}\n")
     if arguments.suite == "batches":
         batches.run(arguments.data)
+    elif arguments.suite == "pruning":
+        pruning.run(arguments.data)
     elif arguments.suite == "scale":
         scale.run()
     else:

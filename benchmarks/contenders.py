@@ -4,7 +4,16 @@ import numpy as np
 import pyarrow as pa
 
 import basketry
+from benchmarks.data import Case
 from benchmarks.measure import Job, fingerprint, list_fingerprint
+
+_PYFIM_OPTIONS = {
+    "ITEMSETS": {"target": "s"},
+    "CLOSED ITEMSETS": {"target": "c"},
+    "MAXIMAL ITEMSETS": {"target": "m"},
+    # Without mode "o", the floor would apply to the antecedent alone.
+    "RULES": {"target": "r", "conf": 50, "zmin": 2, "mode": "o"},
+}
 
 
 def connect_with(baskets: pa.ListArray) -> basketry.Connection:
@@ -17,41 +26,49 @@ def connect_with(baskets: pa.ListArray) -> basketry.Connection:
 
 
 def table_fingerprint(table: pa.Table, baskets: int) -> tuple[int, int]:
-    lists = table["itemset"].combine_chunks()
-    return list_fingerprint(lists, table["frequency"].to_numpy(), baskets)
+    counts = table["frequency"].to_numpy()
+    if "itemset" in table.column_names:
+        return list_fingerprint(table["itemset"].combine_chunks(), counts, baskets)
+    counts = counts * (1 + table["consequent"].to_numpy())
+    return list_fingerprint(table["antecedent"].combine_chunks(), counts, 0)
 
 
 def pyfim_fingerprint(found: list, baskets: int) -> tuple[int, int]:
-    lists = pa.array([itemset for itemset, _ in found], pa.list_(pa.int32()))
+    lists = pa.array([row[-2] for row in found], pa.list_(pa.int32()))
+    if found and len(found[0]) == 3:
+        return list_fingerprint(
+            lists, np.array([count * (1 + head) for head, _, count in found]), 0
+        )
     return list_fingerprint(lists, np.array([count for _, count in found]), baskets)
 
 
-def basketry_statement(baskets: pa.ListArray, min_count: int) -> Job:
+def basketry_statement(baskets: pa.ListArray, case: Case) -> Job:
     connection = connect_with(baskets)
-    statement = f"MINE ITEMSETS OF items FROM baskets HAVING frequency >= {min_count}"
+    having = f"frequency >= {case.min_count}" + " AND confidence >= 0.5" * (case.target == "RULES")
+    statement = f"MINE {case.target} OF items FROM baskets HAVING {having}"
     return Job(
         lambda: connection.sql(statement).arrow(),
         lambda table: table_fingerprint(table, len(baskets)),
     )
 
 
-def pyfim_call(baskets: pa.ListArray, min_count: int, algorithm: str) -> Job:
+def pyfim_call(baskets: pa.ListArray, case: Case, algorithm: str) -> Job:
     import fim
 
-    lists = baskets.to_pylist()
+    lists, options = baskets.to_pylist(), _PYFIM_OPTIONS[case.target]
     return Job(
-        lambda: getattr(fim, algorithm)(lists, target="s", supp=-min_count, report="a"),
+        lambda: getattr(fim, algorithm)(lists, supp=-case.min_count, report="a", **options),
         lambda found: pyfim_fingerprint(found, len(baskets)),
     )
 
 
-def rusket_call(baskets: pa.ListArray, min_count: int, algorithm: str) -> Job:
+def rusket_call(baskets: pa.ListArray, case: Case, algorithm: str) -> Job:
     # The Rust entry point: faster than the public function, which also builds a data frame.
     from rusket import _rusket
 
     offsets, items = baskets.offsets.to_numpy().copy(), baskets.values.to_numpy().copy()
     item_count, mine = int(items.max()) + 1, getattr(_rusket, f"{algorithm}_from_csr")
     return Job(
-        lambda: mine(offsets, items, item_count, min_count, None),
+        lambda: mine(offsets, items, item_count, case.min_count, None),
         lambda found: fingerprint(found[1], found[2], found[0], len(baskets)),
     )

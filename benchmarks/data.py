@@ -14,6 +14,7 @@ from basketry.synthetic import Independent, Quest, generate
 class Case:
     data: str
     min_count: int
+    target: str = "ITEMSETS"  # or CLOSED ITEMSETS, MAXIMAL ITEMSETS, or RULES at confidence 0.5
 
 
 PUBLIC = [
@@ -26,6 +27,15 @@ PUBLIC = [
     Case("chess", 1598),
     Case("connect", 47290),
     Case("covtype", 2000),
+    Case("retail", 9, "CLOSED ITEMSETS"),
+    Case("BMS-WebView-1", 30, "CLOSED ITEMSETS"),
+    Case("connect", 27023, "CLOSED ITEMSETS"),
+    Case("chess", 1279, "CLOSED ITEMSETS"),
+    Case("BMS-WebView-2", 8, "MAXIMAL ITEMSETS"),
+    Case("chess", 959, "MAXIMAL ITEMSETS"),
+    Case("connect", 13512, "MAXIMAL ITEMSETS"),
+    Case("retail", 18, "RULES"),
+    Case("online_retail", 104, "RULES"),
 ]
 
 MODELS = {
@@ -43,6 +53,9 @@ GENERATED = [
     Case("quest-long", 700),
     Case("independent-sparse", 200),
     Case("independent-dense", 3000),
+    Case("quest-100k", 10, "CLOSED ITEMSETS"),
+    Case("quest-long", 500, "MAXIMAL ITEMSETS"),
+    Case("quest-100k", 25, "RULES"),
 ]
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-_ENOUGH_SECONDS = 2
+_ENOUGH_SECONDS = 1
 _MOST_RUNS = 7
 
 

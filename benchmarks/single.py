@@ -15,17 +15,26 @@ PEERS = {
 
 
 def run(cases: list[Case], folder: Path | None) -> None:
-    titles = [f"{name} {unit}" for unit in ("ms", "MB") for name in ("Basketry", *PEERS)]
-    report = Report("Data", "Floor", "Results", *titles[:3], "Speed-up", *titles[3:])
+    """rusket has no closed or maximal sets, and makes rules from a data frame, not from baskets."""
+    for are_itemsets, peers in ((True, PEERS), (False, {"pyfim": PEERS["pyfim"]})):
+        if own := [case for case in cases if (case.target == "ITEMSETS") == are_itemsets]:
+            _compare(own, folder, peers)
+
+
+def _compare(cases: list[Case], folder: Path | None, rivals: dict) -> None:
+    times, memory = ([f"{name} {unit}" for name in ("Basketry", *rivals)] for unit in ("ms", "MB"))
+    report = Report("Data", "Floor", "Results", *times, "Speed-up", *memory)
     ratios = []
     for case in cases:
         baskets = load(case.data, folder)
-        ours = measure(basketry_statement, baskets, case.min_count)
-        peers = [_best(*peer, baskets, case.min_count) for peer in PEERS.values()]
+        ours = measure(basketry_statement, baskets, case)
+        peers = [_best(*peer, baskets, case) for peer in rivals.values()]
         require_agreement(case.data, ours, *peers)
         ratios.append(min(peer.seconds for peer in peers) / ours.seconds)
         report.row(
-            case.data,
+            case.data
+            if case.target == "ITEMSETS"
+            else f"{case.data}, {case.target.split()[0].lower()}",
             f"{case.min_count:,}",
             f"{ours.digest[0]:,}",
             *(f"{each.seconds * 1000:,.1f}" for each in (ours, *peers)),
@@ -39,6 +48,6 @@ def _best(call, algorithms: list[str], *arguments) -> Measurement:
     """The peer's fastest algorithm. Later ones are stopped once they cannot win."""
     best = measure(call, *arguments, algorithms[0])
     for algorithm in algorithms[1:]:
-        other = measure(call, *arguments, algorithm, limit=8 + 4 * best.seconds)
+        other = measure(call, *arguments, algorithm, limit=3 + 4 * best.seconds)
         best = other if other and other.seconds < best.seconds else best
     return best

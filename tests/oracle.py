@@ -1,7 +1,9 @@
 """Answers by brute force, straight from the definitions."""
 
 from collections import Counter
+from fractions import Fraction
 from itertools import combinations
+from math import comb, inf
 
 
 def count_itemsets(baskets, most=None):
@@ -33,3 +35,70 @@ def frequent(baskets, min_count, most=None):
 
     grow((), sorted(holders.items()))
     return found
+
+
+def condensed(counts, min_count, maximal):
+    """The closed or maximal ones among the itemsets that reach `min_count`."""
+    reached = {itemset: count for itemset, count in counts.items() if count >= min_count}
+    absorbed = {
+        subset
+        for itemset, count in reached.items()
+        for subset in combinations(itemset, len(itemset) - 1)
+        if maximal or reached.get(subset) == count
+    }
+    return {itemset: count for itemset, count in reached.items() if itemset not in absorbed}
+
+
+def splits(itemset, most):
+    """Each (antecedent, consequent) of an itemset."""
+    for size in range(1, min(most, len(itemset) - 1) + 1):
+        for consequent in combinations(itemset, size):
+            yield tuple(item for item in itemset if item not in consequent), consequent
+
+
+def ratio(above, below):
+    return Fraction(above, below) if below else None
+
+
+def itemset_row(itemset, counts, baskets):
+    return {
+        "itemset": list(itemset),
+        "size": len(itemset),
+        "frequency": counts[itemset],
+        "support": Fraction(counts[itemset], baskets),
+        "baskets": baskets,
+        "label": ", ".join(map(str, itemset)),
+    }
+
+
+def rule_row(antecedent, consequent, counts, baskets):
+    def count(items):
+        return counts[tuple(sorted(items))] if items else baskets
+
+    both, left, right = count(antecedent + consequent), count(antecedent), count(consequent)
+    simpler = [
+        subset for size in range(len(antecedent)) for subset in combinations(antecedent, size)
+    ]
+    confidence, conviction = (
+        ratio(both, left),
+        ratio((baskets - right) * left, baskets * (left - both)),
+    )
+    luck = sum(
+        comb(right, hits) * comb(baskets - right, left - hits) for hits in range(both, left + 1)
+    )
+    return itemset_row(tuple(sorted(antecedent + consequent)), counts, baskets) | {
+        "antecedent": list(antecedent),
+        "consequent": list(consequent),
+        "antecedent_frequency": left,
+        "consequent_frequency": right,
+        "confidence": confidence,
+        "lift": ratio(both * baskets, left * right),
+        "leverage": Fraction(both * baskets - left * right, baskets**2),
+        "conviction": inf if confidence == 1 and right < baskets else conviction,
+        "improvement": confidence
+        - max(Fraction(count(each + consequent), count(each)) for each in simpler)
+        if left
+        else None,
+        "p_value": Fraction(luck, comb(baskets, left)),
+        "label": " => ".join(", ".join(map(str, side)) for side in (antecedent, consequent)),
+    }

@@ -190,6 +190,10 @@ def test_one_long_basket(con):
     error = failure(con, query)
     assert isinstance(error, basketry.LimitExceeded)
     assert "mine_max_results" in error.message
+    for target in ("CLOSED", "MAXIMAL"):
+        assert frequencies(con.sql(query.replace("MINE", f"MINE {target}"))) == {
+            tuple(range(30)): 1
+        }
     assert len(con.sql(query + " AND size <= 2")) == 465
     assert len(con.sql(query + " AND size >= 28")) == 466
 

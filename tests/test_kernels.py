@@ -51,14 +51,22 @@ def test_shapes_of_data(con, shape):
     store(con, baskets)
     expected = oracle.frequent(baskets, min_count)
     assert max(map(len, expected)) >= 3
+    condensed = {
+        target: oracle.condensed(expected, 1, target == "MAXIMAL")
+        for target in ("CLOSED", "MAXIMAL")
+    }
     for threads, least, most in [(1, 1, 99), (4, 1, 99), (2, 1, 1), (2, 2, 2), (2, 3, 4)]:
         con.sql(f"SET threads = {threads}")
-        result = con.sql(
-            f"MINE ITEMSETS OF items FROM t HAVING frequency >= {min_count} "
-            f"AND size BETWEEN {least} AND {most}"
-        )
+        having = f"HAVING frequency >= {min_count} AND size BETWEEN {least} AND {most}"
+        result = con.sql(f"MINE ITEMSETS OF items FROM t {having}")
         wanted = {key: count for key, count in expected.items() if least <= len(key) <= most}
         assert frequencies(result) == wanted
+        for target, reduced in condensed.items():
+            result = con.sql(f"MINE {target} ITEMSETS OF items FROM t {having}")
+            assert frequencies(result) == {key: reduced[key] for key in wanted if key in reduced}
+    order = sorted(expected, key=lambda itemset: (-expected[itemset], len(itemset), itemset))
+    top = con.sql("MINE ITEMSETS OF items FROM t HAVING size > 1 ORDER BY support DESC LIMIT 12")
+    assert list(frequencies(top)) == [itemset for itemset in order if len(itemset) > 1][:12]
 
 
 def test_lists_longer_than_a_vector_stay_sorted(con):
@@ -85,3 +93,10 @@ def test_more_records_than_the_first_buffer_holds(con):
     con.sql("SET threads = 1")
     pairs = "MINE ITEMSETS OF items FROM t HAVING frequency >= 1 AND size = 2"
     assert con.sql(f"SELECT count(DISTINCT itemset) FROM ({pairs})").fetchall() == [(600 * 1199,)]
+
+
+def test_closed_sets_fill_several_chunks(con):
+    store(con, [[item for item in range(18) if item != gap] for gap in range(18)])
+    query = "MINE CLOSED ITEMSETS OF items FROM t HAVING frequency >= 1"
+    summary = f"SELECT count(DISTINCT itemset), bool_and(itemset = list_sort(itemset) AND size + frequency = 18) FROM ({query})"
+    assert con.sql(summary).fetchall() == [(2**18 - 2, True)]

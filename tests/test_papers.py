@@ -164,3 +164,23 @@ def test_fastarm_keeps_the_words_of_figure_2():
         for start, end in zip(vectors.starts, vectors.ends, strict=True)
     ]
     assert tables == [{1: 9, 2: 7, 3: 14, 5: 11}, {1: 7, 4: 13, 6: 15}]
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_closed_sets_and_rules_that_no_partition_has(con, method):
+    store(con, "ab ac")
+    use(con, method=method, partition_baskets=1)
+    assert spelled(con.sql("MINE CLOSED ITEMSETS OF items FROM t HAVING support >= 50%")) == {
+        "a": 2,
+        "ab": 1,
+        "ac": 1,
+    }
+    assert spelled(con.sql("MINE MAXIMAL ITEMSETS OF items FROM t HAVING support >= 100%")) == {
+        "a": 2
+    }
+    store(con, "ab a ab c c c")
+    use(con, method=method, partition_baskets=2)
+    rules = con.sql(
+        "MINE RULES OF items FROM t HAVING support >= 1/3 AND confidence >= 2/3 AND consequent = 'b'"
+    )
+    assert rules.fetchall() == [(["a"], "b", 2, 2, 1 / 3, 2 / 3, 2.0)]

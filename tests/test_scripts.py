@@ -132,6 +132,7 @@ def test_explain_gives_the_tuples_in_text_order_and_does_not_mine(con):
     assert report["queries"][0]["items"] == "itemset PER size"
     assert report["queries"][1] | {"prunes": None} == {
         "relation": "t",
+        "target": "itemsets",
         "items": "items",
         "where": "id < 5",
         "having": "size < 39 AND 1 IN itemset",

@@ -1,6 +1,7 @@
 """A mining query as plain data: the tuple (R, a, Σ, Φ, β) of the PMM+ paper."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from decimal import Decimal
 from fractions import Fraction
 from numbers import Real
@@ -10,7 +11,13 @@ from basketry.errors import InvalidValue
 from basketry.sqltext import Sql
 
 ITEMSET_COLUMNS = ("itemset", "size", "frequency", "support")
-EXTRA_COLUMNS = ("baskets", "grouping_id", "label")
+RULE_COLUMNS = ("antecedent", "consequent", "size", "frequency", "support", "confidence", "lift")
+ITEMSET_EXTRAS = ("baskets", "grouping_id", "label")
+RULE_EXTRAS = (
+    *ITEMSET_EXTRAS,
+    *("itemset", "antecedent_frequency", "consequent_frequency"),
+    *("leverage", "conviction", "improvement", "p_value"),
+)
 
 Operator = Literal["<", "<=", "=", "<>", ">=", ">"]
 
@@ -29,7 +36,7 @@ class AnyOf:
 
 @dataclass(frozen=True)
 class Comparison:
-    """`size`, `frequency` or `support` against an exact number."""
+    """`size`, `frequency`, `support` or `confidence` against an exact number."""
 
     measure: str
     operator: Operator
@@ -46,13 +53,70 @@ class ColumnTest:
 
 
 @dataclass(frozen=True)
+class ItemTest:
+    """Whether a side holds `any` or `all` of some items, lies `within` them, or `equals` them."""
+
+    side: str  # itemset, antecedent or consequent
+    relation: Literal["any", "all", "within", "equals"]
+    items: tuple[str, ...]  # as SQL: single items, or else one list
+    is_list: bool
+    negated: bool
+    sql: Sql  # the whole test, negation included
+
+
+@dataclass(frozen=True)
+class Holds:
+    """For planning: the itemset has one of these item codes, or with `negated` none."""
+
+    codes: frozenset[int]
+    negated: bool
+
+
+@dataclass(frozen=True)
 class Opaque:
     """A condition that only DuckDB understands."""
 
     sql: Sql
 
 
-Condition = AllOf | AnyOf | Comparison | ColumnTest | Opaque  # NOT is pushed into the leaves
+# NOT is already pushed into the leaves.
+Condition = AllOf | AnyOf | Comparison | ColumnTest | ItemTest | Holds | Opaque
+
+
+def leaves(condition: Condition) -> Iterator[Condition]:
+    if isinstance(condition, AllOf | AnyOf):
+        for part in condition.parts:
+            yield from leaves(part)
+    else:
+        yield condition
+
+
+def conjuncts(condition: Condition) -> tuple[Condition, ...]:
+    return condition.parts if isinstance(condition, AllOf) else (condition,)
+
+
+@dataclass(frozen=True)
+class Target:
+    kind: Literal["itemsets", "closed", "maximal", "rules"] = "itemsets"
+    consequents: int | None = None  # CONSEQUENTS UP TO
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return RULE_COLUMNS if self.kind == "rules" else ITEMSET_COLUMNS
+
+    @property
+    def extras(self) -> tuple[str, ...]:
+        return RULE_EXTRAS if self.kind == "rules" else ITEMSET_EXTRAS
+
+
+@dataclass(frozen=True)
+class Top:
+    """Only this many rows with the highest `measure` can be in the result."""
+
+    rows: int
+    measure: str
+    is_per_group: bool
+    is_only_key: bool  # so ties go by size, then itemset
 
 
 @dataclass(frozen=True)
@@ -70,6 +134,8 @@ class Items:
 
     expression: Sql
     keys: tuple[Sql, ...]
+    is_select_list: bool = False  # of COLUMNS (...); binding turns it into a list expression
+    spelling: Sql = field(default=Sql(), compare=False)  # as written, once that has happened
 
 
 @dataclass(frozen=True)
@@ -99,12 +165,16 @@ class Presentation:
 @dataclass(frozen=True)
 class MiningQuery:
     text: Sql
+    target: Target
     relation: Relation
     items: Items
     where: Sql  # Σ
     having: Condition  # Φ and β; `planning.bounds` finds β once the baskets are counted
     grouping: Grouping
     presentation: Presentation
+    in_any_group: bool
+    top: Top | None
+    mentions: frozenset[str]  # the extra columns that it shows or uses
     shares_scan: bool  # false if its rows are random, or depend on which others are selected
     where_parts: Condition | None = None  # Σ taken apart, once a batch calls for that
 

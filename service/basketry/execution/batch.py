@@ -2,21 +2,25 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from basketry.errors import LimitExceeded
+from basketry.execution.jobs import Judge, make_job
 from basketry.execution.methods import METHODS
+from basketry.execution.notices import find_notices
 from basketry.execution.passes import Passes
-from basketry.execution.patterns import Patterns, to_patterns
+from basketry.execution.patterns import Patterns
 from basketry.execution.profile import Profile, Segment
-from basketry.execution.tasks import Found, Overflow, Quota, Task
+from basketry.execution.rounds import Rounds
+from basketry.execution.solver import Solver
+from basketry.execution.tasks import Overflow, Quota, Task
 from basketry.mining.baskets import MAX_LINES
 from basketry.mining.itemsets import TooManyResults
 from basketry.mining.memory import OverBudget
 from basketry.mining.workers import Workers
-from basketry.planning.bounds import find_bounds
+from basketry.planning.bounds import find_bounds, has_floor
 from basketry.planning.loads import Capacity, mining_bytes
 from basketry.settings import Settings, spell_bytes
 from basketry.sqltext import Sql
@@ -38,6 +42,7 @@ class Batch:
     parameters: Values
     settings: Settings
     workers: Workers
+    judge: Judge
     profile: Profile = field(default_factory=Profile)
 
     def run(self, queries: Sequence[BoundQuery], plan_only: bool = False) -> list[Patterns]:
@@ -77,7 +82,8 @@ class Batch:
     def _run_relation(
         self, queries: list[BoundQuery], positions: list[int], plan_only: bool
     ) -> list[Patterns]:
-        profile, results = self.profile, {}
+        profile = self.profile
+        results: dict[int, Patterns] = {}
         with ExitStack() as cleanup:
             with profile.timing("scan"):
                 scan = Scanner(self.database, self.parameters, self._capacity, self.workers).scan(
@@ -89,56 +95,55 @@ class Batch:
             for staged in scan.staged:
                 # Stages of one relation hold other columns of the same rows.
                 profile.scans = before
-                found = self._mine(staged, queries, plan_only)
+                results |= self._mine(staged, queries, plan_only)
                 most = max(most, profile.scans, before + 1)
                 staged.stage.close()
-                with profile.timing("output"):
-                    for query, groups in staged.groups.items():
-                        results[query] = to_patterns(
-                            found.pop(query), groups, staged.dictionary, self.workers
-                        )
             profile.scans = most
         return [results[query] for query in range(len(queries))]
 
     def _mine(
         self, staged: Staged, queries: list[BoundQuery], plan_only: bool
-    ) -> dict[int, dict[Task, Found]]:
-        stage, labels = staged.stage, staged.dictionary.labels
+    ) -> dict[int, Patterns]:
+        stage, labels, settings = staged.stage, staged.dictionary.labels, self.settings
         self._require_load_bytes("the longest basket", mining_bytes(1, stage.longest))
         self._require_load_bytes(
             "the item counters", _ITEM_BYTES * len(labels) - _LEAST_CANDIDATE_BYTES
         )
-        tasks: dict[int, list[Task]] = {}
-        for query, groups in staged.groups.items():
-            sizes = [int(stage.sizes[segments].sum()) for segments in groups.segments]
-            bounds = {size: find_bounds(queries[query].query.having, size) for size in set(sizes)}
-            tasks[query] = [
-                Task(groups.segments[group], size, bounds[size], query, group)
-                for group, size in enumerate(sizes)
-            ]
-        hopeful = [
-            task for own in tasks.values() for task in own if task.bounds.is_reachable(task.baskets)
-        ]
-        found: dict[Task, Found] = {}
-        if hopeful and not plan_only:
-            candidate_bytes = max(self.settings.memory_bytes // 2, _LEAST_CANDIDATE_BYTES)
-            quota = Quota(self.settings.mine_max_results)
-            passes = Passes(
-                stage,
-                labels,
-                self._capacity,
-                candidate_bytes,
-                self.settings.mine_kernel,
-                quota,
-                self.workers,
-                self.profile,
+        jobs = {
+            number: make_job(
+                number, queries[number], staged, self.database, self.parameters, self.workers
             )
-            try:
-                found = METHODS[self.settings.mine_method](passes, hopeful)
-            except Overflow as overflow:
-                query = overflow.task.query or 0
-                raise self._too_many(overflow.task, queries[query], staged.groups[query]) from None
-        return {query: {task: found.get(task, []) for task in own} for query, own in tasks.items()}
+            for number in staged.groups
+        }
+        if plan_only:
+            return {number: job.shaper.shape({}) for number, job in jobs.items()}
+        candidate_bytes = max(settings.memory_bytes // 2, _LEAST_CANDIDATE_BYTES)
+        quota = Quota(settings.mine_max_results)
+        passes = Passes(
+            stage,
+            labels,
+            self._capacity,
+            candidate_bytes,
+            settings.mine_kernel,
+            quota,
+            self.workers,
+            self.profile,
+        )
+        solver = Solver(passes, METHODS[settings.mine_method])
+        try:
+            findings = Rounds(solver, self.judge, settings.mine_method != "auto").run(
+                list(jobs.values())
+            )
+        except Overflow as overflow:
+            number = overflow.task.query or 0
+            raise self._too_many(overflow.task, queries[number], staged.groups[number]) from None
+        results = {}
+        for number, job in jobs.items():
+            own = findings.pop(0)
+            notices = () if self.profile.explains else tuple(find_notices(job, own, solver))
+            with self.profile.timing("output"):
+                results[number] = replace(job.shaper.shape(own), notices=notices)
+        return results
 
     def _describe(self, scan: Scan, queries: list[BoundQuery], positions: list[int]) -> None:
         profile = self.profile
@@ -164,7 +169,8 @@ class Batch:
             }
 
     def _too_many(self, task: Task, bound: BoundQuery, groups: Groups) -> LimitExceeded:
-        floor = f"{task.bounds.min_count:,} of {task.baskets:,} baskets"
+        min_count = find_bounds(bound.query.having, task.baskets).min_count
+        floor = f"{min_count:,} of {task.baskets:,} baskets"
         cause, hint = f"its floor is {floor}", "Raise the floor"
         if bound.groups:
             values = (
@@ -174,8 +180,11 @@ class Batch:
                 for name, column in zip(bound.group_names, groups.values, strict=True)
             )
             cause = f"the group ({', '.join(values)}) has a floor of {floor}"
-            least = max(10, 2 * task.bounds.min_count)
+            least = max(10, 2 * min_count)
             hint = f"Add AND frequency >= {least} to HAVING for small groups"
+        if bound.query.top and not has_floor(bound.query.having):
+            cause = "too many tie at the top, or too few of the most frequent pass HAVING"
+            hint = "Sort by support alone, add a floor"
         return LimitExceeded(
             f"This MINE would hold more than {self.settings.mine_max_results:,} patterns "
             f"(mine_max_results): {cause}.",

@@ -1,18 +1,21 @@
 """Mines one load for all the tasks that have baskets in it, sharing what searches it can."""
 
+import functools
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from basketry.execution.passes import Passes
-from basketry.execution.tasks import Found, Overflow, Task
+from basketry.execution.tasks import Found, Overflow, Scope, Task
 from basketry.mining.baskets import Baskets
 from basketry.mining.fastarm import mine_fastarm
+from basketry.mining.focus import Miner, mine_focused
+from basketry.mining.goal import Goal, Sizes
 from basketry.mining.itemsets import TooManyResults, count_rows, keep, sizes_of
+from basketry.mining.jit import Int32s
 from basketry.mining.miner import mine, mine_together
-from basketry.mining.records import Sizes
-from basketry.mining.search import Goal
 from basketry.mining.workers import Workers
 from basketry.planning.bounds import Bounds
 from basketry.planning.overlap import Demand, find_suppliers, find_teams
@@ -29,6 +32,11 @@ def mine_load(
     suppliers = find_suppliers(wishes)
     searched = {index: wishes[index] for index in dict.fromkeys(suppliers)}
     found: dict[Task, Found | None] = {}
+    miner: Miner = mine
+    if passes.kernel == "fastarm":
+        miner = functools.partial(
+            mine_fastarm, budget=passes.capacity.bytes + passes.candidate_bytes
+        )
 
     def room(task: Task) -> int:
         room = passes.quota.room(task)
@@ -46,18 +54,19 @@ def mine_load(
         return chunks
 
     def mine_alone(task: Task, baskets: Baskets, workers: Workers) -> Found | None:
-        goal, chunks = goal_for(demands[task].bounds, room(task)), None
+        scopes, chunks = task.scopes, None
+        if task in partial:  # the local threshold takes the place of every scope's floor
+            scopes = tuple(replace(s, bounds=replace(s.bounds, min_count=1)) for s in scopes)
         with suppress(TooManyResults):
-            if passes.kernel == "fastarm":
-                chunks = mine_fastarm(
-                    baskets,
-                    goal,
-                    passes.labels,
-                    workers,
-                    passes.capacity.bytes + passes.candidate_bytes,
-                )
-            else:
-                chunks = mine(baskets, goal, passes.labels, workers)
+            chunks = mine_scopes(
+                miner,
+                baskets,
+                scopes,
+                demands[task].bounds.min_count,
+                room(task),
+                passes.labels,
+                workers,
+            )
         return settle(task, chunks)
 
     for team in (
@@ -86,6 +95,25 @@ def mine_load(
             found[task] = settle(task, within(supplied, demands[task].bounds))
     unsupplied = {task: wish.segments for task, wish in demands.items() if task not in found}
     return found | passes.each(load, unsupplied, mine_alone)
+
+
+def mine_scopes(
+    miner: Miner,
+    baskets: Baskets,
+    scopes: tuple[Scope, ...],
+    floor: int,
+    limit: int,
+    labels: Int32s,
+    workers: Workers,
+    **options: Any,
+) -> Found:
+    """Each scope at its own floor, or this one if higher. `options` are fields of `Goal`."""
+    found: Found = []
+    for scope in scopes:
+        goal = goal_for(scope.bounds, limit - count_rows(found))
+        goal = goal._replace(min_count=max(goal.min_count, floor), **options)
+        found += mine_focused(miner, baskets, goal, scope.required, scope.excluded, labels, workers)
+    return found
 
 
 def goal_for(bounds: Bounds, max_results: int) -> Goal:

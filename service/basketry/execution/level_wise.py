@@ -11,11 +11,10 @@ from basketry.execution.pool import Pool, bytes_held
 from basketry.execution.tasks import Found, Overflow, Task
 from basketry.mining.apriori import Level
 from basketry.mining.baskets import Baskets
+from basketry.mining.goal import Goal, Sizes
 from basketry.mining.itemsets import Itemsets, TooManyResults, count_rows, from_matrix, keep
 from basketry.mining.memory import OverBudget
 from basketry.mining.miner import mine
-from basketry.mining.records import Sizes
-from basketry.mining.search import Goal
 from basketry.mining.workers import Workers
 
 

@@ -9,7 +9,7 @@ from basketry.execution.in_memory import mine_load, within
 from basketry.execution.level_wise import common_counting
 from basketry.execution.passes import Passes
 from basketry.execution.pool import Pool, bytes_held
-from basketry.execution.tasks import Found, Overflow, Task
+from basketry.execution.tasks import Found, Overflow, Scope, Task
 from basketry.mining.itemsets import count_rows
 from basketry.mining.memory import OverBudget
 from basketry.planning.bounds import Bounds
@@ -88,7 +88,9 @@ def pmm_plus(passes: Passes, tasks: Sequence[Task]) -> dict[Task, Found]:
         bounds = {
             task: merger.next_bounds(task) if task in spanning else task.bounds for task in slices
         }
-        demands = {task: Demand(slices[task], own) for task, own in bounds.items() if own}
+        demands = {
+            task: Demand(slices[task], own, task.is_plain) for task, own in bounds.items() if own
+        }
         with passes.profile.timing("mine"):
             for task, found in mine_load(passes, load, demands, set(spanning)).items():
                 if task in spanning:
@@ -118,7 +120,7 @@ def mine_merge(method: Method) -> Method:
             if not wishes:
                 continue
             intermediate = Task(
-                np.array([segment]), int(sizes[segment]), Bounds.around(wishes.values())
+                np.array([segment]), int(sizes[segment]), (Scope(Bounds.around(wishes.values())),)
             )
             try:
                 found = method(passes, [intermediate])[intermediate]

@@ -86,7 +86,9 @@ class Passes:
 
     def count(self, candidates: dict[Task, Itemsets]) -> dict[Task, Itemsets]:
         """One pass that gives each task's candidates their counts."""
-        prepared = {task: prepare_candidates(own, self.labels) for task, own in candidates.items()}
+        different = {id(own): own for own in candidates.values()}  # ANY GROUP asks all for the same
+        ready = {key: prepare_candidates(own, self.labels) for key, own in different.items()}
+        prepared = {task: ready[id(own)] for task, own in candidates.items()}
         totals = {task: np.zeros(len(own.counts), np.int64) for task, own in candidates.items()}
         for load, slices in self.scan(self.plan(list(candidates))):
             with self.profile.timing("count"):

@@ -3,7 +3,9 @@
 import threading
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 
+from basketry.mining.goal import ALL
 from basketry.mining.itemsets import Itemsets
 from basketry.mining.jit import Int64s
 from basketry.planning.bounds import Bounds
@@ -11,13 +13,33 @@ from basketry.planning.bounds import Bounds
 Found = list[Itemsets]  # in chunks
 
 
+@dataclass(frozen=True)
+class Scope:
+    """The itemsets within the bounds that hold some item codes and lack others."""
+
+    bounds: Bounds
+    required: frozenset[int] = frozenset()
+    excluded: frozenset[int] = frozenset()
+
+
 @dataclass(frozen=True, eq=False)
 class Task:
+    """A method may return any itemsets within `bounds`, but must return all in the scopes."""
+
     segments: Int64s
     baskets: int
-    bounds: Bounds
+    scopes: tuple[Scope, ...]  # disjoint
+    kind: int = ALL
     query: int | None = None  # None for an intermediate query of Mine Merge
     group: int = 0
+
+    @cached_property
+    def bounds(self) -> Bounds:
+        return Bounds.around([scope.bounds for scope in self.scopes])
+
+    @property
+    def is_plain(self) -> bool:
+        return self.scopes == (Scope(self.bounds),)
 
 
 class Overflow(Exception):

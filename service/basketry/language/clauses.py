@@ -1,16 +1,18 @@
 """Parses one MINE into a `MiningQuery`. Expressions stay the user's own text."""
 
-from itertools import pairwise
+from itertools import chain, pairwise
 
-from basketry.errors import InvalidSyntax, NotSupported
+from basketry.errors import InvalidSyntax
 from basketry.language.constants import Constants
 from basketry.language.grouping import parse_grouping
 from basketry.language.having import parse_having
+from basketry.language.head import SYNOPSIS, parse_head
 from basketry.language.spans import MineSpan, is_random
 from basketry.language.tokens import Tokens
+from basketry.language.top import find_top
 from basketry.query import (
-    EXTRA_COLUMNS,
     AllOf,
+    Condition,
     Grouping,
     Items,
     MiningQuery,
@@ -19,7 +21,6 @@ from basketry.query import (
 )
 from basketry.sqltext import Sql, compose, join
 
-_SYNOPSIS = "MINE ITEMSETS OF product PER order_id FROM sales HAVING support >= 1%"
 _ORDER = ("FROM", "WHERE", "GROUP BY", "HAVING", "QUALIFY", "ORDER BY", "LIMIT")
 _MANY_ROW_WORDS = frozenset("UNNEST UNLIST GENERATE_SUBSCRIPTS REGEXP_SPLIT_TO_TABLE OVER".split())
 _CLAUSE_BY_FIRST_WORD = {name.split()[0]: name for name in (*_ORDER, "USING SAMPLE")}
@@ -39,28 +40,47 @@ _BEFORE_AN_OPERAND = (
 
 
 def parse_mine(span: MineSpan, constants: Constants) -> MiningQuery:
-    rest, extras = _parse_target(span.tokens.after(1))
+    target, extras, rest = parse_head(span.tokens.after(1), constants.parameters)
     subject, clauses = _split_clauses(rest)
     items = _parse_items(subject)
     if "FROM" not in clauses:
-        raise rest.expected("FROM", subject.last, f"For example: {_SYNOPSIS}")
+        raise rest.expected("FROM", subject.last, f"For example: {SYNOPSIS}")
     _refuse_late_per(clauses["FROM"], items)
     text = {name: tokens.sql for name, tokens in clauses.items()}
     order_by = clauses["ORDER BY"].listed("a sort key") if "ORDER BY" in clauses else []
+    grouping = parse_grouping(clauses["GROUP BY"]) if "GROUP BY" in clauses else Grouping()
+    having: Condition = AllOf()
+    in_any_group = False
+    if "HAVING" in clauses:
+        having, in_any_group = parse_having(clauses["HAVING"], target, constants)
+    later = [
+        clauses[name].spelling() for name in ("HAVING", "QUALIFY", "ORDER BY") if name in clauses
+    ]
+    words = {*extras, *chain(*later)}
+    top = None
+    if not in_any_group and target.kind != "maximal":
+        shown = [""] * len(grouping.columns) + [*target.columns]
+        top = find_top(
+            clauses.get("QUALIFY"), order_by, clauses.get("LIMIT"), shown, target, constants
+        )
     return MiningQuery(
         text=span.tokens.sql,
+        target=target,
         relation=Relation(span.scopes, text["FROM"], text.get("USING SAMPLE", Sql())),
         items=items,
         where=text.get("WHERE", Sql()),
-        having=parse_having(clauses["HAVING"], constants) if "HAVING" in clauses else AllOf(),
-        grouping=parse_grouping(clauses["GROUP BY"]) if "GROUP BY" in clauses else Grouping(),
-        shares_scan=_shares_scan(subject, clauses),
+        having=having,
+        grouping=grouping,
         presentation=Presentation(
             extras,
             text.get("QUALIFY", Sql()),
             join(", ", (key.sql for key in order_by)),
             text.get("LIMIT", Sql()),
         ),
+        in_any_group=in_any_group,
+        top=top,
+        mentions=frozenset(target.extras if "columns" in words else words & {*target.extras}),
+        shares_scan=_shares_scan(subject, clauses),
     )
 
 
@@ -76,29 +96,6 @@ def _shares_scan(subject: Tokens, clauses: dict[str, Tokens]) -> bool:
     sources = [part for name in ("FROM", "WHERE", "USING SAMPLE") if (part := clauses.get(name))]
     words = {part.key(index) for part in selected for index in part.indices()}
     return not (words & _MANY_ROW_WORDS or any(map(is_random, selected + sources)))
-
-
-def _parse_target(rest: Tokens) -> tuple[Tokens, tuple[str, ...]]:
-    """Read up to OF. Returns what follows it, and the extra columns."""
-    if rest.key(rest.first) in ("RULES", "CLOSED", "MAXIMAL"):
-        raise NotSupported(f"MINE {rest.key(rest.first)} is not available yet.", at=rest.locate())
-    if not rest.starts_with("ITEMSETS"):
-        raise rest.expected("ITEMSETS", rest.first, f"For example: {_SYNOPSIS}")
-    rest, extras = rest.after(1), []
-    if rest.starts_with("WITH"):
-        if rest.key(rest.first + 1) != "(" or rest.first + 1 not in rest.closers:
-            raise rest.expected("extra columns in brackets", rest.first + 1)
-        listed = rest.inside(rest.first + 1)
-        for entry in listed.listed("an extra column"):
-            name = (entry.name(entry.first) or "").lower()
-            if len(entry) > 1 or name not in EXTRA_COLUMNS or name in extras:
-                hint = f"Name each of {', '.join(EXTRA_COLUMNS)} at most once."
-                raise entry.expected("an extra column", entry.first, hint)
-            extras.append(name)
-        rest = rest.between(listed.last + 1, rest.last)
-    if not rest.starts_with("OF"):
-        raise rest.expected("OF and the items", rest.first, f"For example: {_SYNOPSIS}")
-    return rest.after(1), tuple(extras)
 
 
 def _split_clauses(rest: Tokens) -> tuple[Tokens, dict[str, Tokens]]:
@@ -131,6 +128,11 @@ def _clause_at(rest: Tokens, index: int) -> str | None:
 
 
 def _parse_items(subject: Tokens) -> Items:
+    if subject.starts_with("COLUMNS", "(") and subject.first + 1 in subject.closers:
+        entries = subject.inside(subject.first + 1)
+        if entries.last + 1 < subject.last:
+            raise subject.expected("FROM", entries.last + 1, "With COLUMNS, each row is a basket.")
+        return Items(entries.required("a column").sql, (), is_select_list=True)
     per = next((index for index in subject.outermost() if _is_per(subject, index)), subject.last)
     value = subject.between(subject.first, per).required("the items to mine")
     if len(value.split(",")) > 1:

@@ -87,6 +87,17 @@ def _parse_text(text: str) -> exp.Expr | None:
         return None
 
 
+def column_name(node: exp.Expr) -> str:
+    """In lower case; empty for anything but a column without a table."""
+    return node.name.lower() if isinstance(node, exp.Column) and not node.args.get("table") else ""
+
+
+def without_not(node: exp.Expr, negated: bool) -> tuple[exp.Expr, bool]:
+    while isinstance(node, exp.Not | exp.Paren):
+        node, negated = node.this, negated != isinstance(node, exp.Not)
+    return node, negated
+
+
 def spell(node: exp.Expr) -> str:
     return node.sql(dialect=_DIALECT, comments=False)
 
@@ -97,8 +108,7 @@ def read_comparisons(
     read: Callable[[exp.Expr, Operator, exp.Expr], Condition | None],
 ) -> Condition | None:
     """Rewrite a comparison, BETWEEN or IN list with `read`, which is offered both directions."""
-    while isinstance(leaf, exp.Not | exp.Paren):
-        leaf, negated = leaf.this, negated != isinstance(leaf, exp.Not)
+    leaf, negated = without_not(leaf, negated)
     relations, is_conjunction = _relations(leaf)
     parts = []
     for left, operator, right in relations:

@@ -7,34 +7,52 @@ from fractions import Fraction
 from sqlglot import exp
 
 from basketry.errors import Error, InvalidSyntax, InvalidValue
-from basketry.language.conditions import opaque, parse_condition, parse_expression, read_comparisons
+from basketry.language.conditions import (
+    column_name,
+    opaque,
+    parse_condition,
+    parse_expression,
+    read_comparisons,
+)
 from basketry.language.constants import Constants, NoNumber, is_plain
+from basketry.language.item_tests import read_item_test
 from basketry.language.tokens import Tokens
-from basketry.query import Comparison, Condition, Operator
+from basketry.query import Comparison, Condition, Operator, Target
 from basketry.sqltext import Sql
 
-_MEASURES = ("size", "frequency", "support")
+_MEASURES = ("size", "frequency", "support", "confidence")
 # What may follow a percentage. No operand starts like this, so `%` is not the remainder there.
 _AFTER_PERCENT = frozenset(
     "AND OR THEN ELSE END WHEN IS IN BETWEEN NOT AS ) ] } , * / < <= = >= >".split()
 )
 
 
-def parse_having(tokens: Tokens, constants: Constants) -> Condition:
-    return parse_condition(tokens, lambda leaf, negated: _read_leaf(leaf, negated, constants))
+def parse_having(tokens: Tokens, target: Target, constants: Constants) -> tuple[Condition, bool]:
+    """The condition, and whether it stands in ANY GROUP."""
+    in_any_group = tokens.starts_with("ANY", "GROUP") and tokens.after(2).is_bracketed()
+    if in_any_group:
+        tokens = tokens.inside(tokens.first + 2)
+    for index in tokens.indices():
+        if tokens.has(index, "ANY", "GROUP"):
+            hint = "Write HAVING ANY GROUP (condition), with the whole condition in the brackets."
+            raise InvalidSyntax(
+                "ANY GROUP must be the whole HAVING.", at=tokens.locate(index), hint=hint
+            )
+    condition = parse_condition(
+        tokens, lambda leaf, negated: _read_leaf(leaf, negated, target, constants)
+    )
+    return condition, in_any_group
 
 
-def _read_leaf(tokens: Tokens, negated: bool, constants: Constants) -> Condition:
+def _read_leaf(tokens: Tokens, negated: bool, target: Target, constants: Constants) -> Condition:
     percentages = list(_percentages(tokens))
     sql = tokens.sql.replace(percentages)
 
     def read(subject: exp.Expr, operator: Operator, bound: exp.Expr) -> Comparison | None:
-        is_measure = isinstance(subject, exp.Column) and subject.name.lower() in _MEASURES
-        if not is_measure or subject.args.get("table"):
+        name = column_name(subject)
+        if name not in _MEASURES or name not in target.columns or not constants.is_constant(bound):
             return None
-        if not constants.is_constant(bound):
-            return None
-        comparison = Comparison(subject.name.lower(), operator, constants.number(bound))
+        comparison = Comparison(name, operator, constants.number(bound))
         if is_plain(bound):
             _refuse_wrong_unit(comparison, bool(percentages))
         return comparison
@@ -42,7 +60,11 @@ def _read_leaf(tokens: Tokens, negated: bool, constants: Constants) -> Condition
     tree = parse_expression(sql)
     _refuse_slips(tokens, tree)
     try:
-        return (tree and read_comparisons(tree, negated, read)) or opaque(sql, negated)
+        whole = opaque(sql, negated)
+        if tree is None:
+            return whole
+        comparisons = read_comparisons(tree, negated, read)
+        return comparisons or read_item_test(tree, negated, whole.sql, target, constants) or whole
     except NoNumber:
         return opaque(sql, negated)
     except Error as error:
@@ -106,6 +128,11 @@ def _refuse_wrong_unit(comparison: Comparison, has_percent: bool) -> None:
         raise InvalidValue(
             f"support is a fraction from 0 to 1, so it cannot reach {shown}.",
             hint="100% is every basket." if has_percent else f"Write {', or '.join(choices)}.",
+        )
+    if measure == "confidence" and value > 1 and operator in (">=", ">", "="):
+        raise InvalidValue(
+            f"confidence is a fraction from 0 to 1, so it cannot reach {_spelled(value)}.",
+            hint=None if has_percent else f"Write confidence {operator} {_spelled(value)}%.",
         )
     if measure == "frequency" and (has_percent or 0 < value < 1):
         raise InvalidValue(

@@ -1,56 +1,99 @@
 """The SELECT that stands in for a MINE: measures, the rest of HAVING, ORDER BY and LIMIT."""
 
+import re
 from collections.abc import Sequence
 from fractions import Fraction
 from functools import cache
 from importlib.resources import files
 
+from basketry.language.tokens import tokenize
 from basketry.query import (
-    ITEMSET_COLUMNS,
     AllOf,
     AnyOf,
     Comparison,
     Condition,
+    ItemTest,
     MiningQuery,
     Opaque,
+    Target,
 )
 from basketry.sqltext import Sql, compose, join, quote_name
 
+_DENOMINATORS = {"support": "baskets", "confidence": "antecedent_frequency"}
 _LARGEST_COUNT = 2**60
 
 
 def select_result(
     query: MiningQuery, groups: Sequence[str], patterns: Sql, having: Condition
 ) -> Sql:
-    """`patterns` has the named group columns, grouping_id, baskets, itemset, size and frequency."""
-    shown = query.presentation
-    order_by, names = shown.order_by, tuple(map(quote_name, groups))
-    ties = (*names, "grouping_id", "size", "itemset") if names else ("size", "itemset")
+    """`patterns` has the named group columns, and the counts that the measures are made of."""
+    shown, names = query.presentation, tuple(map(quote_name, groups))
+    sides = query.target.columns[: query.target.columns.index("size")]
+    keys = (*names, "grouping_id", "size", *sides) if names else ("size", *sides)
+    ties, order_by = ", ".join(f"{key} ASC NULLS LAST" for key in keys), shown.order_by
     if order_by and order_by.text.split()[0].upper() != "ALL":
-        order_by = join(", ", [order_by, *(f"{name} ASC NULLS LAST" for name in ties)])
+        order_by = join(", ", [order_by, ties])
     clauses = [
-        compose(
-            "SELECT {} FROM (SELECT *, {} FROM ({})) AS mine",
-            ", ".join(names + ITEMSET_COLUMNS + shown.extras),
-            _measures(),
-            patterns,
+        select_passing(
+            query, ", ".join(names + query.target.columns + shown.extras), patterns, having
         ),
-        compose("WHERE {}", _condition_sql(having)),
-        shown.qualify and compose("QUALIFY ({})", shown.qualify),
+        shown.qualify and compose("QUALIFY ({})", _number_ties_in_order(shown.qualify, ties)),
         order_by and compose("ORDER BY {}", order_by),
         shown.limit,
     ]
     return join(" ", filter(None, clauses))
 
 
+def select_passing(query: MiningQuery, columns: str, patterns: Sql, having: Condition) -> Sql:
+    measures = _measures(query.target)
+    used = [measures[name] for name in (*query.target.columns, *query.mentions) if name in measures]
+    template = "SELECT {} FROM (SELECT *, {} FROM ({})) AS mine WHERE {}"
+    return compose(template, columns, ", ".join(used), patterns, _condition_sql(having))
+
+
 @cache
-def _measures() -> str:
-    return files("basketry.sql").joinpath("itemset_measures.sql").read_text(encoding="utf-8")
+def _measures(target: Target) -> dict[str, str]:
+    """Each measure's entry in a select list, by name."""
+    text = files("basketry.sql").joinpath("measures.sql").read_text(encoding="utf-8")
+    blocks: dict[str, str] = dict(re.findall(r"^-- name: (.+)\n((?:.+\n)+)", text, re.MULTILINE))
+    is_rules, is_list = target.kind == "rules", target.consequents is not None
+    listed = "consequent" if is_list else "[consequent]"
+
+    def spelled(side: str) -> str:
+        return blocks["spelled list"].replace("{list}", side)
+
+    blocks["label"] = (
+        f"{spelled('antecedent')} || ' => ' || {spelled(listed)}"
+        if is_rules
+        else spelled("itemset")
+    )
+    names = blocks if is_rules else ("support", "label")
+    return {
+        name: f"{blocks[name].replace('{consequents}', listed).strip()} AS {name}" for name in names
+    }
+
+
+def _number_ties_in_order(qualify: Sql, ties: str) -> Sql:
+    """Add the keys that break ties to each row_number() that runs over the result."""
+    tokens, edits, index = tokenize(qualify), [], 0
+    while index < tokens.last:
+        if tokens.key(index) == "(" and tokens.key(index + 1) in ("SELECT", "FROM", "WITH"):
+            index = tokens.closers[index]
+        elif tokens.has(index, "ROW_NUMBER", "(", ")", "OVER", "("):
+            window = tokens.inside(index + 4)
+            places = {window.key(at): at for at in window.outermost()}
+            end = min(places.get(frame, window.last) for frame in ("ROWS", "RANGE", "GROUPS"))
+            lead = (
+                " ORDER BY" if "ORDER" not in places else "" if tokens.key(end - 1) == "," else ","
+            )
+            edits.append((tokens.all[end].start, tokens.all[end].start, Sql(f"{lead} {ties} ")))
+        index += 1
+    return qualify.replace(edits)
 
 
 def _condition_sql(condition: Condition) -> Sql:
     match condition:
-        case Opaque(sql):
+        case Opaque(sql) | ItemTest(sql=sql):
             return compose("({})", sql)
         case Comparison():
             return Sql(_comparison_sql(condition))
@@ -66,7 +109,7 @@ def _condition_sql(condition: Condition) -> Sql:
 def spell_condition(condition: Condition) -> str | None:
     """For people to read. None if there is no condition."""
     match condition:
-        case Opaque(sql):
+        case Opaque(sql) | ItemTest(sql=sql):
             return sql.text
         case Comparison(measure, operator, value):
             is_short = abs(value) < _LARGEST_COUNT and Fraction(f"{float(value):.12g}") == value
@@ -81,7 +124,8 @@ def spell_condition(condition: Condition) -> str | None:
 def _comparison_sql(comparison: Comparison) -> str:
     """Compare in whole numbers, because a DOUBLE would round near the bound."""
     operator, value = comparison.operator, comparison.value
-    is_ratio = comparison.measure == "support"
+    whole = _DENOMINATORS.get(comparison.measure)
+    is_ratio = whole is not None
     # No measure lies between the value and its nearest neighbour that fits in a HUGEINT product.
     limit = 2 if is_ratio else _LARGEST_COUNT
     near = max(Fraction(-1), min(value, Fraction(limit)))
@@ -95,4 +139,6 @@ def _comparison_sql(comparison: Comparison) -> str:
             operator = "<" if near > value else "<="
     if not is_ratio:
         return f"{comparison.measure} {operator} {near}"
-    return f"frequency::HUGEINT * {near.denominator} {operator} baskets::HUGEINT * {near.numerator}"
+    if max(abs(near.numerator), near.denominator) < 2**20:  # BIGINT is quicker, up to 2^43 baskets
+        return f"frequency * {near.denominator} {operator} {whole} * {near.numerator}"
+    return f"frequency::HUGEINT * {near.denominator} {operator} {whole}::HUGEINT * {near.numerator}"

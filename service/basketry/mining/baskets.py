@@ -96,3 +96,13 @@ def _count_codes(codes: UInt32s, counts: Int64s) -> None:
     """`np.bincount`, without its copy to 64 bits and its hold on the GIL."""
     for code in codes:
         counts[code] += 1
+
+
+@kernel
+def has_pair(offsets: Int64s, codes: UInt32s) -> bool:
+    """Whether some basket holds two different items."""
+    for basket in range(len(offsets) - 1):
+        for line in range(offsets[basket] + 1, offsets[basket + 1]):
+            if codes[line] != codes[line - 1]:
+                return True
+    return False

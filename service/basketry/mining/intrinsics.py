@@ -81,15 +81,20 @@ def read_shared(_: Any, array: Any, index: Any) -> Any:
     return types.int64(array, types.int64), emit
 
 
-@_instruction
-def add_shared(_: Any, array: Any, index: Any, amount: Any) -> Any:
-    """Add to an int64 that other threads write, and return its earlier value."""
+def _atomic_update(operation: str) -> Callable[..., Any]:
+    @_instruction
+    def update(_: Any, array: Any, index: Any, value: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            address = _address(context, builder, signature, args, _I64)
+            return builder.atomic_rmw(operation, address, args[2], "monotonic")
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = _address(context, builder, signature, args, _I64)
-        return builder.atomic_rmw("add", address, args[2], "monotonic")
+        return types.int64(array, types.int64, types.int64), emit
 
-    return types.int64(array, types.int64, types.int64), emit
+    return update
+
+
+# (array, index, value): change an int64 that other threads write, and return its earlier value
+add_shared, raise_shared = _atomic_update("add"), _atomic_update("max")
 
 
 @_instruction

@@ -81,10 +81,14 @@ def keep(itemsets: Itemsets, wanted: NDArray[np.bool_]) -> Itemsets:
 
 
 def build_index(itemsets: Itemsets) -> Index:
-    """For itemsets that are all different."""
+    """Of equal itemsets, the first is the one that is found."""
     index = Index(itemsets, np.zeros(4 << len(itemsets.counts).bit_length() >> 1, np.int32))
     _fill_index(index)
     return index
+
+
+def distinct(itemsets: Itemsets) -> Itemsets:
+    return keep(itemsets, find(build_index(itemsets), itemsets) == np.arange(len(itemsets.counts)))
 
 
 def find(index: Index, wanted: Itemsets) -> Int64s:
@@ -95,38 +99,40 @@ def find(index: Index, wanted: Itemsets) -> Int64s:
 
 
 @inline
-def _first_bucket(buckets: Int32s, labels: Int32s, start: int, end: int) -> int:
-    digest = 0
-    for at in range(unsigned(start), unsigned(end)):
-        digest = digest * 0x100000001B3 + labels[at] + 1
-    return scramble(digest) & (len(buckets) - 1)
+def look_up(index: Index, labels: Int32s, start: int, end: int) -> int:
+    """The row of the itemset `labels[start:end]`, or -1."""
+    return signed(index.buckets[_find_bucket(index, labels, start, end)]) - 1
 
 
 @inline
-def look_up(index: Index, labels: Int32s, start: int, end: int) -> int:
-    """The row of the itemset `labels[start:end]`, or -1."""
-    offsets, held, _ = index.itemsets
-    bucket = _first_bucket(index.buckets, labels, start, end)
-    while index.buckets[unsigned(bucket)]:
-        row = signed(index.buckets[unsigned(bucket)]) - 1
-        at, first = start, signed(offsets[row])
-        if offsets[row + 1] - first == end - start:
-            while at < end and held[unsigned(first + at - start)] == labels[unsigned(at)]:
-                at += 1
-            if at == end:
-                return row
-        bucket = (bucket + 1) & (len(index.buckets) - 1)
-    return -1
+def _find_bucket(index: Index, labels: Int32s, start: int, end: int) -> int:
+    """The bucket that holds the itemset, or else the empty one where it belongs."""
+    (offsets, held, _), buckets = index
+    digest = 0
+    for at in range(unsigned(start), unsigned(end)):
+        digest = digest * 0x100000001B3 + labels[at] + 1
+    bucket = scramble(digest) & (len(buckets) - 1)
+    while buckets[unsigned(bucket)]:
+        row = unsigned(buckets[unsigned(bucket)] - 1)
+        same, first = 0, signed(offsets[row])
+        if offsets[signed(row) + 1] - first == end - start:
+            while (
+                same < end - start
+                and held[unsigned(first + same)] == labels[unsigned(start + same)]
+            ):
+                same += 1
+            if same == end - start:
+                break
+        bucket = (bucket + 1) & (len(buckets) - 1)
+    return bucket
 
 
 @kernel
 def _fill_index(index: Index) -> None:
     (offsets, labels, counts), buckets = index
     for row in range(len(counts)):
-        bucket = _first_bucket(buckets, labels, signed(offsets[row]), signed(offsets[row + 1]))
-        while buckets[bucket]:
-            bucket = (bucket + 1) & (len(buckets) - 1)
-        buckets[bucket] = row + 1
+        bucket = _find_bucket(index, labels, signed(offsets[row]), signed(offsets[row + 1]))
+        buckets[bucket] = buckets[bucket] or row + 1
 
 
 @kernel

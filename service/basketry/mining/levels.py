@@ -31,6 +31,12 @@ LEVEL = np.dtype(
         ("pivot", np.int64),  # the next column to visit
         ("last_pivot", np.int64),
         ("spares", np.int64),  # perfect extensions of the prefix
+        ("claimable", np.int64),  # of the root: how many columns may be pivots
+        # Only for closed and maximal sets:
+        ("whole", np.int64),  # whether pivots are counted against all columns
+        ("size", np.int64),  # of the prefix
+        ("bundle", np.int64),  # how many leading columns are frequent all together
+        ("bundle_count", np.int64),
     ],
     align=True,
 )
@@ -50,7 +56,7 @@ class Bits(NamedTuple):
 class Lists(NamedTuple):
     bounds: Int64s  # column c occurs at bounds[c]:bounds[c + 1] of `slots` and `positions`
     slots: UInt32s
-    positions: UInt32s  # where in `columns`
+    positions: UInt32s  # where in `columns`; in a `whole` level, where the basket ends
     starts: UInt32s  # where each slot's basket starts in `columns`
     columns: UInt32s
 
@@ -146,8 +152,13 @@ def fill_lists(
         slots[unsigned(cursors[column])] = slot
         cursors[column] += 1
         starts[slot] = first_line + line + 1
+    for column in range(level.width if level.whole else 0):
+        for occurrence in range(unsigned(firsts[column]), unsigned(cursors[column])):
+            positions[occurrence] = starts[slots[occurrence]]
     for column in range(level.width - 1, -1, -1):
         for occurrence in range(unsigned(firsts[column]), unsigned(cursors[column])):
             slot = slots[occurrence]
             position = np.uint32(starts[slot] - 1)
-            starts[slot], positions[occurrence], columns[position] = position, position, column
+            starts[slot], columns[position] = position, column
+            if not level.whole:
+                positions[occurrence] = position

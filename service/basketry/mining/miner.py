@@ -1,27 +1,35 @@
 """Mines baskets that are in memory."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from basketry.mining.baskets import Baskets
+from basketry.mining.goal import ALL, Goal, Sizes
 from basketry.mining.itemsets import Itemsets, TooManyResults
 from basketry.mining.jit import Int32s, UInt32s
-from basketry.mining.records import Sizes, expand, split_records
-from basketry.mining.root import Root, build_root
-from basketry.mining.search import FOUND, Goal, new_shared_cells, search
-from basketry.mining.sharing import UNSHARED, Sharing, records_of_query, share_between
+from basketry.mining.records import expand, split_records
+from basketry.mining.root import build_root
+from basketry.mining.search import Search
+from basketry.mining.sharing import UNSHARED, records_of_query, share_between
 from basketry.mining.workers import Workers
+
+Share = TypeVar("Share")
 
 
 def mine(baskets: Baskets, goal: Goal, labels: Int32s, workers: Workers) -> list[Itemsets]:
     """Every itemset that meets the goal, in chunks, with `labels[code]` written for each item."""
-    root = build_root(baskets, goal.min_count, goal.sizes, workers)
-    if root is None:
+    search = _prepare(baskets, goal, workers)
+    if search is None:
         return []
-    sizes, shares = _search(root, goal, UNSHARED, workers)
-    return _expand(shares, sizes, labels[root.codes], workers)
+    column_labels = labels[search.root.codes]
+    if goal.kind != ALL:
+        shares = _run(search, lambda: search.closed_sets(column_labels), workers)
+        return [chunk for share in shares for chunk in share]
+    records = _run(search, lambda: search.records(UNSHARED), workers)
+    return _expand(records, search.goal.sizes, column_labels, workers)
 
 
 def mine_together(
@@ -37,29 +45,34 @@ def mine_together(
     Query q sees the blocks whose `members[block.segment, q]` is set. `goal` has the lowest of the
     `min_counts`, and limits the number of different itemsets.
     """
-    root = build_root(baskets, goal.min_count, goal.sizes, workers)
-    if root is None:
+    search = _prepare(baskets, goal, workers)
+    if search is None:
         return [[] for _ in min_counts]
-    sizes, shares = _search(root, goal, share_between(min_counts, members), workers)
-    column_labels = labels[root.codes]
+    sharing, column_labels = share_between(min_counts, members), labels[search.root.codes]
+    shares = _run(search, lambda: search.records(sharing), workers)
 
     def expand_query(query: int) -> list[Itemsets]:
         own = [records_of_query(records, query, min_counts[query]) for records in shares]
-        return _expand(own, sizes, column_labels, workers.alone())
+        return _expand(own, search.goal.sizes, column_labels, workers.alone())
 
     return workers.map(expand_query, range(len(min_counts)))
 
 
-def _search(
-    root: Root, goal: Goal, sharing: Sharing, workers: Workers
-) -> tuple[Sizes, list[UInt32s]]:
-    goal = goal._replace(sizes=Sizes(goal.sizes.least, min(goal.sizes.most, root.longest)))
-    shared = new_shared_cells()
-    searchers = range(min(workers.threads, len(root.codes)))
-    shares = workers.map(lambda _: search(root, goal, sharing, shared, workers.stop), searchers)
-    if shared[FOUND] > goal.max_results:
+def _prepare(baskets: Baskets, goal: Goal, workers: Workers) -> Search | None:
+    root = build_root(baskets, goal, workers)
+    if root is None:
+        return None
+    sizes = Sizes(goal.sizes.least, min(goal.sizes.most, root.longest))
+    return Search(root, goal._replace(sizes=sizes), workers.stop)
+
+
+def _run(search: Search, take_share: Callable[[], Share], workers: Workers) -> list[Share]:
+    shares = workers.map(
+        lambda _: take_share(), range(min(workers.threads, len(search.root.codes)))
+    )
+    if search.overflowed:
         raise TooManyResults
-    return goal.sizes, shares
+    return shares
 
 
 def _expand(

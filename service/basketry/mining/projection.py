@@ -90,11 +90,11 @@ def allocate_list_scratch(width: int, words: int, lines: int) -> ListScratch:
 
 
 @inline
-def _pick_frequent(totals: Int64s, pivot: int, min_count: int, out: Extensions) -> int:
+def _pick_frequent(totals: Int64s, columns: int, min_count: int, out: Extensions) -> int:
     found = 0
-    for first in range(0, pivot, WIDE_LANES):
+    for first in range(0, columns, WIDE_LANES):
         passed = at_least(load(totals, first), spread(min_count))
-        passed &= (1 << min(pivot - first, WIDE_LANES)) - 1
+        passed &= (1 << min(columns - first, WIDE_LANES)) - 1
         while passed:
             column = unsigned(first + lowest_bit(passed))
             out.columns[found], out.counts[found] = column, totals[column]
@@ -104,26 +104,39 @@ def _pick_frequent(totals: Int64s, pivot: int, min_count: int, out: Extensions) 
 
 
 @inline
-def count_bits(
-    cells: Int64s, level: Level, pivot: int, min_count: int, scratch: BitScratch, out: Extensions
-) -> tuple[int, int]:
-    """Find the pivot's extensions in a BITS level. Returns their number and the rows in use."""
+def select_rows(cells: Int64s, level: Level, scratch: BitScratch) -> int:
+    """List the rows of a BITS level in which the pivot's word is not zero; return their number."""
     matrix, tags = bits(cells, level)
-    rows, width = 0, level.width
+    rows, width, pivot = 0, level.width, level.pivot
     for word in range(level.words):
         mask, row = matrix[unsigned(word * width + pivot)], unsigned(rows)
         scratch.starts[row], scratch.masks[row] = word * width, mask
         scratch.tags[row] = tags[word]
         rows += mask != 0
+    return rows
+
+
+@inline
+def count_bits(
+    cells: Int64s,
+    level: Level,
+    rows: int,
+    columns: int,
+    min_count: int,
+    scratch: BitScratch,
+    out: Extensions,
+) -> int:
+    """Find which of the first `columns` are frequent in the selected rows; return their number."""
+    matrix = bits(cells, level).matrix
     shift_bits = spread(shift_of(signed(-1)))
     for tile in range(0, rows, _TILE_ROWS):
-        for first in range(0, pivot, WIDE_LANES):
+        for first in range(0, columns, WIDE_LANES):
             total = load(scratch.totals, first) if tile else spread(0)
             for row in range(unsigned(tile), unsigned(min(tile + _TILE_ROWS, rows))):
                 both = load(matrix, scratch.starts[row] + first) & spread(scratch.masks[row])
                 total = total + (popcount(both) << (spread(scratch.tags[row]) & shift_bits))
             store(scratch.totals, first, total)
-    return _pick_frequent(scratch.totals, pivot, min_count, out) if rows else 0, rows
+    return _pick_frequent(scratch.totals, columns, min_count, out) if rows else 0
 
 
 @inline
@@ -147,14 +160,14 @@ def descend_bits(
 
 @step
 def count_lists(
-    cells: Int64s, level: Level, pivot: int, min_count: int, scratch: ListScratch, out: Extensions
+    cells: Int64s, level: Level, columns: int, min_count: int, scratch: ListScratch, out: Extensions
 ) -> tuple[int, Lines]:
-    """Find the pivot's extensions in a LISTS level. Returns their number and its baskets."""
-    lines, totals = _project(cells, level, pivot, scratch.projected), scratch.totals
+    """Like `count_bits` for a LISTS level. Also returns the pivot's baskets."""
+    lines, totals = _project(cells, level, level.pivot, scratch.projected), scratch.totals
     tally(lines, totals)
-    if pivot <= WIDE_LANES * len(lines.items):
-        found = _pick_frequent(totals, pivot, min_count, out)
-        for column in range(pivot):
+    if columns <= WIDE_LANES * len(lines.items):
+        found = _pick_frequent(totals, columns, min_count, out)
+        for column in range(columns):
             totals[column] = 0
         return found, lines
     found = 0
@@ -167,7 +180,7 @@ def count_lists(
 
 @inline
 def _project(cells: Int64s, level: Level, pivot: int, out: Lines) -> Lines:
-    """Copy what precedes the pivot in each of its baskets."""
+    """Copy what precedes the pivot in each of its baskets; in a `whole` level, all of them."""
     bounds, slots, positions, starts, columns = lists(cells, level)
     tags = header(cells, level).tags
     count, slot, tag = 0, 0, 0

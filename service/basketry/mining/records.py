@@ -8,10 +8,10 @@ extension is an item in every basket of a prefix. Its own record also makes it t
 from collections.abc import Iterator
 from dataclasses import dataclass
 from math import comb
-from typing import NamedTuple
 
 import numpy as np
 
+from basketry.mining.goal import Sizes
 from basketry.mining.intrinsics import (
     NARROW_LANES,
     insert_sorted,
@@ -29,18 +29,13 @@ RECORD_WIDTH = 4
 ITEM, COUNT, SIZE, SPARES = range(RECORD_WIDTH)
 MAX_SPARES = 16  # further perfect extensions are searched like any item, so records stay small
 
-_LOWEST, _HIGHEST = np.int32(-(2**31)), np.int32(2**31 - 1)
+LOWEST, HIGHEST = np.int32(-(2**31)), np.int32(2**31 - 1)
 _CHUNK_ITEMS = 1 << 21
 
 # [n, k]: how many subsets of at most k there are among n spares, and their total size
 _SUBSETS = np.array([[comb(n, k) for k in range(MAX_SPARES + 1)] for n in range(MAX_SPARES + 1)])
 _SUBSET_COUNTS = _SUBSETS.cumsum(axis=1)
 _SUBSET_ITEMS = (_SUBSETS * np.arange(MAX_SPARES + 1)).cumsum(axis=1)
-
-
-class Sizes(NamedTuple):
-    least: int
-    most: int
 
 
 @dataclass(frozen=True)
@@ -80,7 +75,7 @@ def expand(chunk: Chunk, labels: Int32s) -> Itemsets:
         allocate(chunk.itemset_count, np.int64),
     )
     stride = -(-chunk.longest // NARROW_LANES) * NARROW_LANES
-    stack = np.full((chunk.longest + 1) * stride, _HIGHEST)
+    stack = np.full((chunk.longest + 1) * stride, HIGHEST)
     spares = labels[chunk.spares]
     _expand(chunk.records, chunk.sizes, chunk.prefix, spares, labels, stack, stride, out)
     return out._replace(labels=out.labels[: chunk.item_count])
@@ -114,7 +109,7 @@ def _expand(
     stride: int,
     out: Itemsets,
 ) -> None:
-    """Row s of `stack` holds the latest set of s items, sorted and padded with _HIGHEST."""
+    """Row s of `stack` holds the latest set of s items, sorted and padded with HIGHEST."""
     for size in range(1, len(prefix)):
         _push(stack, stride, size, labels[prefix[size]], stack, size * stride)
     row, written = unsigned(0), 0
@@ -142,7 +137,7 @@ def _expand(
 @inline
 def _push(stack: Int32s, stride: int, size: int, label: np.int32, copy: Int32s, at: int) -> None:
     """Make row `size` from the row before it and `label`, and copy it to `copy[at:]`."""
-    before, first = spread(_LOWEST), 0
+    before, first = spread(LOWEST), 0
     while True:
         lanes = load(stack, (size - 1) * stride + first)
         merged = insert_sorted(before, lanes, label)

@@ -1,12 +1,13 @@
 """Builds the first search level from encoded baskets, a cache-sized part at a time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from basketry.mining.baskets import PART_LINES, Baskets, Block, frequent_codes
+from basketry.mining.goal import ALL, Goal
 from basketry.mining.jit import Int64s, UInt32s, kernel, unsigned
 from basketry.mining.levels import (
     BITS,
@@ -32,7 +33,6 @@ from basketry.mining.lines import (
     tally,
 )
 from basketry.mining.memory import allocate
-from basketry.mining.records import Sizes
 from basketry.mining.workers import Workers
 
 
@@ -57,12 +57,18 @@ class _Part:
     merged: bool
 
 
-def build_root(baskets: Baskets, min_count: int, sizes: Sizes, workers: Workers) -> Root | None:
-    """None if no itemset can be frequent."""
-    codes, _ = frequent_codes(baskets, min_count, workers)
-    width = len(codes)
-    if min(width, sizes.most) < sizes.least:
+def build_root(baskets: Baskets, goal: Goal, workers: Workers) -> Root | None:
+    """None if no itemset can meet the goal."""
+    sizes, ignored, is_whole = goal.sizes, baskets.ignored, goal.kind != ALL
+    codes, _ = frequent_codes(replace(baskets, ignored=None), goal.min_count, workers)
+    witnesses = codes[:0] if ignored is None or not is_whole else codes[ignored[codes]]
+    codes = codes if ignored is None else codes[~ignored[codes]]
+    level = np.zeros(1, LEVEL)
+    level["claimable"], level["whole"] = len(codes), is_whole
+    if min(len(codes), sizes.most) < sizes.least:
         return None
+    codes = np.concatenate([codes, witnesses])  # ignored items still decide what is closed
+    width = len(codes)
     columns = np.full(baskets.item_count, width, np.uint32)
     columns[codes] = np.arange(width)
     parts = workers.map(lambda block: _to_part(block, columns, width, sizes.least), baskets.parts())
@@ -73,7 +79,7 @@ def build_root(baskets: Baskets, min_count: int, sizes: Sizes, workers: Workers)
     is_shared = any(block.segment for block in baskets.blocks)
     if len(parts) > 1 and few_left and not is_shared and all(part.merged for part in parts):
         parts = [_summarize(_concatenate([part.lines for part in parts]), width, longest, 0)]
-    return _assemble(parts, codes, longest, is_shared or sizes.most > 1, workers)
+    return _assemble(parts, codes, level, longest, is_whole or is_shared or sizes.most > 1, workers)
 
 
 def _to_part(block: Block, columns: UInt32s, width: int, shortest: int) -> _Part:
@@ -109,7 +115,12 @@ def _concatenate(pieces: list[Lines]) -> Lines:
 
 
 def _assemble(
-    parts: list[_Part], codes: Int64s, longest: int, has_body: bool, workers: Workers
+    parts: list[_Part],
+    codes: Int64s,
+    level: NDArray[Any],
+    longest: int,
+    has_body: bool,
+    workers: Workers,
 ) -> Root:
     width = len(codes)
     first_words = np.cumsum([0] + [len(part.lines.tags) for part in parts])
@@ -119,7 +130,6 @@ def _assemble(
     bounds = np.concatenate([[0], np.cumsum(earlier[-1])])
     pairs = sum(part.pairs for part in parts)
 
-    level = np.zeros(1, LEVEL)
     _lay_out_root(level, counts, first_words[-1], first_lines[-1], pairs, has_body)
     cells = allocate(level["end"].item(), np.int64)
 
@@ -129,7 +139,7 @@ def _assemble(
         _fill_part(cells, level, parts[index].lines, *place, cursors, counts, bounds)
 
     workers.map(fill, range(len(parts)))
-    reach = earlier[-1] * np.minimum(np.arange(width), longest)
+    reach = earlier[-1] * (longest if level["whole"] else np.minimum(np.arange(width), longest))
     projection_lines = min(reach.max(), first_lines[-1]) if level["form"] == LISTS else 0
     return Root(codes, level, cells, longest, int(projection_lines))
 

@@ -45,6 +45,12 @@ def gather_rows(block: Block, firsts: Int64s, lasts: Int64s) -> Block:
     return Block(offsets, codes)
 
 
+def join_rows(blocks: Sequence[Block]) -> Block:
+    lengths = np.concatenate([np.diff(block.offsets) for block in blocks])
+    codes = np.concatenate([block.codes[block.offsets[0] : block.offsets[-1]] for block in blocks])
+    return Block(offsets_of(lengths), codes)
+
+
 def _measure(
     rows: Sequence[Block], keys: Sequence[UInt32s], key_count: int
 ) -> tuple[Int64s, Int64s]:

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from fractions import Fraction
 
-from basketry.query import AllOf, AnyOf, Comparison, Condition
+from basketry.query import AllOf, AnyOf, Comparison, Condition, conjuncts
 
 UNBOUNDED = 2**62
 
@@ -71,10 +71,20 @@ def find_bounds(having: Condition, baskets: int) -> Bounds:
     return Bounds(1, 1, UNBOUNDED)
 
 
+def confidence_floor(having: Condition) -> Fraction:
+    match having:
+        case Comparison("confidence", ">=" | ">" | "=", value):
+            return min(max(value, Fraction(0)), Fraction(2))
+        case AllOf(parts):
+            return max(map(confidence_floor, parts), default=Fraction(0))
+        case AnyOf(parts):
+            return min(map(confidence_floor, parts))
+    return Fraction(0)
+
+
 def remaining_condition(having: Condition) -> Condition:
     """HAVING without the parts that its bounds already enforce."""
-    parts = having.parts if isinstance(having, AllOf) else (having,)
-    return AllOf(tuple(part for part in parts if not _is_bound(part)))
+    return AllOf(tuple(part for part in conjuncts(having) if not _is_bound(part)))
 
 
 def floor_of(having: Condition) -> Condition:
@@ -86,8 +96,9 @@ def floor_of(having: Condition) -> Condition:
 
 def without_floor(having: Condition) -> Condition:
     """Φ: what HAVING asks beyond its floor."""
-    parts = having.parts if isinstance(having, AllOf) else (having,)
-    return AllOf(tuple(part for part in parts if not (_is_bound(part) and has_floor(part))))
+    return AllOf(
+        tuple(part for part in conjuncts(having) if not (_is_bound(part) and has_floor(part)))
+    )
 
 
 def _is_bound(condition: Condition) -> bool:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from basketry.query import AllOf, AnyOf, ColumnTest, Condition, Opaque
+from basketry.query import AllOf, AnyOf, ColumnTest, Condition, Opaque, leaves
 
 Mask = NDArray[np.bool_]
 Bands = NDArray[np.int64]
@@ -190,14 +190,6 @@ def build_selector(
         )
     flags = tuple(each for each in conditions if isinstance(each, Opaque))
     return Selector(conditions, axes, flags)
-
-
-def leaves(condition: Condition) -> Iterator[Condition]:
-    if isinstance(condition, AllOf | AnyOf):
-        for part in condition.parts:
-            yield from leaves(part)
-    else:
-        yield condition
 
 
 def _columns(condition: Condition) -> set[str]:

@@ -20,6 +20,7 @@ class Demand:
 
     segments: NDArray[np.int64]  # ascending positions among the load's segments
     bounds: Bounds
+    is_plain: bool = True  # it asks for all itemsets within the bounds
 
 
 def find_suppliers(demands: Sequence[Demand]) -> list[int]:
@@ -32,6 +33,8 @@ def find_suppliers(demands: Sequence[Demand]) -> list[int]:
     suppliers = list(range(len(demands)))
     searched: dict[bytes, list[int]] = {}
     for index in sorted(suppliers, key=generosity):
+        if not demands[index].is_plain:
+            continue
         same_rows = searched.setdefault(demands[index].segments.tobytes(), [])
         covering = (
             other for other in same_rows if demands[other].bounds.covers(demands[index].bounds)
@@ -50,7 +53,7 @@ def find_teams(demands: dict[int, Demand], baskets: NDArray[np.int64]) -> list[l
         bounds = demands[index].bounds
         return bounds.min_size, bounds.max_size, bounds.min_count
 
-    for index in sorted(demands, key=likeness):
+    for index in sorted((index for index in demands if demands[index].is_plain), key=likeness):
         *sizes, min_count = likeness(index)
         *team_sizes, lowest = likeness(teams[-1][0]) if teams else (0, 0, 0)
         if (

@@ -7,8 +7,9 @@ from basketry.language.clauses import parse_mine
 from basketry.language.constants import Constants
 from basketry.language.spans import MineSpan
 from basketry.planning.bounds import has_floor
-from basketry.query import EXTRA_COLUMNS, ITEMSET_COLUMNS
+from basketry.query import RULE_COLUMNS, RULE_EXTRAS, MiningQuery
 from basketry.running.stand_ins import is_finished, stand_in
+from basketry.running.wide import with_item_list
 from basketry.sqltext import Sql, within_scopes
 from basketry.store.database import Database, Values
 from basketry.store.source import BoundQuery, bind_query
@@ -25,25 +26,39 @@ def bind(span: MineSpan, database: Database, values: Values) -> BoundQuery:
     )
     bound = None
     try:
-        bound = bind_query(parse_mine(span, constants), database, values)
+        query = parse_mine(span, constants)
+        if query.items.is_select_list:
+            query = with_item_list(query, database, values)
+        bound = bind_query(query, database, values)
         _require_distinct_names(bound)
         if not is_finished(bound):
             database.describe(within_scopes(span.scopes, stand_in(bound, None)), values)
     except Error as error:
         error.hint = error.hint or _hint_for_unknown_name(error, span, bound)
         raise
-    if not has_floor(bound.query.having):
-        raise Error(
-            "MINE needs a floor: how often an itemset must occur.",
-            at=bound.query.text.locate(),
-            hint="Add HAVING support >= 1% (a share of the baskets) or HAVING frequency >= 10 "
-            "(a number of baskets). Under OR, each side needs a floor.",
-        )
+    if not has_floor(bound.query.having) and not bound.query.top:
+        raise _needs_floor(bound.query)
     return bound
 
 
+def _needs_floor(query: MiningQuery) -> Error:
+    what = "MINE"
+    hint = (
+        "Add HAVING support >= 1% (a share of the baskets) or HAVING frequency >= 10 (a number of "
+        "baskets). Under OR, each side needs a floor."
+    )
+    if query.target.kind == "maximal" or query.in_any_group:
+        what = "ANY GROUP" if query.in_any_group else "MAXIMAL"
+    elif query.presentation.order_by or query.presentation.qualify:
+        hint += " Only ORDER BY support DESC LIMIT k finds its own floor."
+    else:
+        hint += " Or ask for the commonest with ORDER BY support DESC LIMIT 20."
+    message = f"{what} needs a floor: how often a pattern must occur."
+    return Error(message, at=query.text.locate(), hint=hint)
+
+
 def _require_distinct_names(bound: BoundQuery) -> None:
-    taken = {*ITEMSET_COLUMNS, *EXTRA_COLUMNS}
+    taken = {*bound.query.target.columns, *bound.query.target.extras}
     for name, column in zip(bound.group_names, bound.groups, strict=True):
         if name.lower() in taken:
             raise Error(
@@ -61,8 +76,10 @@ def _hint_for_unknown_name(error: Error, span: MineSpan, bound: BoundQuery | Non
     if not unknown:
         return None
     kind, name, mine = unknown[1], unknown[2].lower(), span.tokens
-    if bound is None and name in ITEMSET_COLUMNS:
+    if bound is None and name in (*RULE_COLUMNS, "itemset"):
         return f"A condition on {name} belongs in HAVING. WHERE selects rows before mining."
+    if bound and name in (*RULE_COLUMNS, *RULE_EXTRAS):
+        return f"Only MINE RULES has {name}."
     around = (mine.between(0, mine.first), mine.between(mine.last, len(mine.all)))
     if mine.first and any(name in part.spelling() for part in around):
         return "A MINE sees only its own tables, not the query around it."

@@ -14,6 +14,7 @@ from basketry.language.commands import Explain
 from basketry.language.result_sql import spell_condition
 from basketry.language.script import Statement
 from basketry.planning.bounds import UNBOUNDED, find_bounds, floor_of, without_floor
+from basketry.query import ItemTest, leaves
 from basketry.running.statement import MiningStatement
 from basketry.session import Session
 from basketry.settings import Settings, spell_bytes
@@ -120,9 +121,16 @@ def _tuple(bound: BoundQuery, groups: int) -> Report:
     keys = join(", ", query.items.keys).text
     prunes = [f"size >= {bounds.min_size}"] * (bounds.min_size > 1)
     prunes += [f"size <= {bounds.max_size}"] * (bounds.max_size < UNBOUNDED)
+    prunes += [
+        leaf.sql.text
+        for leaf in leaves(query.having)
+        if isinstance(leaf, ItemTest) and (leaf.side == "itemset" or not leaf.negated)
+    ]
+    prunes += [f"the top {query.top.rows:,} by {query.top.measure}"] if query.top else []
     return {
         "relation": join(" ", filter(None, [query.relation.tables, query.relation.sample])).text,
-        "items": query.items.expression.text + (keys and f" PER {keys}"),
+        "target": query.target.kind,
+        "items": (query.items.spelling or query.items.expression).text + (keys and f" PER {keys}"),
         "where": query.where.text or None,
         "having": spell_condition(without_floor(query.having)),
         "floor": spell_condition(floor_of(query.having)),
@@ -141,7 +149,7 @@ def _lines(report: Report) -> Iterator[str]:
         if query["group_by"]:
             yield f"  {query['groups']:,} groups by {', '.join(query['group_by'])}"
         if query["prunes"]:
-            yield f"  Φ prunes the search to {' and '.join(query['prunes'])}"
+            yield f"  Φ prunes the search by {'; '.join(query['prunes'])}"
     yield f"Elementary predicates: {report['segment_count']:,}"
     shown = report["segments"][:_SEGMENTS_FOR_PEOPLE]
     for segment in shown:

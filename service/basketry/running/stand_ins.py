@@ -1,25 +1,33 @@
 """What takes a MINE's place: its Arrow table as it is, or else a SELECT over that table."""
 
-from basketry.execution.patterns import Patterns
-from basketry.language.result_sql import select_result
+from dataclasses import dataclass
+
+import numpy as np
+
+from basketry.execution.patterns import Patterns, count_columns
+from basketry.language.result_sql import select_passing, select_result
+from basketry.mining.jit import Int64s
 from basketry.planning.bounds import remaining_condition
-from basketry.query import ITEMSET_COLUMNS, AllOf, Presentation
-from basketry.sqltext import Sql, compose, join, quote_name
-from basketry.store.database import Rows
+from basketry.query import ITEMSET_COLUMNS, AllOf, Condition, MiningQuery, Presentation
+from basketry.sqltext import Sql, compose, join, quote_name, within_scopes
+from basketry.store.arrays import from_numpy, to_numpy
+from basketry.store.database import Database, Rows, Values
 from basketry.store.source import BoundQuery
 
 _AS_MINED = Presentation((), Sql(), Sql(), Sql())
-_COUNTS = ("size", "frequency", "grouping_id", "baskets")
+_ROW = "mine row"
 
 
 def is_finished(bound: BoundQuery) -> bool:
     """Whether the mined table is the result as it stands. A trip through DuckDB would copy it."""
+    query = bound.query
     return (
-        all(
+        query.target.kind != "rules"
+        and all(
             column.is_plain and "ZONE" not in column.type for column in (bound.items, *bound.groups)
         )
-        and bound.query.presentation == _AS_MINED
-        and remaining_condition(bound.query.having) == AllOf()
+        and query.presentation == _AS_MINED
+        and remaining_condition(query.having) == AllOf()
     )
 
 
@@ -37,21 +45,50 @@ def finished_rows(bound: BoundQuery, patterns: Patterns) -> Rows:
 
 def stand_in(bound: BoundQuery, view: tuple[str, Patterns] | None) -> Sql:
     """Over the named view of the patterns; or without it, over no rows."""
-    examples = [*(column.example for column in bound.groups), compose("[{}]", bound.items.example)]
-    values, counts, source = examples, ["1::BIGINT"] * len(_COUNTS), "LIMIT 0"
-    if view:
-        stored = [*(f"g{at}" for at in range(len(bound.groups))), "itemset"]
-        values = [
-            compose("cast_to_type({}, {})", *each) for each in zip(stored, examples, strict=True)
-        ]
-        counts = (
-            [*_COUNTS]
-            if bound.groups
-            else [*_COUNTS[:2], "0::BIGINT", f"{view[1].baskets}::BIGINT"]
-        )
-        source = f"FROM temp.{quote_name(view[0])}"
-    names = ", ".join(map(quote_name, [*bound.group_names, "itemset", *_COUNTS]))
-    rows = compose("FROM (SELECT {} {}) AS mine({})", join(", ", [*values, *counts]), source, names)
-    return select_result(
-        bound.query, bound.group_names, rows, remaining_condition(bound.query.having)
+    is_applied = bound.query.in_any_group and view is not None
+    having = AllOf() if is_applied else remaining_condition(bound.query.having)
+    return select_result(bound.query, bound.group_names, _typed_rows(bound, view), having)
+
+
+@dataclass(frozen=True)
+class DuckDBJudge:
+    database: Database
+    values: Values
+
+    def __call__(self, bound: BoundQuery, patterns: Patterns, condition: Condition) -> Int64s:
+        table = patterns.table.append_column(_ROW, [from_numpy(np.arange(len(patterns.table)))])
+        rows = _typed_rows(bound, ("MINE trial", patterns), _ROW)
+        select = select_passing(bound.query, quote_name(_ROW), rows, condition)
+        with self.database.registered("MINE trial", table):
+            passing = self.database.table(
+                within_scopes(bound.query.relation.scopes, select), self.values
+            )
+        return np.sort(to_numpy(passing.column(0).combine_chunks()))
+
+
+def _typed_rows(bound: BoundQuery, view: tuple[str, Patterns] | None, *more: str) -> Sql:
+    examples = {f"g{at}": column.example for at, column in enumerate(bound.groups)} | _sides(
+        bound.query, bound.items.example
     )
+    counts = count_columns(bound.query) | dict.fromkeys(("grouping_id", "baskets", *more), "BIGINT")
+    names = [*bound.group_names, *list(examples)[len(bound.groups) :], *counts]
+    columns: list[Sql | str] = [*examples.values(), *(f"1::{kind}" for kind in counts.values())]
+    source = "LIMIT 0"
+    if view:
+        fixed = (
+            {}
+            if bound.groups
+            else {"grouping_id": "0::BIGINT", "baskets": f"{view[1].baskets}::BIGINT"}
+        )
+        columns = [compose("cast_to_type({}, {})", *each) for each in examples.items()]
+        columns += [fixed.get(name, quote_name(name)) for name in counts]
+        source = f"FROM temp.{quote_name(view[0])}"
+    template = "FROM (SELECT {} {}) AS mine({})"
+    return compose(template, join(", ", columns), source, ", ".join(map(quote_name, names)))
+
+
+def _sides(query: MiningQuery, item: Sql) -> dict[str, Sql]:
+    items = compose("[{}]", item)
+    if query.target.kind != "rules":
+        return {"itemset": items}
+    return {"antecedent": items, "consequent": item if query.target.consequents is None else items}

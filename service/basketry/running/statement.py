@@ -14,7 +14,7 @@ from basketry.language.spans import MineSpan, find_mines, find_random_table
 from basketry.language.tokens import Tokens, tokenize
 from basketry.language.where import with_where_parts
 from basketry.running.binding import bind
-from basketry.running.stand_ins import finished_rows, is_finished, stand_in
+from basketry.running.stand_ins import DuckDBJudge, finished_rows, is_finished, stand_in
 from basketry.session import Session
 from basketry.sqltext import Sql, quote_name
 from basketry.store.database import Rows, Values
@@ -118,8 +118,8 @@ def mine_batch(
 ) -> list[Patterns]:
     if len({bound.query.where for bound in queries}) > 1:
         queries = [replace(bound, query=with_where_parts(bound.query)) for bound in queries]
-    settings = session.prepare_to_mine()
-    return Batch(session.database, values, settings, session.workers, profile).run(
+    settings, judge = session.prepare_to_mine(), DuckDBJudge(session.database, values)
+    return Batch(session.database, values, settings, session.workers, judge, profile).run(
         queries, plan_only
     )
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
+from importlib.resources import files
 from typing import Any
 
 import duckdb
@@ -54,6 +55,9 @@ class Database:
             self._connection.execute(
                 "SET errors_as_json = true; SET enable_progress_bar = false;"
                 "SET SESSION python_enable_replacements = false"
+            )
+            self._connection.execute(
+                files("basketry.sql").joinpath("recommend.sql").read_text("utf-8")
             )
 
     def close(self) -> None:

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 
-from basketry.planning.intervals import Point, leaves
-from basketry.query import ColumnTest, Condition, Relation
+from basketry.planning.intervals import Point
+from basketry.query import ColumnTest, Condition, Relation, leaves
 from basketry.sqltext import Sql, quote_text
 from basketry.store.database import Database, Values
 from basketry.store.source import Column, bind_columns

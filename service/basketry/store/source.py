@@ -72,6 +72,10 @@ class BoundQuery:
 def select_from(relation: Relation, expressions: Sequence[Sql], where: Sql = Sql()) -> Sql:
     """A query without aliases, so that the user's WHERE cannot see any of ours."""
     columns = join(", ", (compose("({})", expression) for expression in expressions))
+    return select_list_from(relation, columns, where)
+
+
+def select_list_from(relation: Relation, columns: Sql, where: Sql = Sql()) -> Sql:
     clauses = [
         compose("SELECT {} FROM {}", columns, relation.tables),
         where and compose("WHERE {}", where),

@@ -1,0 +1,106 @@
+"""Explains results that would puzzle. The checks read the stage, and only when there is cause."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from basketry.execution.findings import Findings, RuleList, count_patterns
+from basketry.execution.jobs import Job
+from basketry.execution.solver import Solver
+from basketry.execution.tasks import Overflow, Scope, Task
+from basketry.execution.top import Wanted
+from basketry.mining.baskets import Baskets, frequent_codes, has_pair
+from basketry.mining.goal import ALL
+from basketry.mining.itemsets import concatenate
+from basketry.mining.memory import OverBudget
+from basketry.planning.bounds import Bounds, find_bounds, has_floor
+from basketry.sqltext import quote_text
+
+_MOST_NAMED = 10
+
+
+def find_notices(job: Job, findings: Mapping[Task, Findings], solver: Solver) -> Iterator[str]:
+    keyless = job.shaper.groups.keyless_rows
+    if keyless:
+        rows = "1 row was" if keyless == 1 else f"{keyless:,} rows were"
+        yield f"{rows} left out for having NULL in the PER key."
+    if not job.tasks:
+        yield "There are no baskets: FROM and WHERE select no rows."
+        return
+    if absent := _absent_items(job, solver):
+        listed = ", ".join(map(quote_text, absent[:_MOST_NAMED])) + ", ..." * (
+            len(absent) > _MOST_NAMED
+        )
+        yield f"{listed} in HAVING {'does' if len(absent) == 1 else 'do'} not occur in any basket."
+    bounds, is_empty = (
+        find_bounds(job.bound.query.having, 0),
+        not any(map(count_patterns, findings.values())),
+    )
+    if bounds.max_size > 1 and not _has_long_pattern(findings) and not _has_pair(job, solver):
+        yield (
+            "No basket has more than one item. WHERE removes rows before baskets are made; to ask "
+            "about one item, write HAVING ... AND 'milk' IN itemset. Check the PER key too."
+        )
+    elif is_empty and not absent and has_floor(job.bound.query.having):
+        yield from _nothing_reached_the_floor(
+            job, solver, 2 if job.wish or bounds.min_size > 1 else 1
+        )
+
+
+def _baskets(job: Job, solver: Solver) -> Iterator[Baskets]:
+    return (load.baskets for load, _ in solver.passes.scan(solver.passes.plan(job.tasks)))
+
+
+def _has_long_pattern(findings: Mapping[Task, Findings]) -> bool:
+    return any(
+        len(own)
+        if isinstance(own, RuleList)
+        else any(len(chunk.labels) > len(chunk.counts) for chunk in own)
+        for own in findings.values()
+    )
+
+
+def _has_pair(job: Job, solver: Solver) -> bool:
+    return any(
+        has_pair(block.offsets, block.codes)
+        for baskets in _baskets(job, solver)
+        for block in baskets.blocks
+    )
+
+
+def _absent_items(job: Job, solver: Solver) -> list[str]:
+    """The dictionary may list more than these baskets hold, so only a count can tell."""
+    unseen = {code for item in job.named for code in item.codes}
+    for baskets in _baskets(job, solver) if unseen else ():
+        unseen -= set(
+            np.intersect1d(
+                frequent_codes(baskets, 1, solver.passes.workers)[0], list(unseen)
+            ).tolist()
+        )
+        if not unseen:
+            break
+    return [item.text for item in job.named if item.codes <= unseen]
+
+
+def _nothing_reached_the_floor(job: Job, solver: Solver, size: int) -> Iterator[str]:
+    floors = {
+        task: find_bounds(job.bound.query.having, task.baskets).min_count for task in job.tasks
+    }
+    probes = {
+        replace(task, kind=ALL, scopes=(Scope(Bounds(1, size, size)),)): task for task in job.tasks
+    }
+    try:
+        found = solver.solve(list(probes), dict.fromkeys(probes, Wanted(1, True, True)))
+    except (Overflow, OverBudget):
+        return  # a notice is not worth an error
+    best = {
+        probes[probe]: int(concatenate(own).counts.max(initial=0)) for probe, own in found.items()
+    }
+    if all(count < floors[task] for task, count in best.items()):
+        task = max(best, key=lambda task: best[task] / task.baskets)
+        what, share = "pair of items" if size > 1 else "item", best[task] / task.baskets
+        yield (
+            f"Nothing reached the floor. The highest support of any {what} is {100 * share:.3g}% "
+            f"({best[task]:,} of {task.baskets:,} baskets)."
+        )

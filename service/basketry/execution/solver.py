@@ -1,0 +1,119 @@
+"""Finds the itemsets of each task, by the route that suits it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from basketry.execution.in_memory import mine_scopes, within
+from basketry.execution.methods import Method, pmm_plus
+from basketry.execution.passes import Passes, Plan
+from basketry.execution.tasks import Found, Overflow, Scope, Task
+from basketry.execution.top import InMemory, Wanted, top_across_loads
+from basketry.mining.baskets import Baskets
+from basketry.mining.goal import ALL, MAXIMAL
+from basketry.mining.itemsets import TooManyResults, concatenate, count_rows
+from basketry.mining.miner import mine
+from basketry.mining.subsets import only_closed
+from basketry.mining.workers import Workers
+from basketry.planning.bounds import UNBOUNDED, Bounds
+
+
+@dataclass(frozen=True)
+class Solver:
+    """The papers' methods list all frequent itemsets.
+
+    Closed, maximal and top-k searches prune far more, but need all of a task's baskets at once.
+    So those run in memory if the task fits there, whatever the method.
+    """
+
+    passes: Passes
+    method: Method
+
+    def solve(self, tasks: Sequence[Task], wanted: dict[Task, Wanted]) -> dict[Task, Found]:
+        special = [task for task in tasks if task.kind != ALL or task in wanted]
+        found: dict[Task, Found] = {}
+        for plan in self._resident_plans(special):
+            self.passes.profile.partitions += len(plan.loads)
+            for load, slices in self.passes.scan(plan):
+                with self.passes.profile.timing("mine"):
+                    found |= self.passes.each(
+                        load,
+                        slices,
+                        lambda task, *rest: self._in_memory(task, wanted.get(task), *rest),
+                    )
+                self.passes.profile.searches += len(slices)
+                self.passes.profile.candidates += sum(count_rows(found[task]) for task in slices)
+        for task in special:
+            if task in wanted and task not in found:
+                found[task] = self._top_across_loads(task, wanted[task])
+        return found | self._by_method(self.method, [task for task in tasks if task not in found])
+
+    def fits(self, task: Task) -> bool:
+        return len(self.passes.plan([task]).loads) == 1
+
+    def _resident_plans(self, tasks: list[Task]) -> list[Plan]:
+        """Plans in which each task that fits in memory lies within one load."""
+        if not tasks:
+            return []
+        plan = self.passes.plan(tasks)
+        cut = {task for task in tasks if len(plan.loads) > 1 and len(plan.slice_sizes(task)) > 1}
+        loads = [
+            (load, {task: own for task, own in slices.items() if task not in cut})
+            for load, slices in plan.loads
+        ]
+        plans = [Plan([(load, slices) for load, slices in loads if slices])]
+        plans += [self.passes.plan([task]) for task in tasks if task in cut and self.fits(task)]
+        return [plan for plan in plans if plan.loads]
+
+    def _in_memory(
+        self, task: Task, wanted: Wanted | None, baskets: Baskets, workers: Workers
+    ) -> Found:
+        labels, room = self.passes.labels, self.passes.quota.room(task)
+        if wanted:
+            found = InMemory(task, baskets, labels, room, workers).top(wanted)
+        else:
+            try:
+                found = mine_scopes(
+                    mine, baskets, task.scopes, 1, room, labels, workers, kind=task.kind
+                )
+            except TooManyResults:
+                raise Overflow(task) from None
+        self.passes.quota.hold(task, count_rows(found))
+        return found
+
+    def _top_across_loads(self, task: Task, wanted: Wanted) -> Found:
+        passes = self.passes
+        load, _ = next(passes.scan(passes.plan([task])))
+        first = InMemory(task, load.baskets, passes.labels, passes.quota.limit, passes.workers)
+        try:
+            floor = first.estimate_floor(wanted.rows)
+        except TooManyResults:
+            raise Overflow(task) from None
+        del load, first
+
+        def run(attempt: Task) -> Found:
+            found = self._by_method(pmm_plus, [attempt])[attempt]
+            passes.quota.hold(attempt, 0)
+            return found
+
+        passes.quota.hold(task, 0)
+        found = top_across_loads(task, wanted, floor, run)
+        passes.quota.hold(task, count_rows(found))
+        return found
+
+    def _by_method(self, method: Method, tasks: list[Task]) -> dict[Task, Found]:
+        """A set may be closed in no partition and yet overall, so that is judged after counting."""
+        plain = {task: task if task.kind == ALL else _widened(task) for task in tasks}
+        found = method(self.passes, list(plain.values())) if tasks else {}
+        for task, widened in plain.items():
+            if widened is not task:
+                closed = only_closed(concatenate(found.pop(widened)), task.kind == MAXIMAL)
+                self.passes.quota.hold(widened, 0)
+                found[task] = within([closed], task.bounds)
+        return found
+
+
+def _widened(task: Task) -> Task:
+    bounds = Bounds(
+        task.bounds.min_count, task.bounds.min_size, min(task.bounds.max_size + 1, UNBOUNDED)
+    )
+    return replace(task, kind=ALL, scopes=(Scope(bounds),))

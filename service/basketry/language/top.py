@@ -1,0 +1,107 @@
+"""Recognises a top-k query, in LIMIT or in QUALIFY."""
+
+import math
+from dataclasses import replace
+from fractions import Fraction
+
+from sqlglot import exp
+
+from basketry.language.conditions import (
+    column_name,
+    parse_condition,
+    parse_expression,
+    read_comparisons,
+)
+from basketry.language.constants import Constants, NoNumber
+from basketry.language.tokens import Tokens
+from basketry.query import Comparison, Condition, Opaque, Operator, Target, Top, conjuncts
+from basketry.sqltext import Sql, compose
+
+_RANKED_BY = ("support", "frequency")
+_TIE_KEYS = ["size", "itemset"]
+
+_Key = tuple[str, bool]  # a column, and whether it descends
+
+
+def find_top(
+    qualify: Tokens | None,
+    order_by: list[Tokens],
+    limit: Tokens | None,
+    columns: list[str],
+    target: Target,
+    constants: Constants,
+) -> Top | None:
+    """`columns` are those of the result, for a sort key that is a number."""
+    try:
+        if qualify and any(qualify.key(index) == "OVER" for index in qualify.indices()):
+            return _top_by_window(qualify, target, constants)
+        rows = _rows_needed(limit, constants) if limit and order_by and not qualify else None
+    except NoNumber:
+        return None
+    return (
+        None if rows is None else _top(rows, [_sort_key(key, columns) for key in order_by], False)
+    )
+
+
+def _top(rows: int, keys: list[_Key], is_per_group: bool, numbers_ties: bool = True) -> Top | None:
+    if not keys or keys[0][0] not in _RANKED_BY or not keys[0][1]:
+        return None
+    is_only_key = (
+        numbers_ties and keys[1:] == [(name, False) for name in _TIE_KEYS][: len(keys) - 1]
+    )
+    return Top(max(rows, 1), keys[0][0], is_per_group, is_only_key)
+
+
+def _sort_key(key: Tokens, columns: list[str]) -> _Key:
+    first, *rest = key.spelling()
+    if first.isdigit() and 1 <= int(first) <= len(columns):
+        first = columns[int(first) - 1]
+    is_column = set(rest) <= {"asc", "desc", "nulls", "first", "last"}
+    return first if is_column else "", "desc" in rest
+
+
+def _rows_needed(limit: Tokens, constants: Constants) -> int | None:
+    select = parse_expression(compose("SELECT 1 {}", limit.sql))
+    clause = select.args.get("limit") if select else None
+    if select is None or clause is None or {"%", "percent", "ties"} & set(limit.spelling()):
+        return None
+    count = (
+        (clause.args.get("count") or exp.Literal.number(1))
+        if isinstance(clause, exp.Fetch)
+        else clause.expression
+    )
+    parts = [count, *([offset.expression] if (offset := select.args.get("offset")) else [])]
+    if not all(part is not None and constants.is_constant(part) for part in parts):
+        return None
+    return sum(math.ceil(constants.number(part)) for part in parts)
+
+
+def _top_by_window(qualify: Tokens, target: Target, constants: Constants) -> Top | None:
+    """Any other window would see that rows are missing, so there must be just one."""
+    tops = []
+
+    def read(window: exp.Expr, operator: Operator, bound: exp.Expr) -> Condition | None:
+        if not isinstance(window, exp.Window) or not constants.is_constant(bound):
+            return None
+        partition = list(map(column_name, window.args.get("partition_by") or []))
+        order = window.args["order"].expressions if window.args.get("order") else []
+        keys = [(column_name(key.this), bool(key.args.get("desc"))) for key in order]
+        by_pattern = {"", *target.columns, *target.extras} - {"grouping_id", "baskets"}
+        if isinstance(window.this, exp.RowNumber | exp.Rank) and not by_pattern & set(partition):
+            tops.append(_top(1, keys, bool(partition), isinstance(window.this, exp.RowNumber)))
+        return Comparison("rank", operator, constants.number(bound))
+
+    def read_leaf(leaf: Tokens, negated: bool) -> Condition:
+        tree = parse_expression(leaf.sql)
+        return (tree and read_comparisons(tree, negated, read)) or Opaque(Sql())
+
+    condition = parse_condition(qualify, read_leaf)
+    limits: list[Fraction] = [
+        part.value
+        for part in conjuncts(condition)
+        if isinstance(part, Comparison) and part.operator in ("<", "<=", "=")
+    ]
+    windows = sum(qualify.key(index) == "OVER" for index in qualify.indices())
+    if windows != 1 or not limits or not tops or tops[0] is None:
+        return None
+    return replace(tops[0], rows=max(1, math.floor(min(limits))))

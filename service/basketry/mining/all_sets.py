@@ -1,0 +1,109 @@
+"""The search step that records every frequent itemset."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from basketry.mining.goal import Goal, Sizes
+from basketry.mining.jit import Int64s, UInt32s, inline, unsigned
+from basketry.mining.levels import BITS, header
+from basketry.mining.memory import allocate
+from basketry.mining.projection import count_bits, count_lists, select_rows
+from basketry.mining.records import (
+    COUNT,
+    ITEM,
+    MAX_SPARES,
+    RECORD_WIDTH,
+    SIZE,
+    SPARES,
+    itemsets_in_record,
+)
+from basketry.mining.sharing import Sharing, count_by_query
+from basketry.mining.workspace import SORT_UP_TO, Workspace, descend, insert_extension
+
+
+class Recorder(NamedTuple):
+    records: UInt32s
+    sharing: Sharing
+    query_counts: Int64s  # the pivot's; they end each record of a shared search
+
+
+def allocate_recorder(sharing: Sharing, rows: int) -> Recorder:
+    fields = RECORD_WIDTH + len(sharing.min_counts)
+    records = allocate(rows * fields, np.uint32).reshape(rows, fields)
+    return Recorder(records, sharing, np.zeros_like(sharing.min_counts))
+
+
+@inline
+def has_room_for_records(out: Recorder, written: int) -> bool:
+    return written + MAX_SPARES < len(out.records)
+
+
+@inline
+def drop_dead_ends(out: Recorder, written: int, size: int, sizes: Sizes) -> int:
+    """Forget prefixes that were too short to report and led to nothing longer."""
+    while size < sizes.least and written and size <= out.records[written - 1, SIZE] < sizes.least:
+        written -= 1
+    return written
+
+
+@inline
+def visit_all(
+    cells: Int64s,
+    depth: int,
+    min_count: int,
+    goal: Goal,
+    space: Workspace,
+    out: Recorder,
+    written: int,
+) -> tuple[int, int, bool]:
+    """Record the level's pivot, and lay out the level below it.
+
+    Returns the new number of records, the itemsets found, and whether there is a level below.
+    """
+    level, size, sizes, kept = space.levels[depth], depth + 1, goal.sizes, space.extensions
+    items, counts, _ = header(cells, level)
+    pivot, spares, count = level.pivot, level.spares, counts[level.pivot]
+    if count < min_count or size + pivot < sizes.least:
+        return written, 0, False
+    is_shared = len(out.query_counts) > 0
+    if is_shared and not count_by_query(cells, level, out.sharing, out.query_counts):
+        return written, 0, False
+    found = _record(out, written, items[pivot], count, size, spares, sizes)
+    written += 1
+    if pivot == 0 or size == sizes.most:
+        return written, found, False
+
+    rows, lines = 0, space.lists.projected
+    if level.form == BITS:
+        rows = select_rows(cells, level, space.bits)
+        frequent = count_bits(cells, level, rows, pivot, min_count, space.bits, kept)
+    else:
+        frequent, lines = count_lists(cells, level, pivot, min_count, space.lists, kept)
+    width = 0
+    for index in range(frequent):
+        column, together = kept.columns[index], kept.counts[index]
+        if together == count and spares < MAX_SPARES and size + 1 >= sizes.least:
+            found += _record(out, written, items[column], count, size + 1, spares, sizes)
+            written, spares = written + 1, spares + 1
+        else:
+            insert_extension(kept, width, column, together, frequent <= SORT_UP_TO)
+            width += 1
+    if width == 0 or size + width < sizes.least:
+        return written, found, False
+    has_body = is_shared or (width > 1 and size + 1 < sizes.most)
+    descend(cells, depth, space, width, rows, lines, has_body, not is_shared)
+    space.levels[depth + 1].spares = spares
+    return written, found, True
+
+
+@inline
+def _record(
+    out: Recorder, index: int, item: int, count: int, size: int, spares: int, sizes: Sizes
+) -> int:
+    records, row = out.records, unsigned(index)
+    for query in range(len(out.query_counts)):
+        records[row, RECORD_WIDTH + query] = out.query_counts[query]
+    records[row, ITEM], records[row, COUNT] = item, count
+    records[row, SIZE], records[row, SPARES] = size, spares
+    return itemsets_in_record(size, spares, sizes)

@@ -1,0 +1,181 @@
+"""Makes rules from counted itemsets."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from basketry.mining.intrinsics import read_shared
+from basketry.mining.itemsets import Index, TooManyResults, look_up, sizes_of
+from basketry.mining.jit import Int32s, Int64s, inline, kernel, signed
+from basketry.mining.subsets import rows_without
+from basketry.mining.workers import Workers
+
+_CHUNK_ITEMSETS = 1 << 14
+_ROUNDING = 1 - 1e-12  # lets rules at the confidence floor pass; the exact test comes later
+
+
+class Rules(NamedTuple):
+    """Rows of an index: the itemset of both sides, and each side's."""
+
+    unions: Int64s
+    antecedents: Int64s
+    consequents: Int64s
+
+    def picked(self, rows: Int64s | slice) -> "Rules":
+        return Rules(self.unions[rows], self.antecedents[rows], self.consequents[rows])
+
+
+class Recipe(NamedTuple):
+    most_consequents: int
+    min_confidence: float
+    max_results: int
+
+
+def join_rules(chunks: list[Rules]) -> Rules:
+    return Rules(*np.concatenate([np.zeros((3, 0), np.int64), *map(np.array, chunks)], axis=1))
+
+
+def make_rules(
+    index: Index, unions: Int64s, may_conclude: NDArray[np.bool_], recipe: Recipe, workers: Workers
+) -> Rules:
+    """The rules of these rows, whose sides must all be in the index.
+
+    `may_conclude` marks, among all the index's labels, those that a consequent may hold.
+    """
+    longest, totals = int(sizes_of(index.itemsets).max(initial=0)), []
+
+    def make(first: int) -> Rules:
+        own, room = unions[first : first + _CHUNK_ITEMSETS], 4 * _CHUNK_ITEMSETS
+        while True:
+            out = Rules(*np.empty((3, room), np.int64))
+            scratch = np.empty(longest + 1, np.int64), np.empty(longest + 1, np.int32)
+            count = _make_rules(index, own, may_conclude, recipe, *scratch, out, workers.stop)
+            if count <= room or count > recipe.max_results:
+                break
+            room = count
+        totals.append(count)
+        if sum(totals) > recipe.max_results:
+            raise TooManyResults
+        return Rules(*(column[:count].copy() for column in out))
+
+    return join_rules(workers.map(make, range(0, len(unions), _CHUNK_ITEMSETS)))
+
+
+def best_simpler_rules(index: Index, rules: Rules, baskets: int) -> Int64s:
+    """The best confidence from a proper subset of each antecedent, as counts [both, antecedent].
+
+    The index must hold all subsets of the unions.
+    """
+    counts, sizes = index.itemsets.counts, sizes_of(index.itemsets)
+    best = np.empty((len(rules.unions), 2), np.int64)
+    below = np.zeros((0, 2), np.int64)  # for the rules one item shorter: their own or a better one
+    for asked, level, positions, simpler in reversed(list(_simpler_levels(index, rules, sizes))):
+        if simpler is None:
+            rivals = np.column_stack(
+                [counts[level.consequents], np.full(len(level.unions), baskets)]
+            )
+        else:
+            rivals = _most_confident(below[simpler])
+        best[asked] = rivals[positions]
+        own = np.column_stack([counts[level.unions], counts[level.antecedents]])
+        below = _most_confident(np.stack([own, rivals], axis=1))
+    return best
+
+
+def _simpler_levels(
+    index: Index, rules: Rules, sizes: Int64s
+) -> Iterator[tuple[Int64s, Rules, Int64s, Int64s | None]]:
+    """From the longest antecedents down: the asked rules of that length, all rules needed at it,
+    where the asked ones stand among those, and where their simpler rules stand in the next level.
+    """
+    offsets, labels, counts = index.itemsets
+    lengths = sizes[rules.antecedents]
+
+    def gather(length: int, inherited: Rules) -> tuple[Int64s, Rules, Int64s]:
+        asked = np.flatnonzero(lengths == length)
+        both = join_rules([rules.picked(asked), inherited])
+        _, firsts, positions = np.unique(
+            both.unions * len(counts) + both.consequents, return_index=True, return_inverse=True
+        )
+        return asked, both.picked(firsts), positions
+
+    longest = int(lengths.max(initial=1))
+    asked, level, positions = gather(longest, join_rules([]))
+    for length in range(longest, 1, -1):
+        gone = labels[(offsets[level.antecedents][:, None] + np.arange(length)).ravel()]
+        unions, antecedents, consequents = (np.repeat(column, length) for column in level)
+        simpler = Rules(
+            rows_without(index, unions, gone), rows_without(index, antecedents, gone), consequents
+        )
+        following = gather(length - 1, simpler)
+        yield (
+            asked,
+            level,
+            positions[: len(asked)],
+            following[2][len(following[0]) :].reshape(-1, length),
+        )
+        asked, level, positions = following
+    yield asked, level, positions[: len(asked)], None
+
+
+def _most_confident(choices: Int64s) -> Int64s:
+    """From [rule, choice, (both, antecedent)]."""
+    confidence = choices[:, :, 0] / np.maximum(choices[:, :, 1], 1)
+    best: Int64s = choices[np.arange(len(choices)), confidence.argmax(axis=1)]
+    return best
+
+
+@kernel
+def _make_rules(
+    index: Index,
+    unions: Int64s,
+    may_conclude: NDArray[np.bool_],
+    recipe: Recipe,
+    chosen: Int64s,
+    side: Int32s,
+    out: Rules,
+    stop: Int64s,
+) -> int:
+    """Returns the number of rules, even if `out` holds fewer. `chosen` places the consequent."""
+    offsets, labels, counts = index.itemsets
+    found, floor = 0, recipe.min_confidence * _ROUNDING
+    for union in unions:
+        start, end = signed(offsets[union]), signed(offsets[union + 1])
+        depth, most = 0, min(recipe.most_consequents, end - start - 1)
+        chosen[0] = start - 1
+        while depth >= 0 and found <= recipe.max_results and not read_shared(stop, 0):
+            chosen[depth] += 1
+            if chosen[depth] == end:
+                depth -= 1
+                continue
+            if not may_conclude[chosen[depth]]:
+                continue
+            antecedent = _find_antecedent(index, start, end, chosen, depth, side)
+            if counts[union] < floor * counts[antecedent]:
+                continue  # a longer consequent has a commoner antecedent, so it would fail too
+            if found < len(out.unions):
+                for at in range(depth + 1):
+                    side[at] = labels[chosen[at]]
+                out.unions[found], out.antecedents[found] = union, antecedent
+                out.consequents[found] = look_up(index, side, signed(0), depth + 1)
+            found += 1
+            if depth + 1 < most:
+                chosen[depth + 1] = chosen[depth]
+                depth += 1
+    return found
+
+
+@inline
+def _find_antecedent(
+    index: Index, start: int, end: int, chosen: Int64s, depth: int, side: Int32s
+) -> int:
+    size, skipped = 0, 0
+    for place in range(start, end):
+        if skipped <= depth and place == chosen[skipped]:
+            skipped += 1
+        else:
+            side[size] = index.itemsets.labels[place]
+            size += 1
+    return look_up(index, side, signed(0), size)

@@ -1,0 +1,129 @@
+"""Pruning from Φ: splits HAVING into disjoint branches, each with items required and excluded.
+
+The branches may let more through than HAVING does, never less; DuckDB has the last word.
+Items are known here by their codes.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+
+from basketry.query import AllOf, AnyOf, Comparison, Condition, Holds, ItemTest, Target, leaves
+
+Codes = frozenset[int]
+Matches = Mapping[ItemTest, tuple[Codes, ...]]  # for each item named in a test, the codes it equals
+
+MOST_BRANCHES = 64  # each costs a pass over the baskets in memory
+
+_TRUE, _FALSE = AllOf(), AnyOf(())
+
+
+@dataclass(frozen=True)
+class Branch:
+    required: Codes = frozenset()
+    excluded: Codes = frozenset()
+    condition: Condition = _TRUE  # what is left of HAVING, for its bounds
+
+
+def find_branches(
+    having: Condition, target: Target, matches: Matches, item_count: int
+) -> list[Branch]:
+    everything = frozenset(range(item_count)) if _needs_complement(matches) else frozenset()
+    pending = [
+        (frozenset[int](), frozenset[int](), _translate(having, target, matches, everything))
+    ]
+    branches: list[Branch] = []
+    while pending:
+        required, excluded, tree = pending.pop()
+        while banned := _banned(tree):
+            excluded, tree = excluded | banned, _assume(tree, frozenset(), banned)
+        tests = list(_tests(tree))
+        if tree == _FALSE:
+            continue
+        if not tests or len(branches) + len(pending) + 2 > MOST_BRANCHES:
+            branches.append(Branch(required, excluded, tree))
+            continue
+        one = frozenset([min(min(tests, key=lambda test: len(test.codes)).codes)])
+        pending.append((required | one, excluded, _assume(tree, one, frozenset())))
+        pending.append((required, excluded | one, _assume(tree, frozenset(), one)))
+    return branches
+
+
+def allowed_consequents(
+    having: Condition, target: Target, matches: Matches, item_count: int
+) -> Codes | None:
+    """The only items that a consequent may hold, or None for any."""
+    match having:
+        case ItemTest("consequent", relation) if having in matches:
+            named = frozenset[int]().union(*matches[having])
+            if having.negated:
+                return frozenset(range(item_count)) - named if relation == "any" else None
+            return named if target.consequents is None or relation in ("within", "equals") else None
+        case AllOf(parts) | AnyOf(parts):
+            each = [allowed_consequents(part, target, matches, item_count) for part in parts]
+            known = [codes for codes in each if codes is not None]
+            if known and isinstance(having, AllOf):
+                return known[0].intersection(*known)
+            return known[0].union(*known) if known and len(known) == len(each) else None
+    return None
+
+
+def _needs_complement(matches: Matches) -> bool:
+    return any(test.side == "itemset" and test.relation in ("within", "equals") for test in matches)
+
+
+def _translate(
+    condition: Condition, target: Target, matches: Matches, everything: Codes
+) -> Condition:
+    """What the condition implies for the itemset of both sides."""
+    if isinstance(condition, AllOf | AnyOf):
+        return _join(
+            condition, [_translate(part, target, matches, everything) for part in condition.parts]
+        )
+    if not isinstance(condition, ItemTest) or condition not in matches:
+        return condition
+    each, relation, is_whole = matches[condition], condition.relation, condition.side == "itemset"
+    named = frozenset[int]().union(*each)
+    if condition.negated:  # an item that one side lacks may stand on the other
+        if is_whole and relation == "all":
+            return _join(_FALSE, [_holds(codes, True) for codes in each])
+        return _holds(named, True) if is_whole and relation == "any" else _TRUE
+    parts: list[Condition] = [_holds(named, False)] if relation in ("any", "within") else []
+    if relation in ("all", "equals"):
+        parts += [_holds(codes, False) for codes in each]
+    if relation in ("within", "equals") and is_whole:
+        parts.append(_holds(everything - named, True))
+    elif relation in ("within", "equals") and condition.side == "antecedent":
+        parts.append(Comparison("size", "<=", Fraction(len(named) + (target.consequents or 1))))
+    return _join(_TRUE, parts)
+
+
+def _holds(codes: Codes, negated: bool) -> Condition:
+    return Holds(codes, negated) if codes else _TRUE if negated else _FALSE
+
+
+def _join(like: AllOf | AnyOf, parts: list[Condition]) -> Condition:
+    kind, decisive = type(like), _FALSE if isinstance(like, AllOf) else _TRUE
+    if decisive in parts:
+        return decisive
+    flat = [leaf for part in parts for leaf in (part.parts if isinstance(part, kind) else [part])]
+    return flat[0] if len(flat) == 1 else kind(tuple(flat))
+
+
+def _assume(tree: Condition, present: Codes, absent: Codes) -> Condition:
+    if isinstance(tree, AllOf | AnyOf):
+        return _join(tree, [_assume(part, present, absent) for part in tree.parts])
+    if isinstance(tree, Holds) and tree.codes & present:
+        return _FALSE if tree.negated else _TRUE
+    return _holds(tree.codes - absent, tree.negated) if isinstance(tree, Holds) else tree
+
+
+def _banned(tree: Condition) -> Codes:
+    parts = tree.parts if isinstance(tree, AllOf) else (tree,)
+    return frozenset[int]().union(
+        *(part.codes for part in parts if isinstance(part, Holds) and part.negated)
+    )
+
+
+def _tests(tree: Condition) -> Iterator[Holds]:
+    return (leaf for leaf in leaves(tree) if isinstance(leaf, Holds))

@@ -1,0 +1,37 @@
+import pytest
+
+from tests.helpers import frequencies
+
+
+@pytest.mark.parametrize(
+    ("columns", "items"),
+    [
+        ("*", ["it's=x", "n=1", "paid"]),
+        ("t.* EXCLUDE (n)", ["it's=x", "paid"]),
+        ("* REPLACE (n + 1 AS n)", ["it's=x", "n=2", "paid"]),
+        ("n", ["n=1"]),
+        ("t.n, paid, late, gap, region,", ["n=1", "paid", "region=W"]),
+        (
+            "n > 0 AS positive, n * 2 twice, half: n / 2, NOT late",
+            ["(NOT late)", "half=0.5", "positive", "twice=2"],
+        ),
+        ("COLUMNS('^(n|paid)$'), upper(region) AS r", ["n=1", "paid", "r=W"]),
+    ],
+)
+def test_columns(con, columns, items):
+    con.sql(
+        """CREATE TABLE t AS SELECT 'W' AS region, 1 AS n, true AS paid, false AS late, NULL::INT AS gap, 'x' AS "it's" """
+    )
+    result = con.sql(
+        f"MINE MAXIMAL ITEMSETS OF COLUMNS ({columns}) FROM t GROUP BY region HAVING support > 0"
+    )
+    assert result.fetchall() == [("W", items, len(items), 1, 1.0)]
+
+
+def test_products_and_their_categories_together(shop):
+    found = frequencies(
+        shop.sql(
+            "MINE ITEMSETS OF [product, category] PER order_id FROM sales HAVING support >= 20% AND 'milk' IN itemset"
+        )
+    )
+    assert found["milk",] == found["dairy", "milk"]
