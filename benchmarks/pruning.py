@@ -11,7 +11,7 @@ from benchmarks.measure import Job, measure
 from benchmarks.report import Report, require_agreement
 
 _TOP = "MINE ITEMSETS OF items FROM baskets HAVING size >= 2 {}"
-_RULES = "MINE RULES OF items FROM baskets HAVING frequency >= 4 {}"
+_RULES = "SET mine_max_results = 1e8; MINE RULES OF items FROM baskets HAVING frequency >= 4 {}"
 
 
 def run(folder: Path | None) -> None:
