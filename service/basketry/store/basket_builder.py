@@ -23,7 +23,7 @@ from basketry.store.stage import Stage
 def row_cost(batch: pa.RecordBatch, items: int = 0) -> int:
     """The memory that these rows will need; their items are in the given column."""
     column = batch.column(items)
-    is_list = not pa.types.is_primitive(column.type) and hasattr(column, "values")
+    is_list = pa.types.is_nested(column.type)
     lines = len(column.flatten()) if is_list else len(column)
     return int(batch.nbytes) + mining_bytes(len(column) * is_list, lines)
 

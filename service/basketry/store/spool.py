@@ -1,11 +1,11 @@
 """Brings the order lines of each basket together when they do not fit in memory.
 
-Lines are dealt into scratch files by a hash of their key. A file that is still too large is dealt
-again, by other bits of that hash.
+Lines are dealt into buckets in a scratch file, by a hash of their key. A bucket that is still too
+large is dealt again, by other bits of that hash.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import pairwise
 from typing import IO
 
@@ -17,8 +17,8 @@ from basketry.store.arrays import from_numpy, to_numpy
 from basketry.store.database import private_view
 from basketry.store.scratch import scratch_file
 
-_HASH_BITS = 6
-_FILES = 1 << _HASH_BITS
+_HASH_BITS = 8
+_BUCKETS = 1 << _HASH_BITS
 
 
 class Spool:
@@ -30,61 +30,67 @@ class Spool:
         depth: int = 0,
     ) -> None:
         self._keys, self._cost, self._budget, self._depth = keys, cost, budget, depth
-        self._files: dict[int, tuple[IO[bytes], pa.RecordBatchStreamWriter]] = {}
-        self._costs = [0] * _FILES
+        self._file: IO[bytes] | None = None
+        self._schema = pa.schema([])
+        self._places: dict[int, list[tuple[int, int]]] = {}  # of each bucket's batches in the file
+        self._costs = [0] * _BUCKETS
         self.bytes_written = 0
 
     def add(self, batches: Sequence[pa.RecordBatch]) -> None:
         table = pa.Table.from_batches(batches)
         with private_view(table.select(self._keys)) as cursor:
-            digit = f"(hash({', '.join(self._keys)}) >> {self._depth * _HASH_BITS}) % {_FILES}"
+            digit = f"(hash({', '.join(self._keys)}) >> {self._depth * _HASH_BITS}) % {_BUCKETS}"
             digits = cursor.sql(f"SELECT ({digit})::UTINYINT FROM given").to_arrow_table().column(0)
-        numbers = to_numpy(digits.combine_chunks())
-        table = table.take(from_numpy(np.argsort(numbers, kind="stable")))
-        for number, (first, last) in enumerate(pairwise(offsets_of(np.bincount(numbers)))):
+        buckets = to_numpy(digits.combine_chunks())
+        table = table.take(from_numpy(np.argsort(buckets, kind="stable")))
+        self._file, self._schema = self._file or scratch_file(), table.schema
+        for bucket, (first, last) in enumerate(pairwise(offsets_of(np.bincount(buckets)))):
             for batch in table.slice(first, last - first).to_batches() if last > first else ():
-                if number not in self._files:
-                    file = scratch_file()
-                    self._files[number] = file, pa.ipc.new_stream(file, table.schema)
-                self._files[number][1].write_batch(batch)
-                self._costs[number] += self._cost(batch)
+                length = self._file.write(batch.serialize())
+                self._places.setdefault(bucket, []).append((self.bytes_written, length))
+                self._costs[bucket] += self._cost(batch)
+                self.bytes_written += length
 
     def read(self) -> Iterator[list[pa.RecordBatch]]:
         """Sets of whole baskets, each within the budget unless one basket is larger."""
         # If dealing again parted nothing, this is very likely one basket.
         can_deal = (self._depth + 2) * _HASH_BITS <= 64 and (
-            len(self._files) > 1 or self._depth < 3
+            len(self._places) > 1 or self._depth < 2
         )
         pending: list[pa.RecordBatch] = []
-        for number, (file, writer) in self._files.items():
-            writer.close()
-            self.bytes_written += file.tell()
-            file.seek(0)
-            if self._costs[number] > self._budget and can_deal:
-                yield from self._deal_again(pa.ipc.open_stream(file))
-            else:
-                if pending and sum(map(self._cost, pending)) + self._costs[number] > self._budget:
-                    yield pending
-                    pending = []
-                pending += pa.ipc.open_stream(file).read_all().combine_chunks().to_batches()
-            file.close()
+        spent = 0
+        for bucket in self._places:
+            if self._costs[bucket] > self._budget and can_deal:
+                yield from self._deal_again(self._read_bucket(bucket))
+                continue
+            if pending and spent + self._costs[bucket] > self._budget:
+                yield pending
+                pending, spent = [], 0
+            pending += (
+                pa.Table.from_batches(self._read_bucket(bucket)).combine_chunks().to_batches()
+            )
+            spent += self._costs[bucket]
         if pending:
             yield pending
+        self.close()
 
     def close(self) -> None:
-        for file, _ in self._files.values():
+        if self._file:
             with suppress(OSError):  # on a full disk, closing tries the failed write again
-                file.close()
+                self._file.close()
+
+    def _read_bucket(self, bucket: int) -> Iterator[pa.RecordBatch]:
+        assert self._file is not None
+        for start, length in self._places[bucket]:
+            self._file.seek(start)
+            yield pa.ipc.read_record_batch(self._file.read(length), self._schema)
 
     def _deal_again(self, batches: Iterator[pa.RecordBatch]) -> Iterator[list[pa.RecordBatch]]:
-        inner = Spool(self._keys, self._cost, self._budget, self._depth + 1)
-        try:
+        with closing(Spool(self._keys, self._cost, self._budget, self._depth + 1)) as inner:
             for some, _ in fill_buffers(batches, self._cost, self._budget):
                 inner.add(some)
             yield from inner.read()
-        finally:
             self.bytes_written += inner.bytes_written
-            inner.close()
 
 
 def fill_buffers(
