@@ -3,8 +3,11 @@
 CREATE TEMP MACRO recommend(rules_table, cart_items, item_limit) AS TABLE
 SELECT item, confidence, lift, antecedent
 FROM (
-    -- The brackets let this read both single consequents and lists of them.
-    SELECT unnest([consequent], max_depth := 2) AS item, confidence, lift, antecedent
+    SELECT confidence, lift, antecedent, unnest(
+        CASE WHEN typeof(consequent) = typeof(antecedent)  -- under CONSEQUENTS UP TO
+             THEN cast_to_type(consequent::VARCHAR, antecedent)
+             ELSE cast_to_type([consequent]::VARCHAR, antecedent) END
+    ) AS item
     FROM query_table(rules_table)
     WHERE list_has_all(cart_items, antecedent)
 )

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import basketry
+from tests.real_postgres import running_postgres
 
 settings.register_profile(
     "seeded",
@@ -33,3 +34,10 @@ def shared():
 def shop():
     with basketry.connect(sample=True) as connection:
         yield connection
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """The URL of a real PostgreSQL on loopback, which lasts for the test run."""
+    with running_postgres() as url:
+        yield url

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -63,3 +64,10 @@ def union(queries):
     return " UNION ALL ".join(
         f"SELECT {at} AS q, * FROM ({query})" for at, query in enumerate(queries)
     )
+
+
+def require(found, what):
+    """Skip a test whose program is not installed, except in CI."""
+    if not found:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not installed")
+    return found

@@ -19,7 +19,10 @@ from tests.helpers import store, use
             "RULES OF items FROM t HAVING support > 0 AND NOT antecedent && [1, 7, 8]",
             "'7', '8' in HAVING do not",
         ),
-        ("ITEMSETS OF items FROM t HAVING support > 90%", "any item is 75% (3 of 4 baskets)"),
+        (
+            "ITEMSETS OF items FROM t HAVING support > 90%",
+            "any item is 75% (3 of 4 baskets), where the floor is 4",
+        ),
         ("RULES OF items FROM t HAVING support > 60%", "any pair of items is 50% (2 of 4 baskets)"),
         ("ITEMSETS OF items FROM t WHERE id < 0 HAVING support > 0", "no baskets"),
         ("ITEMSETS OF items FROM t HAVING support > 60%", None),

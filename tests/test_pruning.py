@@ -26,6 +26,7 @@ def table(con):
         ("itemset @> range(38)", 4),
         ("(52 IN itemset OR frequency >= 3)", 2),
         ("99 IN itemset", 0),
+        ("size IN (1, 40)", 44),
     ],
 )
 def test_item_conditions(con, condition, rows):
@@ -34,7 +35,12 @@ def test_item_conditions(con, condition, rows):
 
 @pytest.mark.parametrize(
     ("condition", "rows"),
-    [("consequent = 50", 3), ("antecedent = [0, 1]", 38), ("list_has_any(antecedent, [51])", 4)],
+    [
+        ("consequent = 50", 3),
+        ("antecedent = [0, 1]", 38),
+        ("consequent = 1 AND NOT antecedent && range(3, 40)", 3),
+        ("list_has_any(antecedent, [51])", 4),
+    ],
 )
 def test_conditions_on_a_side(con, condition, rows):
     assert len(con.sql(f"MINE RULES OF items FROM t HAVING frequency >= 1 AND {condition}")) == rows
@@ -66,3 +72,33 @@ def test_parameters_and_other_spellings_of_the_limit(con):
         "QUALIFY ? >= row_number() OVER (ORDER BY frequency DESC)",
     ):
         assert frequencies(con.sql(f"{MINE} {tail}", [2])) == {(0,): 3, (1,): 2}
+
+
+@pytest.mark.parametrize("method", ["auto", "seqa"])
+def test_pruning_holds_across_partitions(con, method):
+    use(con, method=method, partition_baskets=1)
+    assert len(con.sql("MINE MAXIMAL ITEMSETS OF items FROM t HAVING frequency >= 1")) == 3
+    assert len(con.sql(f"{MINE} HAVING frequency >= 1 ORDER BY support DESC LIMIT 3")) == 3
+
+
+def test_a_second_sort_key_lists_no_tie_below_the_bar(con):
+    store(con, [list(range(40))] + [[1, 2]] * 3)
+    result = con.sql(f"{MINE} GROUP BY id = 0 AS long ORDER BY frequency DESC, size DESC LIMIT 1")
+    assert result.fetchall() == [(False, [1, 2], 2, 3, 1.0)]
+
+
+@pytest.mark.parametrize(
+    "condition",
+    ["consequent IN ('A' COLLATE NOCASE, 'b')", "consequent = ANY (SELECT unnest(['a', 'B']))"],
+)
+def test_item_conditions_compare_as_duckdb_does(con, condition):
+    store(con, "aB")
+    assert len(con.sql(f"MINE RULES OF items FROM t HAVING frequency >= 1 AND {condition}")) == 2
+
+
+def test_maximal_has_one_floor_under_or(con):
+    store(con, "ab a a c")
+    having = "(frequency >= 3 AND 'a' IN itemset) OR (frequency >= 1 AND 'c' IN itemset)"
+    assert frequencies(con.sql(f"MINE MAXIMAL ITEMSETS OF items FROM t HAVING {having}")) == {
+        ("c",): 1
+    }

@@ -112,3 +112,12 @@ def test_rules_count_towards_the_result_limit(con):
     assert (
         len(con.sql("MINE RULES OF items FROM t HAVING frequency >= 1 AND consequent = 3")) == 127
     )
+
+
+def test_recommend_items_that_are_structs(con):
+    con.sql(
+        "CREATE TABLE rules AS MINE RULES OF [{'p': 'a,'}, {'p': 'b'}] FROM range(1) HAVING support > 0"
+    )
+    assert con.sql("SELECT item FROM recommend('rules', [{'p': 'b'}], 3)").fetchall() == [
+        ({"p": "a,"},)
+    ]

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from basketry.execution import top
+from basketry.execution import dense, top
 from basketry.query import ITEMSET_COLUMNS, RULE_COLUMNS, RULE_EXTRAS
 from basketry.settings import KERNELS, METHODS
 from tests import oracle
@@ -194,7 +194,10 @@ def test_in_memory(shared, table, case):
 @given(tables, cases(), st.sampled_from(KERNELS), st.sampled_from([3, 5, None]))
 def test_under_every_method(shared, method, table, case, kernel, partition):
     use(shared, method=method, kernel=kernel, partition_baskets=partition)
-    check(shared, table, case)
+    with pytest.MonkeyPatch.context() as patch:
+        if partition == 5:  # as for sparse data
+            patch.setattr(dense, "LEAST_DENSITY", 2)
+        check(shared, table, case)
 
 
 @given(tables, cases().filter(lambda case: case.ranking in ("limit", "second key", "per group")))

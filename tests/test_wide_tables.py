@@ -35,3 +35,9 @@ def test_products_and_their_categories_together(shop):
         )
     )
     assert found["milk",] == found["dairy", "milk"]
+
+
+def test_a_star_leaves_out_only_the_group_column_itself(con):
+    source = "FROM (SELECT 1 AS s) a, (SELECT 2 AS s) b GROUP BY b.s HAVING support > 0"
+    for star in ("*", "a.*"):
+        assert frequencies(con.sql(f"MINE ITEMSETS OF COLUMNS ({star}) {source}")) == {("s=1",): 1}

@@ -5,23 +5,29 @@ import threading
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import fields
 from importlib.resources import as_file, files
-from itertools import islice
+from itertools import islice, takewhile
 from types import TracebackType
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
+from basketry.catalog.store import MiningView
 from basketry.errors import Error, InvalidValue, LimitExceeded, NotSupported
 from basketry.language.commands import SettingCommand, parse_explain, parse_setting_command
 from basketry.language.script import Parameters, Statement, split_script
 from basketry.language.spans import find_mines
-from basketry.mining.workers import Workers
+from basketry.language.view_commands import parse_view_command, reads_rows
 from basketry.query import Query
 from basketry.result import Result
 from basketry.session import Session
 from basketry.sqltext import Sql, compose, quote_name
-from basketry.store.database import Database
+from basketry.views.commands import run_view_command
+from basketry.views.live import live_views
+from basketry.views.reach import Reach
 
 if TYPE_CHECKING:
+    from basketry.loading.loader import Sources
+    from basketry.loading.summary import LoadSummary
     from basketry.running.statement import MiningStatement
 
 
@@ -47,9 +53,8 @@ class Connection:
     """Runs one statement at a time; calls from several threads wait their turn."""
 
     def __init__(self, path: str, read_only: bool) -> None:
-        self._workers = Workers()
-        self._database = Database(path, read_only, self._workers.check)
-        self._session = Session(self._database, self._workers)
+        self._session = Session(path, read_only)
+        self._database, self._workers = self._session.database, self._session.workers
         self._turn = threading.RLock()
         self._statements_run = 0
 
@@ -66,8 +71,7 @@ class Connection:
 
     def close(self) -> None:
         with self._turn:
-            self._workers.close()
-            self._database.close()
+            self._session.close()
 
     def sql(self, text: str, params: Parameters = None) -> Result:
         """Run a statement or a script now, and return the last result."""
@@ -89,6 +93,18 @@ class Connection:
         """Run a script as its results are asked for, one for each statement."""
         return self._run_all(split_script(text, params))
 
+    def load(self, sources: "Sources", table: str | None = None, **options: Any) -> "LoadSummary":
+        """Load files, or rows of another database. The options are those of `basketry load`."""
+        from basketry.loading.loader import load
+        from basketry.loading.options import Options
+
+        if unknown := options.keys() - {field.name for field in fields(Options)}:
+            raise InvalidValue(f"load() has no option {min(unknown)}.")
+        with self._turn, _library_errors():
+            self._workers.resume()
+            self._statements_run += 1
+            return load(sources, Options(table, **options), self._session)
+
     def register(self, name: str, frame: object) -> None:
         """Let SQL read a pandas, Polars or Arrow table as `name`, without copying it."""
         with self._turn:
@@ -97,8 +113,11 @@ class Connection:
 
     def interrupt(self) -> None:
         """Cancel the running statement. Call it from another thread."""
-        self._workers.interrupt()
-        self._database.interrupt()
+        self._session.interrupt()
+
+    def progress(self) -> tuple[str, float | None]:
+        """The running statement's phase, and the part of it that is done if that is known."""
+        return self._workers.progress.read()
 
     def _run_all(self, statements: list[Statement]) -> Iterator[Result]:
         ahead: deque[MiningStatement | None] = deque()
@@ -112,9 +131,11 @@ class Connection:
                 if not ahead and position + 1 < len(statements) and find_mines(statement.tokens):
                     from basketry.running.lookahead import MAX_STATEMENTS, mine_ahead
 
-                    ahead += mine_ahead(
-                        statements[position : position + MAX_STATEMENTS], self._session
-                    )
+                    following = statements[position : position + MAX_STATEMENTS]
+                    if batchable := list(
+                        takewhile(lambda each: not self._live_views(each), following)
+                    ):
+                        ahead += mine_ahead(batchable, self._session)
                 expected = self._statements_run = self._statements_run + 1
                 result = self._run(statement, ahead.popleft() if ahead else None)
             yield result
@@ -122,6 +143,23 @@ class Connection:
     def _run(self, statement: Statement, mining: "MiningStatement | None") -> Result:
         if command := parse_setting_command(statement.tokens):
             return self._apply(command, statement)
+        self._workers.progress.begin("Running", self._database.fraction_done)
+        if view_command := parse_view_command(statement.tokens):
+            return Result(None, run_view_command(view_command, statement, self._session))
+        if mining or not (views := self._live_views(statement)):
+            return self._run_query(statement, mining)
+        with live_views(self._session, views) as live:
+            result = self._run_query(statement, None)
+        result.notices[:0] = live.notices
+        return result
+
+    def _live_views(self, statement: Statement) -> list[MiningView]:
+        if not reads_rows(statement.tokens):
+            return []
+        views = Reach(self._session).views(statement.tokens, statement.values.values())
+        return [view for view in views if not view.is_materialized]
+
+    def _run_query(self, statement: Statement, mining: "MiningStatement | None") -> Result:
         if not mining and not find_mines(statement.tokens):
             return Result(self._database.run(statement.tokens.sql, statement.values))
         # Imported here, because plain SQL needs neither numba nor sqlglot.

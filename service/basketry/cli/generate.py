@@ -36,7 +36,7 @@ def parser() -> argparse.ArgumentParser:
         "--density",
         type=_within(float, 0, 1),
         metavar="P",
-        help="plant nothing, and put each item in each basket with this probability",
+        help="instead of the three above: put each item in each basket with this probability",
     )
     return parser
 
@@ -60,7 +60,7 @@ def run(arguments: argparse.Namespace) -> None:
         connection.sql(
             f'{create} TABLE {quote_name(arguments.table)} AS FROM temp."generated baskets"'
         )
-    say(f"Made {arguments.table} with {arguments.baskets:,} baskets.")
+    say(f"Made {quote_name(arguments.table)} with {arguments.baskets:,} baskets.")
 
 
 def _within(kind: Callable[[str], float], low: float, high: float) -> Callable[[str], float]:

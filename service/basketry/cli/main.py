@@ -14,13 +14,14 @@ from basketry.errors import Error
 
 _EXAMPLE = """\
 other commands, each with its own --help:
+  basketry load         load files or another database's rows
   basketry generate     make a table of synthetic baskets
 
 example:
   basketry --sample -c "MINE ITEMSETS OF product PER order_id FROM sales
                         HAVING support >= 2% AND size >= 2 ORDER BY support DESC"
 """
-_COMMANDS = ("generate",)
+_COMMANDS = ("generate", "load")
 _INTERRUPTED, _BROKEN_PIPE = 130, 141  # as a shell reports those signals
 
 

@@ -131,9 +131,7 @@ class Batch:
         )
         solver = Solver(passes, METHODS[settings.mine_method])
         try:
-            findings = Rounds(solver, self.judge, settings.mine_method != "auto").run(
-                list(jobs.values())
-            )
+            findings = Rounds(solver, self.judge).run(list(jobs.values()))
         except Overflow as overflow:
             number = overflow.task.query or 0
             raise self._too_many(overflow.task, queries[number], staged.groups[number]) from None
@@ -184,7 +182,11 @@ class Batch:
             hint = f"Add AND frequency >= {least} to HAVING for small groups"
         if bound.query.top and not has_floor(bound.query.having):
             cause = "too many tie at the top, or too few of the most frequent pass HAVING"
-            hint = "Sort by support alone, add a floor"
+            hint = (
+                "Add a floor"
+                if bound.query.top.is_only_key
+                else "Sort by support alone, add a floor"
+            )
         return LimitExceeded(
             f"This MINE would hold more than {self.settings.mine_max_results:,} patterns "
             f"(mine_max_results): {cause}.",

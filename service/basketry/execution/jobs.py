@@ -11,7 +11,7 @@ from basketry.mining.jit import Int64s
 from basketry.mining.workers import Workers
 from basketry.planning.bounds import Bounds, confidence_floor, find_bounds
 from basketry.planning.focus import Branch, allowed_consequents, find_branches
-from basketry.query import Condition, ItemTest, leaves
+from basketry.query import Condition, ItemTest, MiningQuery, leaves
 from basketry.store.database import Database, Values
 from basketry.store.item_codes import NamedItem, find_named_items
 from basketry.store.scan import Staged
@@ -70,7 +70,7 @@ def make_job(
             needs_all_subsets=most > 1 or "improvement" in query.mentions,
         )
     sizes = [int(staged.stage.sizes[segments].sum()) for segments in groups.segments]
-    scopes = {size: _scopes(branches, size, least, has_all_subsets) for size in set(sizes)}
+    scopes = {size: _scopes(query, branches, size, least, has_all_subsets) for size in set(sizes)}
     tasks = [
         Task(groups.segments[group], size, scopes[size], _KINDS[query.target.kind], number, group)
         for group, size in enumerate(sizes)
@@ -87,12 +87,14 @@ def make_job(
 
 
 def _scopes(
-    branches: list[Branch], baskets: int, least: int, with_subsets: bool
+    query: MiningQuery, branches: list[Branch], baskets: int, least: int, with_subsets: bool
 ) -> tuple[Scope, ...]:
     scopes = []
     for branch in branches:
         found = find_bounds(branch.condition, baskets)
-        bounds = Bounds(found.min_count, max(found.min_size, least), found.max_size)
+        # What is maximal depends on the floor, which is one for the whole query.
+        floor = find_bounds(query.having, baskets) if query.target.kind == "maximal" else found
+        bounds = Bounds(floor.min_count, max(found.min_size, least), found.max_size)
         if bounds.is_reachable(baskets):
             bounds = Bounds(bounds.min_count, 1, bounds.max_size) if with_subsets else bounds
             scopes.append(Scope(bounds, branch.required, branch.excluded))

@@ -26,7 +26,7 @@ def find_notices(job: Job, findings: Mapping[Task, Findings], solver: Solver) ->
         rows = "1 row was" if keyless == 1 else f"{keyless:,} rows were"
         yield f"{rows} left out for having NULL in the PER key."
     if not job.tasks:
-        yield "There are no baskets: FROM and WHERE select no rows."
+        yield "There are no baskets" + ("." if keyless else ": FROM and WHERE select no rows.")
         return
     if absent := _absent_items(job, solver):
         listed = ", ".join(map(quote_text, absent[:_MOST_NAMED])) + ", ..." * (
@@ -38,10 +38,10 @@ def find_notices(job: Job, findings: Mapping[Task, Findings], solver: Solver) ->
         not any(map(count_patterns, findings.values())),
     )
     if bounds.max_size > 1 and not _has_long_pattern(findings) and not _has_pair(job, solver):
-        yield (
-            "No basket has more than one item. WHERE removes rows before baskets are made; to ask "
-            "about one item, write HAVING ... AND 'milk' IN itemset. Check the PER key too."
-        )
+        advice = " Is the PER key the one that a basket's rows share?" * bool(job.bound.keys)
+        if job.bound.query.where:
+            advice = " WHERE removes rows before baskets are made; to ask about one item, write HAVING ... AND 'milk' IN itemset."
+        yield f"No basket has more than one item.{advice}"
     elif is_empty and not absent and has_floor(job.bound.query.having):
         yield from _nothing_reached_the_floor(
             job, solver, 2 if job.wish or bounds.min_size > 1 else 1
@@ -102,5 +102,6 @@ def _nothing_reached_the_floor(job: Job, solver: Solver, size: int) -> Iterator[
         what, share = "pair of items" if size > 1 else "item", best[task] / task.baskets
         yield (
             f"Nothing reached the floor. The highest support of any {what} is {100 * share:.3g}% "
-            f"({best[task]:,} of {task.baskets:,} baskets)."
+            f"({best[task]:,} of {task.baskets:,} baskets{' in its group' * bool(job.bound.groups)}), "
+            f"where the floor is {floors[task]:,}."
         )

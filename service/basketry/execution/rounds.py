@@ -1,7 +1,9 @@
 """Takes jobs from their tasks to their findings. A top-k job may need several rounds."""
 
+import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from fractions import Fraction
 
 import numpy as np
 
@@ -18,7 +20,7 @@ from basketry.execution.tasks import Found, Task
 from basketry.execution.top import Wanted
 from basketry.mining.itemsets import concatenate, count_rows
 from basketry.mining.jit import Int64s
-from basketry.planning.bounds import has_floor, remaining_condition
+from basketry.planning.bounds import remaining_condition
 from basketry.query import AllOf, Opaque, conjuncts, leaves
 
 _GROWTH = 6  # of the itemsets wanted, after a round in which too few rows passed
@@ -28,12 +30,20 @@ _GROWTH = 6  # of the itemsets wanted, after a round in which too few rows passe
 class Rounds:
     solver: Solver
     judge: Judge
-    follows_method: bool  # the user chose one, so a floor is mined by it even under a LIMIT
 
     def run(self, jobs: list[Job]) -> list[dict[Task, Findings]]:
         """For each job, the findings of all its tasks in order."""
+        results = self._search(jobs)
+        for at, job in enumerate(jobs):
+            if job.bound.query.in_any_group:
+                results[at] = self._in_any_group(job, results[at])
+            elif _ranks_across_groups(job):
+                results[at] = self._with_all_ties(job, results[at])
+        return results
+
+    def _search(self, jobs: list[Job]) -> list[dict[Task, Findings]]:
         tasks = {task: job for job in jobs for task in self._hopeful(job)}
-        wanted = {task: own for task, job in tasks.items() if (own := self._wanted(task, job))}
+        wanted = {task: own for task, job in tasks.items() if (own := _wanted(job))}
         findings: dict[Task, Findings] = {task: [] for job in jobs for task in job.tasks}
         while tasks:
             found = self.solver.solve(list(tasks), wanted)
@@ -50,18 +60,19 @@ class Rounds:
                 task: job for job in jobs for task in self._unsatisfied(job, findings, open_ended)
             }
             wanted = {
-                task: Wanted(
-                    _GROWTH * max(wanted[task].rows, 1),
-                    wanted[task].cuts_ties,
-                    wanted[task].cuts_within_size,
-                )
-                for task in tasks
+                task: replace(wanted[task], rows=_GROWTH * wanted[task].rows) for task in tasks
             }
-        results = [{task: findings[task] for task in job.tasks} for job in jobs]
-        return [
-            self._in_any_group(job, own) if job.bound.query.in_any_group else own
-            for job, own in zip(jobs, results, strict=True)
-        ]
+        return [{task: findings[task] for task in job.tasks} for job in jobs]
+
+    def _with_all_ties(self, job: Job, findings: dict[Task, Findings]) -> dict[Task, Findings]:
+        """Further sort keys need the whole tie at the bar, but not each group's own tie below it."""
+        query, bar = job.bound.query, self._bar(job, findings, self._passing(job, findings))
+        tasks = []
+        for task in job.tasks:
+            self.solver.passes.quota.hold(task, 0)
+            tasks.append(task.raised_to(math.ceil(bar * _whole(job, task))))
+        unranked = replace(job.bound, query=replace(query, top=None))
+        return self._search([replace(job, bound=unranked, tasks=tasks)])[0]
 
     def _hopeful(self, job: Job) -> list[Task]:
         """A top-k search in a group that HAVING rules out would never find enough."""
@@ -83,16 +94,6 @@ class Rounds:
             tasks = [tasks[group] for group in passing]
         return [task for task in tasks if task.scopes]
 
-    def _wanted(self, task: Task, job: Job) -> Wanted | None:
-        query = job.bound.query
-        if query.top is None or (
-            has_floor(query.having) and (self.follows_method or not self.solver.fits(task))
-        ):
-            return None
-        return Wanted(
-            query.top.rows, query.top.is_only_key, query.top.is_only_key and job.wish is None
-        )
-
     def _unsatisfied(
         self, job: Job, findings: dict[Task, Findings], open_ended: dict[Task, Found]
     ) -> list[Task]:
@@ -102,17 +103,28 @@ class Rounds:
             return []
         passing = self._passing(job, {task: findings[task] for task in job.tasks})
         tasks = [task for task in tasks if len(passing[task]) < top.rows]
-        if top.is_per_group or sum(map(len, passing.values())) < top.rows:
+        if top.is_per_group:
             return tasks
+        bar = self._bar(job, findings, passing)
+        return [
+            task
+            for task in tasks
+            if int(_counts(open_ended[task]).min()) >= bar * _whole(job, task)
+        ]
 
-        def measured(task: Task, counts: Int64s) -> np.typing.NDArray[np.float64]:
-            return counts / (task.baskets if top.measure == "support" else 1)
-
-        best = np.concatenate(
-            [measured(task, _counts(findings[task])[rows]) for task, rows in passing.items()]
+    def _bar(
+        self, job: Job, findings: dict[Task, Findings], passing: dict[Task, Int64s]
+    ) -> Fraction:
+        """The measure of the last row within the limit, over all groups; 0 if there are too few."""
+        rows = job.bound.query.top.rows if job.bound.query.top else 0
+        counts = np.concatenate([_counts(findings[task])[own] for task, own in passing.items()])
+        wholes = np.repeat(
+            [_whole(job, task) for task in passing], list(map(len, passing.values()))
         )
-        bar = np.partition(best, -top.rows)[-top.rows]
-        return [task for task in tasks if measured(task, _counts(open_ended[task])).min() >= bar]
+        if len(counts) < rows:
+            return Fraction(0)
+        last = np.argpartition(counts / wholes, -rows)[-rows]
+        return Fraction(int(counts[last]), int(wholes[last]))
 
     def _passing(self, job: Job, findings: dict[Task, Findings]) -> dict[Task, Int64s]:
         """Each task's rows that pass the rest of HAVING."""
@@ -131,6 +143,24 @@ class Rounds:
         if not any(map(len, passing.values())):
             return {task: [] for task in findings}
         return spread_over_groups(self.solver.passes, findings, passing, job.wish)
+
+
+def _ranks_across_groups(job: Job) -> bool:
+    top = job.bound.query.top
+    return top is not None and not (top.is_per_group or top.is_only_key) and len(job.tasks) > 1
+
+
+def _wanted(job: Job) -> Wanted | None:
+    if (top := job.bound.query.top) is None:
+        return None
+    cuts_ties = top.is_only_key or _ranks_across_groups(job)
+    return Wanted(top.rows, cuts_ties, cuts_ties and job.wish is None)
+
+
+def _whole(job: Job, task: Task) -> int:
+    """What a count is divided by, to give the measure that the job ranks by."""
+    top = job.bound.query.top
+    return task.baskets if top and top.measure == "support" else 1
 
 
 def _counts(findings: Findings) -> Int64s:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from basketry.execution.dense import condense_dense
 from basketry.execution.in_memory import mine_scopes, within
 from basketry.execution.methods import Method, pmm_plus
 from basketry.execution.passes import Passes, Plan
@@ -102,8 +103,14 @@ class Solver:
 
     def _by_method(self, method: Method, tasks: list[Task]) -> dict[Task, Found]:
         """A set may be closed in no partition and yet overall, so that is judged after counting."""
-        plain = {task: task if task.kind == ALL else _widened(task) for task in tasks}
-        found = method(self.passes, list(plain.values())) if tasks else {}
+        dense = {task: condense_dense(self.passes, task) for task in tasks if task.kind != ALL}
+        found = {task: own for task, own in dense.items() if own is not None}
+        plain = {
+            task: task if task.kind == ALL else _widened(task)
+            for task in tasks
+            if task not in found
+        }
+        found |= method(self.passes, list(plain.values())) if plain else {}
         for task, widened in plain.items():
             if widened is not task:
                 closed = only_closed(concatenate(found.pop(widened)), task.kind == MAXIMAL)

@@ -2,7 +2,7 @@
 
 import threading
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from basketry.mining.goal import ALL
@@ -36,6 +36,17 @@ class Task:
     @cached_property
     def bounds(self) -> Bounds:
         return Bounds.around([scope.bounds for scope in self.scopes])
+
+    def raised_to(self, floor: int) -> "Task":
+        raised = (
+            replace(
+                scope, bounds=replace(scope.bounds, min_count=max(floor, scope.bounds.min_count))
+            )
+            for scope in self.scopes
+        )
+        return replace(
+            self, scopes=tuple(scope for scope in raised if scope.bounds.is_reachable(self.baskets))
+        )
 
     @property
     def is_plain(self) -> bool:

@@ -52,7 +52,7 @@ class InMemory:
     def estimate_floor(self, rows: int) -> int:
         """A floor that most likely lets `rows` itemsets through, if these baskets are typical."""
         sample = _sample(self.baskets)
-        if sample.basket_count == self.task.baskets:
+        if sample.basket_count == self.task.baskets or not sample.basket_count:
             return self.task.bounds.min_count
         scopes = tuple(
             replace(scope, bounds=replace(scope.bounds, min_count=1)) for scope in self.task.scopes
@@ -61,7 +61,10 @@ class InMemory:
             replace(self, baskets=sample)._search(scopes, 1, self.limit, rows, True), rows
         )
         spread = math.sqrt(count * (1 - count / sample.basket_count) + 1)
-        estimate = (count - 2.5 * spread) * self.task.baskets / sample.basket_count
+        # Too high a floor costs another try; too low a one can cost without bound.
+        estimate = (
+            max(count - 2.5 * spread, 0.8 * max(count, 1)) * self.task.baskets / sample.basket_count
+        )
         return max(self.task.bounds.min_count, int(estimate))
 
     def _top(self, wanted: Wanted) -> Found:
@@ -151,11 +154,8 @@ def top_across_loads(task: Task, wanted: Wanted, floor: int, run: Callable[[Task
     """`run` mines all the task's baskets; `floor` is an estimate, and falls until it is enough."""
 
     def mine_at(scopes: tuple[Scope, ...], floor: int) -> Found:
-        raised = tuple(
-            replace(s, bounds=replace(s.bounds, min_count=max(floor, s.bounds.min_count)))
-            for s in scopes
-        )
-        return run(replace(task, scopes=raised)) if floor <= task.baskets else []
+        attempt = replace(task, scopes=scopes).raised_to(floor)
+        return run(attempt) if attempt.scopes else []
 
     while True:
         if wanted.cuts_ties and task.kind == ALL:

@@ -140,8 +140,13 @@ def _parse_items(subject: Tokens) -> Items:
         raise value.expected("PER or FROM", value.split(",")[0].last, hint)
     expression = value.sql
     for index in value.outermost():
-        if value.has(index, "FILTER", "(", "WHERE") and value.closers[index + 1] == per - 1:
-            condition = value.inside(index + 1).after(1).required("a condition")
+        if (
+            value.has(index, "FILTER", "(")
+            and index > value.first
+            and value.closers[index + 1] == per - 1
+        ):
+            condition = value.inside(index + 1)
+            condition = condition.after(condition.starts_with("WHERE")).required("a condition")
             kept = value.between(value.first, index).required("the items to mine")
             expression = compose("CASE WHEN ({}) THEN ({}) END", condition.sql, kept.sql)
     keys = (

@@ -38,6 +38,8 @@ class Effects:
     def add(self, statement: Tokens) -> bool:
         """Take note of one more statement. False if there is no telling what it changes."""
         keys = [statement.key(index) for index in statement.outermost()]
+        if any(statement.has(index, "SETSEED", "(") for index in statement.indices()):
+            return False
         if keys[0] in _READERS:
             return not any(statement.key(index) in _WRITERS for index in statement.indices())
         if keys[0] == "COPY":
@@ -57,9 +59,9 @@ class Effects:
         return not has_trigger and statement.key(target + 1) != ","
 
     def touch(self, texts: Iterable[str]) -> bool:
-        if not (self._tables or self._files):
-            return False
         words = _words(" ".join(texts))
+        if not (self._tables or self._files):
+            return "currval" in words
         unread = list(self._definitions)
         while reached := [each for each in unread if _words(each[0]) <= words]:
             words |= _words(" ".join(text or "" for _, text in reached))

@@ -64,7 +64,14 @@ class _Reader:
         if len(entry) == 1 and (entry.kind(entry.first) == "number" or entry.starts_with("ALL")):
             hint = "MINE has no select list to refer to. Name the columns, as in GROUP BY store."
             raise entry.expected("a group column", entry.first, hint)
-        index = self._known.setdefault(entry.spelling(), len(self.columns))
+        spelling = entry.spelling()
+        # `t.store` and `store` are one column, or else the short one would be ambiguous.
+        same = (
+            known
+            for known in self._known
+            if _qualifies(known, spelling) or _qualifies(spelling, known)
+        )
+        index = self._known.setdefault(next(same, spelling), len(self.columns))
         if index == len(self.columns):
             self.columns.append(GroupColumn(entry.sql, alias))
         elif alias is not None:
@@ -80,6 +87,10 @@ class _Reader:
                 f"GROUP BY takes at most {MAX_GROUP_COLUMNS} columns.", at=entry.locate()
             )
         return index
+
+
+def _qualifies(longer: tuple[str, ...], name: tuple[str, ...]) -> bool:
+    return len(name) == 1 and longer[1:] == (".", *name)
 
 
 def _require_few(sets: int, where: Tokens) -> None:

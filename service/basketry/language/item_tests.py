@@ -69,12 +69,17 @@ def read_item_test(
 
 
 def _call(leaf: exp.Expr) -> tuple[str, list[exp.Expr]]:
-    if isinstance(leaf, exp.In) and (container := leaf.args.get("field")):
-        return "list_contains", [container, leaf.this]
+    if isinstance(leaf, exp.In) and leaf.args.get("field"):
+        return "list_contains", [leaf.args["field"], leaf.this]
     if isinstance(leaf, exp.Anonymous):
         return leaf.name.lower(), leaf.expressions
     if isinstance(leaf, exp.EQ) and isinstance(leaf.expression, exp.Any):
-        return "list_contains", [leaf.expression.this.unnest(), leaf.this]
+        container = leaf.expression.this.unnest()
+        return (
+            ("", [])
+            if isinstance(container, exp.Query)
+            else ("list_contains", [container, leaf.this])
+        )
     if type(leaf) in _NAMES:
         return _NAMES[type(leaf)], [leaf.this, leaf.expression]
     return "", []

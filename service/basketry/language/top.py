@@ -32,6 +32,22 @@ def find_top(
     constants: Constants,
 ) -> Top | None:
     """`columns` are those of the result, for a sort key that is a number."""
+    top = _find_top(qualify, order_by, limit, columns, target, constants)
+    is_ranked_further = len(order_by) > 1 or qualify is not None
+    if top and top.is_only_key and is_ranked_further:
+        order = str(constants.evaluate("current_setting('default_order')"))
+        return replace(top, is_only_key=order.upper().startswith("ASC"))
+    return top
+
+
+def _find_top(
+    qualify: Tokens | None,
+    order_by: list[Tokens],
+    limit: Tokens | None,
+    columns: list[str],
+    target: Target,
+    constants: Constants,
+) -> Top | None:
     try:
         if qualify and any(qualify.key(index) == "OVER" for index in qualify.indices()):
             return _top_by_window(qualify, target, constants)
@@ -53,7 +69,7 @@ def _top(rows: int, keys: list[_Key], is_per_group: bool, numbers_ties: bool = T
 
 
 def _sort_key(key: Tokens, columns: list[str]) -> _Key:
-    first, *rest = key.spelling()
+    first, *rest = (word for word in key.spelling() if word not in "()")
     if first.isdigit() and 1 <= int(first) <= len(columns):
         first = columns[int(first) - 1]
     is_column = set(rest) <= {"asc", "desc", "nulls", "first", "last"}

@@ -11,7 +11,7 @@ from basketry.mining.goal import ALL, Goal, Sizes
 from basketry.mining.itemsets import Itemsets, TooManyResults
 from basketry.mining.jit import Int32s, UInt32s
 from basketry.mining.records import expand, split_records
-from basketry.mining.root import build_root
+from basketry.mining.root import Root, build_root
 from basketry.mining.search import Search
 from basketry.mining.sharing import UNSHARED, records_of_query, share_between
 from basketry.mining.workers import Workers
@@ -21,9 +21,12 @@ Share = TypeVar("Share")
 
 def mine(baskets: Baskets, goal: Goal, labels: Int32s, workers: Workers) -> list[Itemsets]:
     """Every itemset that meets the goal, in chunks, with `labels[code]` written for each item."""
-    search = _prepare(baskets, goal, workers)
-    if search is None:
-        return []
+    root = build_root(baskets, goal, workers)
+    return mine_root(root, goal, labels, workers) if root else []
+
+
+def mine_root(root: Root, goal: Goal, labels: Int32s, workers: Workers) -> list[Itemsets]:
+    search = _prepare(root, goal, workers)
     column_labels = labels[search.root.codes]
     if goal.kind != ALL:
         shares = _run(search, lambda: search.closed_sets(column_labels), workers)
@@ -45,9 +48,10 @@ def mine_together(
     Query q sees the blocks whose `members[block.segment, q]` is set. `goal` has the lowest of the
     `min_counts`, and limits the number of different itemsets.
     """
-    search = _prepare(baskets, goal, workers)
-    if search is None:
+    root = build_root(baskets, goal, workers)
+    if root is None:
         return [[] for _ in min_counts]
+    search = _prepare(root, goal, workers)
     sharing, column_labels = share_between(min_counts, members), labels[search.root.codes]
     shares = _run(search, lambda: search.records(sharing), workers)
 
@@ -58,10 +62,7 @@ def mine_together(
     return workers.map(expand_query, range(len(min_counts)))
 
 
-def _prepare(baskets: Baskets, goal: Goal, workers: Workers) -> Search | None:
-    root = build_root(baskets, goal, workers)
-    if root is None:
-        return None
+def _prepare(root: Root, goal: Goal, workers: Workers) -> Search:
     sizes = Sizes(goal.sizes.least, min(goal.sizes.most, root.longest))
     return Search(root, goal._replace(sizes=sizes), workers.stop)
 

@@ -1,6 +1,8 @@
 """Builds the first search level from encoded baskets, a cache-sized part at a time."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,7 +10,7 @@ from numpy.typing import NDArray
 
 from basketry.mining.baskets import PART_LINES, Baskets, Block, frequent_codes
 from basketry.mining.goal import ALL, Goal
-from basketry.mining.jit import Int64s, UInt32s, kernel, unsigned
+from basketry.mining.jit import Int64s, UInt32s, kernel, signed, unsigned
 from basketry.mining.levels import (
     BITS,
     LEAVES,
@@ -80,6 +82,31 @@ def build_root(baskets: Baskets, goal: Goal, workers: Workers) -> Root | None:
     if len(parts) > 1 and few_left and not is_shared and all(part.merged for part in parts):
         parts = [_summarize(_concatenate([part.lines for part in parts]), width, longest, 0)]
     return _assemble(parts, codes, level, longest, is_whole or is_shared or sizes.most > 1, workers)
+
+
+def build_bit_root(loads: Iterable[Baskets], codes: Int64s, words: int, workers: Workers) -> Root:
+    """A root for closed sets, from baskets that come a load at a time and fill at most `words`.
+
+    On dense data it is a small fraction of their size.
+    """
+    width, level = len(codes), np.zeros(1, LEVEL)
+    level["claimable"], level["whole"] = width, True
+    _lay_out_bits(level, width, words)
+    cells = np.zeros(level["end"].item(), np.int64)
+    counts, unused = np.zeros((2, width), np.int64)
+    first_word = longest = 0
+    for baskets in loads:
+        columns = np.full(baskets.item_count, width, np.uint32)
+        columns[codes] = np.arange(width)
+        for part in workers.map(
+            partial(_to_part, columns=columns, width=width, shortest=1), baskets.parts()
+        ):
+            _fill_part(cells, level, part.lines, first_word, 0, unused, unused, counts, unused)
+            first_word, longest = first_word + len(part.lines.tags), max(longest, part.longest)
+            counts += part.counts
+    nothing = Lines(np.zeros(0, np.uint32), np.zeros(0, np.uint32), np.zeros(0, np.int64))
+    _fill_part(cells, level, nothing, 0, 0, unused, unused, counts, unused)  # for the header
+    return Root(codes, level, cells, longest, 0)
 
 
 def _to_part(block: Block, columns: UInt32s, width: int, shortest: int) -> _Part:
@@ -181,6 +208,11 @@ def _lay_out_root(
 ) -> None:
     form = choose_form(counts, words, lines, pairs) if has_body else LEAVES
     lay_out(levels[0], form, len(counts), words, lines)
+
+
+@kernel
+def _lay_out_bits(levels: NDArray[Any], width: int, words: int) -> None:
+    lay_out(levels[0], BITS, width, words, signed(0))
 
 
 @kernel

@@ -8,6 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from basketry.errors import Interrupted
+from basketry.progress import Progress
 
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
@@ -19,6 +20,7 @@ class Workers:
     def __init__(self, threads: int = 1) -> None:
         self.threads = threads
         self.stop = np.zeros(1, np.int64)  # kernels poll this
+        self.progress = Progress()
         self._interrupted = False
         self._pool: ThreadPoolExecutor | None = _new_pool(threads)
 
@@ -62,7 +64,7 @@ class Workers:
     def alone(self) -> "Workers":
         """For use inside a task: runs its own tasks in turn, on the thread that asks."""
         inner = copy(self)
-        inner.threads, inner._pool = 1, None
+        inner.threads, inner._pool, inner.progress = 1, None, Progress()
         return inner
 
     def deal(self, tasks: Sequence[Task]) -> list[list[Task]]:

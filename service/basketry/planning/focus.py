@@ -4,10 +4,13 @@ The branches may let more through than HAVING does, never less; DuckDB has the l
 Items are known here by their codes.
 """
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import groupby
 
+from basketry.planning.bounds import has_floor
 from basketry.query import AllOf, AnyOf, Comparison, Condition, Holds, ItemTest, Target, leaves
 
 Codes = frozenset[int]
@@ -15,6 +18,7 @@ Matches = Mapping[ItemTest, tuple[Codes, ...]]  # for each item named in a test,
 
 MOST_BRANCHES = 64  # each costs a pass over the baskets in memory
 
+_MOST_SIZE_RUNS = 16
 _TRUE, _FALSE = AllOf(), AnyOf(())
 
 
@@ -29,6 +33,8 @@ def find_branches(
     having: Condition, target: Target, matches: Matches, item_count: int
 ) -> list[Branch]:
     everything = frozenset(range(item_count)) if _needs_complement(matches) else frozenset()
+    allowed = allowed_consequents(having, target, matches, item_count)
+    having = _widen_exclusions(having, matches, allowed)
     pending = [
         (frozenset[int](), frozenset[int](), _translate(having, target, matches, everything))
     ]
@@ -41,7 +47,7 @@ def find_branches(
         if tree == _FALSE:
             continue
         if not tests or len(branches) + len(pending) + 2 > MOST_BRANCHES:
-            branches.append(Branch(required, excluded, tree))
+            branches += [Branch(required, excluded, part) for part in split_by_size(tree)]
             continue
         one = frozenset([min(min(tests, key=lambda test: len(test.codes)).codes)])
         pending.append((required | one, excluded, _assume(tree, one, frozenset())))
@@ -66,6 +72,61 @@ def allowed_consequents(
                 return known[0].intersection(*known)
             return known[0].union(*known) if known and len(known) == len(each) else None
     return None
+
+
+def _widen_exclusions(
+    condition: Condition, matches: Matches, consequents: Codes | None
+) -> Condition:
+    """An item that may be neither in the antecedent nor the consequent is not in the itemset."""
+    match condition:
+        case AllOf(parts) | AnyOf(parts):
+            return type(condition)(
+                tuple(_widen_exclusions(part, matches, consequents) for part in parts)
+            )
+        case ItemTest("antecedent", "any", negated=True) if (
+            condition in matches and consequents is not None
+        ):
+            return _holds(frozenset[int]().union(*matches[condition]) - consequents, True)
+    return condition
+
+
+def split_by_size(condition: Condition) -> list[Condition]:
+    """One condition for each run of sizes that it treats alike, as in `size = 1 OR size >= 30`."""
+    values = [
+        leaf.value
+        for leaf in leaves(condition)
+        if isinstance(leaf, Comparison) and leaf.measure == "size"
+    ]
+    starts = sorted(
+        {1}
+        | {max(1, edge) for value in values for edge in (math.ceil(value), math.floor(value) + 1)}
+    )
+    if len(starts) > _MOST_SIZE_RUNS:
+        return [condition]
+    runs = [
+        (rest, next(sizes))
+        for rest, sizes in groupby(starts, lambda size: _at_size(condition, size))
+    ]
+    ends: list[Condition] = [Comparison("size", "<", Fraction(start)) for _, start in runs[1:]]
+    return [
+        AllOf((rest, Comparison("size", ">=", Fraction(start)), end))
+        for (rest, start), end in zip(runs, [*ends, _TRUE], strict=True)
+        if rest != _FALSE
+    ]
+
+
+def _at_size(condition: Condition, size: int) -> Condition:
+    """Only the floors that hold at this size."""
+    match condition:
+        case AllOf(parts) | AnyOf(parts):
+            return _join(condition, [_at_size(part, size) for part in parts])
+        case Comparison("size", operator, value):
+            return (
+                _TRUE
+                if ("<" if size < value else ">" if size > value else "=") in operator
+                else _FALSE
+            )
+    return condition if has_floor(condition) else _TRUE
 
 
 def _needs_complement(matches: Matches) -> bool:

@@ -83,6 +83,8 @@ def _hint_for_unknown_name(error: Error, span: MineSpan, bound: BoundQuery | Non
     around = (mine.between(0, mine.first), mine.between(mine.last, len(mine.all)))
     if mine.first and any(name in part.spelling() for part in around):
         return "A MINE sees only its own tables, not the query around it."
+    if bound and any(name in column.expression.text.lower() for column in bound.groups):
+        return "Give the group column a name with AS, and use that name here."
     if bound and kind == "column":
         return "HAVING sees only the result's columns. Test for an item with 'x' IN itemset."
     return None

@@ -8,6 +8,7 @@ from basketry.execution.profile import Profile
 from basketry.language.effects import Effects
 from basketry.language.script import Statement
 from basketry.language.spans import find_mines, find_random_table
+from basketry.language.view_commands import parse_view_command
 from basketry.running.statement import MiningStatement, mine_batch
 from basketry.session import Session
 
@@ -15,40 +16,47 @@ MAX_STATEMENTS = 1000  # a longer script makes several batches
 
 
 def mine_ahead(statements: Sequence[Statement], session: Session) -> list[MiningStatement | None]:
-    """For the first statements, their mined state; None for those that must run on their own.
-
-    A failure is not raised here. Run on their own, the statements meet it in its proper turn.
-    """
+    """For the first statements, their mined state; None for those that must run on their own."""
     positions = _independent_mines(statements, session)
-    ahead: list[MiningStatement | None] = [None] * (max(positions, default=0) + 1)
-    if len(positions) < 2:
-        return ahead
+    runs = mine_together([statements[position] for position in positions], session)
+    by_position = dict(zip(positions, runs, strict=True))
+    return [by_position.get(position) for position in range(max(positions, default=0) + 1)]
+
+
+def mine_together(
+    statements: Sequence[Statement], session: Session
+) -> list[MiningStatement | None]:
+    """A failure is not raised here. Run on their own, the statements meet it in its proper turn."""
+    alone: list[MiningStatement | None] = [None] * len(statements)
+    if len(statements) < 2:
+        return alone
     try:
         with session.database.snapshot():
-            runs = {
-                position: MiningStatement.of(statements[position], session)
-                for position in positions
-            }
-            queries = [bound for run in runs.values() for bound in run.bind_round()]
-            values = {name: value for run in runs.values() for name, value in run.values.items()}
+            runs = [
+                None
+                if find_random_table(statement.tokens)
+                else MiningStatement.of(statement, session)
+                for statement in statements
+            ]
+            queries = [bound for run in filter(None, runs) for bound in run.bind_round()]
+            values = {name: value for each in statements for name, value in each.values.items()}
             results = iter(mine_batch(queries, values, session, Profile()))
     except Error as error:
         if isinstance(error, Interrupted) or session.database.is_aborted():
             raise
-        return ahead
-    for position, run in runs.items():
+        return alone
+    for run in filter(None, runs):
         run.mined_ahead = list(islice(results, len(run.ready)))
-        ahead[position] = run
-    return ahead
+    return runs
 
 
 def _independent_mines(statements: Sequence[Statement], session: Session) -> list[int]:
     effects, positions = Effects(session.database.definitions), []
-    last = max(at for at, statement in enumerate(statements) if statement.may_mine)
+    last = max((at for at, statement in enumerate(statements) if statement.may_mine), default=0)
     for position, statement in enumerate(statements[: last + 1] if last else ()):
         try:
             spans = find_mines(statement.tokens)
-            runs_alone = statement.tokens.starts_with("DESCRIBE") or find_random_table(
+            runs_alone = statement.tokens.starts_with("DESCRIBE") or parse_view_command(
                 statement.tokens
             )
         except Error:

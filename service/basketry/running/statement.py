@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
-from itertools import count
 
 from basketry.errors import LimitExceeded, NotSupported
 from basketry.execution.batch import Batch
@@ -22,7 +21,7 @@ from basketry.store.source import BoundQuery
 
 MAX_MINES = 10_000  # in one statement
 
-_STORED_KINDS = ("VIEW", "MACRO", "FUNCTION", "TRIGGER")
+_STORED_KINDS = ("MACRO", "FUNCTION", "TRIGGER")
 
 
 @dataclass
@@ -36,13 +35,13 @@ class MiningStatement:
     rounds: list[tuple[list[BoundQuery], Profile]] = field(default_factory=list)
     ready: list[tuple[MineSpan, BoundQuery]] = field(default_factory=list)
     mined_ahead: list[Patterns] | None = None
-    _names: Iterator[int] = field(default_factory=count)
+    only_binds: bool = False  # as for DESCRIBE
 
     @classmethod
     def of(cls, statement: Statement, session: Session) -> "MiningStatement":
         tokens = tokenize(statement.tokens.sql)
         _refuse_stored_mine(tokens)
-        return cls(session, tokens, statement.values)
+        return cls(session, tokens, statement.values, only_binds=tokens.starts_with("DESCRIBE"))
 
     def bind_round(self) -> list[BoundQuery]:
         spans = find_mines(self.tokens)
@@ -56,25 +55,40 @@ class MiningStatement:
         database = self.session.database
         if self.mined_ahead and self._is_bare():
             return self._bare_rows(self.mined_ahead[0])
-        with database.snapshot(), ExitStack() as views:
-            for _ in range(MAX_NESTING):
-                self._draw_random_tables(views)
-                results = self._mine_round(explains, plan_only)
+        with database.snapshot(), ExitStack() as cleanup:
+            for results in self._rounds(cleanup, explains, plan_only):
                 if results[0] and self._is_bare():
                     return self._bare_rows(results[0])
                 if plan_only and len(self.ready) == len(find_mines(self.tokens)):
                     return None
-                self._splice(results, views)
-                if not find_mines(self.tokens):
-                    rows = database.run(self.tokens.source, self.values)
-                    return rows and _without_internal_names(rows)
+            self.session.workers.progress.begin("Finishing", database.fraction_done)
+            rows = database.run(self.tokens.source, self.values)
+            return rows and _without_internal_names(rows)
+
+    def resolve(self, cleanup: ExitStack) -> Sql:
+        """The statement without MINEs, over their results. Those last until `cleanup` closes."""
+        for _ in self._rounds(cleanup, False, False):
+            pass
+        return self.tokens.source
+
+    def _rounds(
+        self, cleanup: ExitStack, explains: bool, plan_only: bool
+    ) -> Iterator[Sequence[Patterns | None]]:
+        """Yields each round's results, and then splices them in."""
+        for _ in range(MAX_NESTING + 1):
+            if not find_mines(self.tokens):
+                return
+            self._draw_random_tables(cleanup)
+            results = self._mine_round(explains, plan_only)
+            yield results
+            self._splice(results, cleanup)
         raise LimitExceeded(f"MINEs read each other more than {MAX_NESTING} deep.")
 
     def _draw_random_tables(self, cleanup: ExitStack) -> None:
         """As in any SELECT, all who read a common table must see the same draw of it."""
-        while found := find_random_table(self.tokens):
+        while not self.only_binds and (found := find_random_table(self.tokens)):
             body, rows = found
-            name = f"temp.{quote_name(f'MINE draw {next(self._names)}')}"
+            name = f"temp.{quote_name(f'MINE draw {next(self.session.numbers)}')}"
             cleanup.enter_context(self.session.database.stored(name, rows, self.values))
             self.tokens = tokenize(self.tokens.source.replace([(*body.span, Sql(f"FROM {name}"))]))
 
@@ -83,7 +97,7 @@ class MiningStatement:
             results, self.mined_ahead = self.mined_ahead, None
             return results
         queries = self.bind_round()
-        if self.tokens.starts_with("DESCRIBE"):
+        if self.only_binds:
             return [None] * len(queries)
         self.rounds.append((queries, Profile(explains)))
         return mine_batch(queries, self.values, self.session, self.rounds[-1][1], plan_only)
@@ -99,7 +113,7 @@ class MiningStatement:
     def _splice(self, results: Sequence[Patterns | None], views: ExitStack) -> None:
         edits = []
         for (span, bound), patterns in zip(self.ready, results, strict=True):
-            name = f"MINE result {next(self._names)}"
+            name = f"MINE result {next(self.session.numbers)}"
             if patterns:
                 views.enter_context(self.session.database.registered(name, patterns.table))
                 self.notices += patterns.notices

@@ -16,14 +16,20 @@ def with_item_list(query: MiningQuery, database: Database, values: Values) -> Mi
     def describe(select_list: Sql) -> list[tuple[str, DuckDBPyType]]:
         return database.describe(select_list_from(query.relation, select_list), values)
 
-    bare_groups = [
+    groups = [
         column.expression
         for column in query.grouping.columns
         if _is_column(tokenize(column.expression))
     ]
-    grouped = (
-        {name.lower() for name, _ in describe(join(", ", bare_groups))} if bare_groups else set()
-    )
+
+    def without_groups(star: Tokens) -> Sql:
+        """A group column may not be among those that this star stands for."""
+        for column in groups:
+            narrower = _excluding(star, column)
+            if database.binds(select_list_from(query.relation, narrower), values):
+                star = tokenize(narrower)
+        return star.sql
+
     entries = tokenize(query.items.expression).listed("a column")
     lists = []
     for entry in entries:
@@ -37,7 +43,14 @@ def with_item_list(query: MiningQuery, database: Database, values: Values) -> Mi
                 "write COLUMNS (COLUMNS('pattern')).",
                 sqlstate="42804",
             )
-        lists.append(_items_of(entry, describe(entry.sql), grouped))
+        if _star_at(entry) is not None:
+            star = without_groups(entry)
+            lists.append(_unpacked(compose("COLUMNS({})", star), describe(star)))
+        elif any(entry.has(index, "COLUMNS", "(") for index in entry.indices()):
+            lists.append(_unpacked(compose("({})", entry.sql), describe(entry.sql)))
+        else:
+            column = describe(entry.sql)[0]
+            lists.append(compose("[{}]", _item(_without_alias(entry, column[0]), *column)))
     # One look-up serves all the plain columns.
     if plain := [entry.sql for entry in entries if _is_column(entry) and len(entries) > 1]:
         described = describe(join(", ", plain))
@@ -60,24 +73,33 @@ def _is_column(entry: Tokens) -> bool:
     )
 
 
-def _items_of(entry: Tokens, columns: list[tuple[str, DuckDBPyType]], grouped: set[str]) -> Sql:
-    is_star = any(
-        entry.key(index) == "*"
-        and entry.key(index - 1) in ("", ".")
-        and entry.kind(index - 1) in (None, "symbol")
-        for index in entry.outermost()
+def _star_at(entry: Tokens) -> int | None:
+    stars = (index for index in entry.outermost() if entry.key(index) == "*")
+    return next(
+        (index for index in stars if index == entry.first or entry.key(index - 1) == "."), None
     )
-    has_many = any(entry.has(index, "COLUMNS", "(") for index in entry.indices())
-    if not is_star and not has_many:
-        return compose("[{}]", _item(_without_alias(entry, columns[0][0]), *columns[0]))
-    texts = compose(
-        "[UNPACK({}::VARCHAR)]", compose("COLUMNS({})" if is_star else "({})", entry.sql)
+
+
+def _excluding(star: Tokens, column: Sql) -> Sql:
+    at = _star_at(star) or star.first
+    before, rest = star.between(star.first, at + 1), star.between(at + 1, star.last)
+    if not rest.starts_with("EXCLUDE"):
+        return compose("{} EXCLUDE ({}) {}", before.sql, column, rest.sql)
+    end = rest.closers.get(at + 2, at + 2)
+    others = rest.inside(at + 2) if at + 2 in rest.closers else rest.between(end, end + 1)
+    return compose(
+        "{} EXCLUDE ({}, {}) {}",
+        before.sql,
+        column,
+        others.sql,
+        rest.between(end + 1, rest.last).sql,
     )
+
+
+def _unpacked(several: Sql, columns: list[tuple[str, DuckDBPyType]]) -> Sql:
+    texts = compose("[UNPACK({}::VARCHAR)]", several)
     prefixes = ", ".join(
-        "NULL"
-        if is_star and name.lower() in grouped
-        else quote_text(name if kind.id == "boolean" else f"{name}=")
-        for name, kind in columns
+        quote_text(name if kind.id == "boolean" else f"{name}=") for name, kind in columns
     )
     flags = ", ".join(str(kind.id == "boolean") for _, kind in columns)
     # DuckDB allows no operators in an expression with UNPACK, so these are all functions.
@@ -92,7 +114,11 @@ def _without_alias(entry: Tokens, name: str) -> Sql:
     if entry.key(entry.first + 1) == ":":
         return entry.after(2).sql
     last = entry.last - 1
-    if len(entry) > 1 and entry.name(last) == name and entry.key(last - 1) != ".":
+    if (
+        len(entry) > 1
+        and (entry.name(last) or entry.text(last).strip("'")) == name
+        and entry.key(last - 1) != "."
+    ):
         return entry.between(entry.first, last - (entry.key(last - 1) == "AS")).sql
     return entry.sql
 

@@ -33,6 +33,9 @@ _DEFINITIONS = """
     UNION ALL SELECT table_name, NULL FROM duckdb_triggers()"""
 _RETURNING_COUNT = re.compile(r"\bRETURNING\b[^']*\b(Count|Success)\b", re.IGNORECASE)
 _TRANSACTION_CONTROL = re.compile(r"(?i)BEGIN|START|COMMIT|END|ROLLBACK|ABORT|EXPLAIN|EXECUTE")
+_CHANGES_SCHEMA = re.compile(
+    r"(?i)CREATE|DROP|ALTER|ATTACH|DETACH|IMPORT|COPY\s+FROM|COMMIT|END|ROLLBACK|ABORT|EXPLAIN\W+ANALY"
+)
 _NO_ROWS = (["Count"], ["Success"])
 
 
@@ -46,6 +49,8 @@ class Rows:
 
 
 class Database:
+    schema_changes = 0  # rises when any connection may have changed what some other one sees
+
     def __init__(self, path: str, read_only: bool, check_interrupt: Callable[[], None]) -> None:
         self._check_interrupt = check_interrupt
         self._transaction_is_open: bool | None = False  # None: ask DuckDB
@@ -53,7 +58,8 @@ class Database:
             self._connection = duckdb.connect(path, read_only=read_only)
             # JSON errors carry positions. Replacement scans would find Basketry's own variables.
             self._connection.execute(
-                "SET errors_as_json = true; SET enable_progress_bar = false;"
+                "SET errors_as_json = true; "
+                "SET enable_progress_bar = true; SET enable_progress_bar_print = false;"
                 "SET SESSION python_enable_replacements = false"
             )
             self._connection.execute(
@@ -66,6 +72,18 @@ class Database:
     def interrupt(self) -> None:
         with suppress(duckdb.ConnectionException):
             self._connection.interrupt()
+
+    def fraction_done(self) -> float | None:
+        """Of the running query."""
+        with suppress(duckdb.Error):
+            percent = self._connection.query_progress()
+            return percent / 100 if percent >= 0 else None
+        return None
+
+    def clean_up(self, statement: str) -> None:
+        """Runs also after an interrupt. A failed transaction refuses it, and will be rolled back."""
+        with suppress(duckdb.Error):
+            self._connection.execute(statement)
 
     def run(self, sql: Sql, values: Values) -> Rows | None:
         """Run one statement. None if it has no rows to show, as for SET or CREATE."""
@@ -170,8 +188,7 @@ class Database:
         try:
             yield
         finally:
-            with suppress(duckdb.Error):  # as in `registered`
-                self._connection.execute(f"DROP TABLE {name}")
+            self.clean_up(f"DROP TABLE {name}")
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
@@ -179,17 +196,20 @@ class Database:
         if self._in_transaction():
             yield
             return
+        changes = Database.schema_changes
         try:
             self.rows(Sql("BEGIN"), {})
             self._transaction_is_open = True
             yield
-            self.rows(Sql("COMMIT"), {})
+            with self._calling(Sql()):
+                self._connection.commit()
         except BaseException:
             with suppress(duckdb.Error):  # a failed COMMIT has ended the transaction already
                 self._connection.rollback()
             raise
         finally:
             self._transaction_is_open = False
+            Database.schema_changes += changes != Database.schema_changes
 
     def _in_transaction(self) -> bool:
         if self._transaction_is_open is None:
@@ -201,8 +221,11 @@ class Database:
     @contextmanager
     def _calling(self, sql: Sql) -> Iterator[None]:
         self._check_interrupt()
-        with reported(sql), _on_ctrl_c(self.interrupt):
-            yield
+        try:
+            with reported(sql), _on_ctrl_c(self.interrupt):
+                yield
+        finally:
+            Database.schema_changes += _CHANGES_SCHEMA.match(sql.text) is not None
 
     def _relation(self, sql: Sql, values: Values) -> duckdb.DuckDBPyRelation:
         used = self._used(sql, values)

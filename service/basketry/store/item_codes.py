@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -42,12 +43,30 @@ def find_named_items(
             )
             if database.binds(query, values):
                 rows = database.rows(query, values)
+                if len(test.items) > 1:
+                    rows = _as_one_list(test, rows, items, bound, database, values)
                 named[test] = [
                     NamedItem(text, frozenset(found or ()))
                     for text, found in rows
                     if text is not None
                 ]
     return named
+
+
+def _as_one_list(
+    test: ItemTest,
+    rows: list[tuple[Any, ...]],
+    items: Sql,
+    bound: BoundQuery,
+    database: Database,
+    values: Values,
+) -> list[tuple[Any, ...]]:
+    """IN gives its whole list one type and collation, so it may match other items than `=` does."""
+    listed = ", ".join(test.items)
+    query = compose("SELECT list(code) FROM {} WHERE item IN ({})", items, listed)
+    (codes,) = database.row(within_scopes(bound.query.relation.scopes, query), values)
+    is_same = set(codes or ()) == {code for _, found in rows for code in found or ()}
+    return rows if is_same else [(listed, codes)]
 
 
 def _lookup(test: ItemTest, items: Sql, has_one_consequent: bool) -> Sql:

@@ -1,0 +1,1 @@
+"""Reads transaction data as people have it into a table, all or nothing."""

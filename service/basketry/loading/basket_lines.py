@@ -1,0 +1,100 @@
+"""Reads files with a basket on each line: ragged or padded CSV, FIMI and SPMF."""
+
+import re
+from itertools import islice, takewhile
+from pathlib import Path
+
+from basketry.loading.head import Head
+from basketry.loading.incoming import BadInput, Reading, complain
+from basketry.loading.layout import Shape
+from basketry.loading.text_tables import data_rows, is_plain, read_csv_sql
+from basketry.sqltext import Sql, quote_text
+
+_NEVER, _ITEM_END, _LINE_BREAK = "\x1d", "\x1f", "\x1e"  # control characters, which text has not
+_NAMED_ITEM = re.compile(r"@ITEM=(\d+)=(.*)")
+_SPACES = "' \t\u00a0'"
+
+
+def items_sql(head: Head, shape: Shape, rewrite: bool, reading: Reading) -> str:
+    """The column `items`, as lists of trimmed text."""
+    if head.delimiter == " " and not head.rows:
+        return _fimi_sql(head, rewrite, reading)
+    path, delimiter, has_header, line = (
+        head.source.path,
+        head.delimiter,
+        shape.names is not None,
+        "c0",
+    )
+    if rewrite or head.source.has_quotes or not is_plain(head, shape):
+        path, delimiter, has_header = _rewritten(head, shape, reading), _ITEM_END, False
+        line = f"replace(c0, '{_LINE_BREAK}', chr(10))"
+    mark, nothing = quote_text(delimiter), rf"[\s\x{{{ord(delimiter):x}}}]*"
+    cells = f"string_split({line}, {mark})"
+    if (at := shape.id_column) is not None:
+        cells = f"list_concat({cells}[:{at}], {cells}[{at + 2}:])" if at else f"{cells}[2:]"
+    return (
+        f"SELECT {trimmed_items(cells)} AS items "
+        f"FROM {read_csv_sql(path, 1, _NEVER, has_header, '')} "
+        f"WHERE NOT regexp_full_match(c0, {quote_text(nothing)})"
+    )
+
+
+def trimmed_items(cells: str) -> str:
+    # Trimming is slow, and few items need it.
+    needs_it = "item < '!' OR suffix(item, ' ') OR suffix(item, chr(9)) OR contains(item, chr(160))"
+    trimmed = f"list_transform({cells}, lambda item: CASE WHEN {needs_it} THEN trim(item, {_SPACES}) ELSE item END)"
+    return f"list_filter({trimmed}, lambda item: item <> '')"
+
+
+def with_number_items(select: str, reading: Reading) -> str:
+    """Items that are all plain whole numbers become integers."""
+    if reading.target_types.get("items") == "VARCHAR[]":
+        return select
+    plain = "coalesce(TRY_CAST(item AS BIGINT)::VARCHAR = item, false)"
+    facts = f"SELECT bool_and({plain}), max(abs(TRY_CAST(item AS HUGEINT))) FROM (SELECT unnest(items) AS item FROM {{}})"
+    if not reading.scout.row(Sql(facts.replace("{}", f"({select} LIMIT 2048)")), {})[0]:
+        return select
+    are_numbers, largest = reading.scout.row(Sql(facts.replace("{}", f"({select})")), {})
+    kind = "INTEGER" if are_numbers and largest < 2**31 else "BIGINT"
+    return f"SELECT items::{kind}[] AS items FROM ({select})" if are_numbers else select
+
+
+def _rewritten(head: Head, shape: Shape, reading: Reading) -> Path:
+    path = reading.scratch_path()
+    with path.open("w", encoding="utf-8", newline="") as out:
+        for line, fields in data_rows(head, shape, reading):
+            text = _ITEM_END.join(fields)
+            if text.count(_ITEM_END) >= len(fields) or _NEVER in text or _LINE_BREAK in text:
+                raise BadInput(
+                    f"{head.source.name}, line {line}: an item holds a control character."
+                )
+            if "\n" in text or "\r" in text:
+                text = re.sub(r"\r\n?|\n", _LINE_BREAK, _ITEM_END.join(map(str.strip, fields)))
+            out.write(text + "\n")
+    return path
+
+
+def _fimi_sql(head: Head, rewrite: bool, reading: Reading) -> str:
+    path = head.source.path
+    with path.open(encoding="utf-8") as text:
+        preamble = takewhile(lambda line: not line.strip()[:1].isdigit(), text)
+        names = {match[1]: match[2] for line in preamble if (match := _NAMED_ITEM.match(line))}
+    if rewrite or reading.options.skip:  # for its line ends
+        path = reading.scratch_path()
+        with (
+            head.source.path.open(encoding="utf-8") as text,
+            path.open("w", encoding="utf-8") as out,
+        ):
+            out.writelines(islice(text, reading.options.skip, None))
+    complaint = complain(
+        "Expected item numbers parted by spaces (sequences and utilities cannot be mined)", "", "c0"
+    )
+    line = rf"CASE WHEN regexp_full_match(c0, '[\d \t]*') THEN replace(c0, chr(9), ' ') ELSE {complaint} END"
+    items = f"list_filter(string_split({line}, ' '), lambda item: item <> '')"
+    if str(reading.options.id_column) == "1":
+        items += "[2:]"
+    if names:
+        pairs = ", ".join(f"'{code}': {quote_text(name.strip())}" for code, name in names.items())
+        items = f"list_transform({items}, lambda item: coalesce(MAP {{{pairs}}}[item], item))"
+    rows = read_csv_sql(path, 1, _NEVER, False, "")
+    return rf"SELECT {items} AS items FROM {rows} WHERE NOT regexp_matches(c0, '^\s*([@#%]|$)')"

@@ -1,0 +1,220 @@
+"""Reads a table or query of another database through SQLAlchemy, a batch at a time.
+
+Drivers return Python values, and SQLite's may differ from row to row. So they go to a scratch file
+as text, and each column gets its declared type if that holds all its values, or else one that does.
+"""
+
+import datetime
+import json
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any
+from uuid import UUID
+
+import duckdb
+import pyarrow as pa
+import pyarrow.parquet as pq
+import sqlalchemy
+
+from basketry.loading.incoming import BadInput, Reading, distinct_names, literal_path
+from basketry.sqltext import Sql, quote_name
+
+_BATCH_ROWS = 20_000
+_TYPES: dict[type, str] = {
+    bool: "BOOLEAN",
+    int: "BIGINT",
+    float: "DOUBLE",
+    str: "VARCHAR",
+    Decimal: "DECIMAL",
+    datetime.date: "DATE",
+    datetime.datetime: "TIMESTAMP",
+    datetime.time: "TIME",
+    datetime.timedelta: "INTERVAL",
+    UUID: "UUID",
+    bytes: "BLOB",
+    memoryview: "BLOB",
+    dict: "JSON",
+}
+_SQLITE_TYPES = {
+    "INTEGER": "BIGINT",
+    "SMALLINT": "BIGINT",
+    "FLOAT": "DOUBLE",
+}  # all are 64 bits there
+
+
+@dataclass
+class _Column:
+    declared: str | None
+    seen: set[str] = field(default_factory=set)
+    whole_digits: int = 0
+    decimals: int = 0
+
+    def spell(self, values: Sequence[Any]) -> list[str | None]:
+        kinds = set(map(type, values)) - {type(None)}
+        if kinds <= {str}:
+            self.seen |= {"VARCHAR"} if kinds else set()
+            return list(values)
+        return [None if value is None else self._spell(value) for value in values]
+
+    def inferred(self) -> str:
+        if self.seen == {"DECIMAL"} and self.whole_digits + self.decimals <= 38:
+            return f"DECIMAL(38,{self.decimals})"
+        if self.seen == {"BIGINT", "DOUBLE"} and self.whole_digits <= 15:
+            return "DOUBLE"
+        if self.seen == {"BIGINT"} and self.whole_digits > 18:
+            return "HUGEINT"
+        return min(self.seen) if len(self.seen) == 1 and self.seen != {"DECIMAL"} else "VARCHAR"
+
+    def _spell(self, value: Any) -> str:
+        if isinstance(value, dict) or (self.declared == "JSON" and not isinstance(value, str)):
+            self.seen.add("JSON")
+            return json.dumps(value, default=str, ensure_ascii=False)
+        if isinstance(value, list):
+            self.seen.add("LIST")
+            return json.dumps(value, default=str, ensure_ascii=False)
+        kind = _TYPES.get(type(value), "VARCHAR")
+        self.seen.add(kind + "TZ" if getattr(value, "tzinfo", None) else kind)
+        if kind == "BIGINT" and not -(10**15) < value < 10**15:
+            self.whole_digits = max(self.whole_digits, 18 if -(2**63) <= value < 2**63 else 19)
+        elif kind == "DECIMAL":
+            whole, _, fraction = f"{value:f}".lstrip("-").partition(".")
+            self.whole_digits = max(self.whole_digits, len(whole) if value.is_finite() else 99)
+            self.decimals = max(self.decimals, len(fraction))
+            return f"{value:f}"
+        elif kind == "BLOB":
+            return "".join(f"\\x{byte:02X}" for byte in bytes(value))
+        elif kind == "INTERVAL":
+            return f"{value.days} days {value.seconds} seconds {value.microseconds} microseconds"
+        return str(value)
+
+
+def read_database(address: str, table: str | None, reading: Reading) -> str:
+    """A query for the rows."""
+    path, query = reading.scratch_path(), reading.options.query or ""
+    with _connected(address) as connection:
+        declared: list[str | None] = []
+        if not query:
+            query, declared = _table_query(connection, table or "")
+        result = connection.execution_options(
+            stream_results=True, no_parameters=True
+        ).exec_driver_sql(query)
+        names = distinct_names(result.keys())
+        declared = declared or _query_types(connection, result.cursor.description, len(names))
+        columns = [_Column(_in_duckdb(kind, connection.dialect.name)) for kind in declared]
+        schema, rows = pa.schema({f"c{at}": pa.large_string() for at in range(len(names))}), 0
+        with pq.ParquetWriter(path, schema) as writer:
+            for batch in result.partitions(_BATCH_ROWS):
+                reading.check_interrupt()
+                texts = [
+                    column.spell(values)
+                    for column, values in zip(columns, zip(*batch, strict=True), strict=True)
+                ]
+                writer.write_batch(pa.record_batch(texts, schema=schema))
+                rows += len(batch)
+                reading.progress.begin(f"Reading the database ({rows:,} rows)")
+    source = f"read_parquet({literal_path(path)}, hive_partitioning = false)"
+    casts = (_cast(f"c{at}", column, source, reading) for at, column in enumerate(columns))
+    return f"SELECT {', '.join(f'{cast} AS {quote_name(name)}' for cast, name in zip(casts, names, strict=True))} FROM {source}"
+
+
+@contextmanager
+def _connected(address: str) -> Iterator[sqlalchemy.Connection]:
+    """Nothing is committed there, and no password gets into a message."""
+    try:
+        url = sqlalchemy.make_url(address)
+    except (sqlalchemy.exc.ArgumentError, ValueError):
+        hint = "Write it as postgresql://user:password@host/database or sqlite:///file.db."
+        raise BadInput("The database URL is malformed.", hint=hint) from None
+    if "@" in (url.host or ""):
+        raise BadInput(
+            "The database URL has more than one @.", hint="Write an @ in a password as %40."
+        )
+    if (
+        url.get_backend_name() == "sqlite"
+        and not os.path.exists(url.database or "")
+        and "uri" not in url.query
+    ):
+        raise BadInput(f"There is no file {url.database}.", sqlstate="58P01")
+    secrets = [
+        url.password,
+        *(value for values in url.normalized_query.values() for value in values if len(value) > 3),
+    ]
+    try:
+        engine = sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool)
+        with engine.connect() as connection:
+            yield connection
+    except (sqlalchemy.exc.SQLAlchemyError, ImportError) as error:
+        message = str(getattr(error, "orig", None) or error).strip()
+        for secret in filter(None, secrets):
+            message = message.replace(str(secret), "***")
+        hint = (
+            "Install the database's Python driver with pip."
+            if isinstance(error, ImportError)
+            else None
+        )
+        raise BadInput(
+            f"The {url.get_backend_name()} database cannot be read: {message}",
+            hint=hint,
+            sqlstate="HV000",
+        ) from None
+
+
+def _table_query(connection: sqlalchemy.Connection, table: str) -> tuple[str, list[str | None]]:
+    inspector = sqlalchemy.inspect(connection)
+    schema, _, name = ("", "", table) if inspector.has_table(table) else table.rpartition(".")
+    if not inspector.has_table(name, schema or None):
+        listed = ", ".join(sorted(inspector.get_table_names() + inspector.get_view_names())[:20])
+        problem = f"The database has no table {table}." if table else "Which rows of the database?"
+        raise BadInput(problem, hint=f"Use --query, or --source-table with one of: {listed}.")
+    declared: list[str | None] = []
+    for column in inspector.get_columns(name, schema or None):
+        declared.append(None)
+        with suppress(sqlalchemy.exc.CompileError):
+            declared[-1] = column["type"].compile(connection.dialect)
+    quote = connection.dialect.identifier_preparer.quote_identifier
+    return f"SELECT * FROM {'.'.join(map(quote, filter(None, (schema, name))))}", declared
+
+
+def _query_types(
+    connection: sqlalchemy.Connection, description: Any, count: int
+) -> list[str | None]:
+    if connection.dialect.name != "postgresql" or not description:
+        return [None] * count
+    named = sqlalchemy.text("SELECT format_type(:oid, NULL)")
+    kinds = [connection.execute(named, {"oid": column[1]}).scalar_one() for column in description]
+    return [
+        f"numeric({column[4]},{column[5]})" if kind == "numeric" and column[4] else kind
+        for kind, column in zip(kinds, description, strict=True)
+    ]
+
+
+def _in_duckdb(declared: str | None, dialect: str) -> str | None:
+    if declared is None or declared.upper() in ("NUMERIC", "DECIMAL", "BIT"):
+        return None
+    try:
+        kind = str(duckdb.sqltype(declared.upper().replace("JSONB", "JSON")))
+    except duckdb.Error:
+        return None
+    return _SQLITE_TYPES.get(kind, kind) if dialect == "sqlite" else kind
+
+
+def _cast(value: str, column: _Column, source: str, reading: Reading) -> str:
+    inferred, declared = column.inferred(), column.declared
+    if inferred == "LIST":
+        return f"{value}::JSON::{declared if declared and declared.endswith('[]') else 'VARCHAR[]'}"
+    if declared is None or declared == inferred:
+        return f"{value}::{inferred}"
+    same_as = (
+        "TIMESTAMPTZ"
+        if inferred == "VARCHAR" and declared.startswith(("DATE", "TIMESTAMP"))
+        else inferred
+    )
+    if declared == "BOOLEAN":
+        holds = f"lower({value}) IN ('0', '1', 'true', 'false')"
+    else:
+        holds = f"TRY_CAST(TRY_CAST({value} AS {declared})::VARCHAR AS {same_as}) = TRY_CAST({value} AS {same_as})"
+    check = f"SELECT count(*) = 0 FROM {source} WHERE {value} IS NOT NULL AND ({holds}) IS NOT TRUE"
+    return f"{value}::{declared if reading.scout.row(Sql(check), {})[0] else inferred}"

@@ -1,0 +1,75 @@
+"""What every reader works with, and what it hands to the writer."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from itertools import count
+from pathlib import Path
+
+from basketry.errors import Error
+from basketry.loading.options import Options
+from basketry.progress import Progress
+from basketry.sqltext import quote_text
+from basketry.store.database import Database
+
+BAD_VALUE = "\x1f"  # parts the complaint, the column and the value, in an error raised from SQL
+
+Locate = Callable[[str, str], str | None]  # where a column has a value, in the source
+
+
+class BadInput(Error):
+    sqlstate = "22P04"
+
+
+@dataclass(frozen=True)
+class Reading:
+    options: Options
+    scout: Database  # a private one: failed trials must not abort the user's transaction
+    folder: Path  # for scratch files
+    progress: Progress
+    check_interrupt: Callable[[], None]
+    target_types: dict[str, str]  # by lower-case name, when appending
+    notices: list[str] = field(default_factory=list)
+    _numbers: "count[int]" = field(default_factory=count)
+
+    def scratch_path(self) -> Path:
+        return self.folder / str(next(self._numbers))
+
+
+@dataclass(frozen=True)
+class Incoming:
+    """A query for the rows. For the layouts of baskets it has just the column `items`."""
+
+    select: str
+    layout: str
+    locate: Locate = lambda column, value: None
+
+
+def complain(complaint: str, column: str, value: str) -> str:
+    """SQL that fails the load over a value."""
+    return f"error({quote_text(complaint + BAD_VALUE + column + BAD_VALUE)} || {value}::VARCHAR)"
+
+
+def located(error: Error, locate: Locate) -> Error:
+    """The error of a `complain`, with the file and line of its value. Any other stays as it is."""
+    if error.message.count(BAD_VALUE) < 2:
+        return error
+    complaint, column, value = error.message.split(BAD_VALUE, 2)
+    place = locate(column, value)
+    return BadInput(f"{f'{place}: ' if place else ''}{complaint}, but found '{value[:80]}'.")
+
+
+def literal_path(path: Path) -> str:
+    """As an argument for DuckDB's readers, which would take brackets and stars for a pattern."""
+    return quote_text(
+        "".join(f"[{each}]" if each in "[*?" else each for each in str(path.absolute()))
+    )
+
+
+def distinct_names(names: Iterable[str]) -> list[str]:
+    taken: dict[str, str] = {}
+    for number, name in enumerate(names, 1):
+        name = " ".join(name.split()) or f"column{number}"
+        choices = (f"{name}_{suffix}" if suffix else name for suffix in count())
+        free = next(choice for choice in choices if choice.lower() not in taken)
+        taken[free.lower()] = free
+    return list(taken.values())

@@ -1,0 +1,83 @@
+"""One load, from its sources to its summary."""
+
+import os
+import re
+import tempfile
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from basketry.errors import InvalidValue
+from basketry.loading.files import expand
+from basketry.loading.incoming import BadInput, Incoming, Reading
+from basketry.loading.options import Options
+from basketry.loading.readers import from_typed, read_files
+from basketry.loading.summary import LoadSummary, summarise
+from basketry.loading.writer import existing_columns, write
+from basketry.session import Session
+
+Sources = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
+
+_URL = re.compile(r"[\w+]{2,}://")
+
+
+def load(sources: Sources, options: Options, session: Session) -> LoadSummary:
+    names = _names(sources)
+    is_database = any(map(_URL.match, names))
+    if is_database and len(names) > 1:
+        raise InvalidValue("A database URL must be the only source.")
+    names = names if is_database else expand(names)
+    table = table_name(names, options)
+    database, progress = session.database, session.workers.progress
+    existing = existing_columns(table, options, database)
+    with ExitStack() as cleanup:
+        try:
+            folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="basketry-")))
+            scout = cleanup.enter_context(session.private_database())
+            reading = Reading(options, scout, folder, progress, session.workers.check, existing)
+            incoming = (
+                _read_database(names[0], reading) if is_database else read_files(names, reading)
+            )
+        except OSError as error:
+            where = error.filename or f"The scratch folder {tempfile.gettempdir()}"
+            raise BadInput(f"{where}: {error.strerror or error}.", sqlstate="58030") from None
+        with database.snapshot():
+            progress.begin(f"Writing {table}", database.fraction_done)
+            rows = write(incoming, table, existing, database)
+            progress.begin("Counting baskets and items", database.fraction_done)
+            return summarise(table, incoming.layout, rows, reading.notices, database)
+
+
+def table_name(names: list[str], options: Options) -> str:
+    if options.table:
+        return options.table
+    if _URL.match(names[0]):
+        return (options.source_table or "imported").rpartition(".")[2]
+    stem = Path(names[0]).name.partition(".")[0]
+    return (
+        re.sub(r"\W+", "_", stem if len(names) == 1 else stem.rstrip("0123456789-_"))
+        .strip("_")
+        .lower()
+        or "imported"
+    )
+
+
+def _names(sources: Sources) -> list[str]:
+    listed = [sources] if isinstance(sources, str | os.PathLike) else sources
+    if (
+        not isinstance(listed, Sequence)
+        or not listed
+        or not all(isinstance(each, str | os.PathLike) for each in listed)
+    ):
+        hint = "For a data frame, use register()."
+        raise InvalidValue(
+            "load() takes a path, a pattern, a database URL, or a list of paths.", hint=hint
+        )
+    return [os.fspath(each) for each in listed]
+
+
+def _read_database(url: str, reading: Reading) -> Incoming:
+    from basketry.loading.databases import read_database  # SQLAlchemy is slow to import
+
+    options = reading.options
+    return from_typed(read_database(url, options.source_table or options.table, reading), reading)

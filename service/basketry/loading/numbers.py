@@ -1,0 +1,88 @@
+"""Which text columns hold numbers or truth values. Each value vouches for some readings, as bits."""
+
+from basketry.loading.incoming import BadInput
+
+INTEGER, POINT, COMMA, BOOLEAN, NO_POINT, NO_COMMA, MISSING = (1 << bit for bit in range(7))
+MISSING_WORDS = "('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', '\\n')"
+
+_ANY = 2 * MISSING - 1
+_WHOLE = INTEGER | POINT | COMMA | NO_POINT | NO_COMMA
+
+
+def _pattern(mark: str, grouping: str) -> str:
+    """No leading zero, no more digits than a DOUBLE keeps, and no bare exponent as in 12E3."""
+    whole = rf"(0|[1-9]\d{{0,14}}|[1-9]\d{{0,2}}(\{grouping}\d{{3}}){{1,4}})"
+    fraction = rf"\{mark}\d{{1,20}}"
+    return rf"-?({whole}({fraction})?|{fraction}|\d{fraction}[eE][-+]?\d\d?|\d[eE][-+]\d\d?)"
+
+
+def vouch_sql(value: str) -> str:
+    """An aggregate: the readings that fit every value. The common cases come first, for speed."""
+    trimmed = f"trim({value})"
+    tests = {
+        POINT: f"regexp_full_match({trimmed}, '{_pattern('.', ',')}')",
+        COMMA: f"regexp_full_match({trimmed}, '{_pattern(',', '.')}')",
+        INTEGER: f"TRY_CAST({trimmed} AS BIGINT)::VARCHAR = {trimmed}",
+        BOOLEAN: f"lower({trimmed}) IN ('true', 'false')",
+        NO_POINT: f"NOT contains({value}, '.')",
+        NO_COMMA: f"NOT contains({value}, ',')",
+    }
+    bits = " + ".join(f"CASE WHEN {test} THEN {bit} ELSE 0 END" for bit, test in tests.items())
+    return (
+        f"bit_and(CASE WHEN {value} IS NULL THEN {_ANY} "
+        f"WHEN strlen({value}) < 16 AND TRY_CAST({value} AS BIGINT)::VARCHAR = {value} THEN {_WHOLE} "
+        rf"WHEN regexp_full_match({value}, '-?(0|[1-9]\d{{0,14}})\.(\d\d?|\d{{4,20}})') THEN {POINT | NO_COMMA} "
+        f"WHEN lower({trimmed}) IN {MISSING_WORDS} THEN {_ANY} ELSE {bits} END)"
+    )
+
+
+def is_readable(bits: int) -> bool:
+    return bool(bits & (INTEGER | POINT | COMMA | BOOLEAN)) and not bits & MISSING
+
+
+def shown_mark(all_bits: list[int]) -> str | None:
+    """The decimal mark, if some columns leave no doubt and they agree."""
+    marks = {"." for bits in all_bits if bits & (POINT | COMMA | NO_POINT) == POINT}
+    marks |= {"," for bits in all_bits if bits & (POINT | COMMA | NO_COMMA) == COMMA}
+    return marks.pop() if len(marks) == 1 else None
+
+
+def cast_sql(
+    value: str, name: str, bits: int, given: str | None, shown: str | None, delimiter: str
+) -> str:
+    """For a readable column. `given` is the user's decimal mark, and `shown` the file's."""
+    if bits & (BOOLEAN | INTEGER):
+        return (
+            f"TRY_CAST(trim({value}) AS BOOLEAN)"
+            if bits & BOOLEAN
+            else f"TRY_CAST({value} AS BIGINT)"
+        )
+    fitting = [mark for mark, bit in ((".", POINT), (",", COMMA)) if bits & bit]
+    if given and given not in fitting:
+        return value
+    usual = "." if delimiter != ";" and bits & NO_COMMA else None
+    mark = given or (fitting[0] if len(fitting) == 1 else shown or usual)
+    if not given and delimiter == "," and bits & NO_POINT and (mark != "." or shown != "."):
+        if mark == ".":
+            return value  # such as 101,205,310: a list, as likely as a number
+        mark = None
+    if bits & NO_POINT and bits & NO_COMMA:
+        mark = "."
+    if mark is None:
+        raise BadInput(
+            f"Column {name} can be read in two ways: is 1,234 or 1.234 a decimal?",
+            hint=f"Use --decimal . or --decimal , to name the decimal mark, or --split {name} for a list.",
+        )
+    if mark == "." and bits & NO_COMMA:
+        return f"nullif(TRY_CAST({value} AS DOUBLE), 'nan')"
+    plain = (
+        f"replace({value}, ',', '')"
+        if mark == "."
+        else f"replace(replace({value}, '.', ''), ',', '.')"
+    )
+    is_whole = bits & (NO_POINT if mark == "." else NO_COMMA)
+    return (
+        f"TRY_CAST({plain} AS BIGINT)"
+        if is_whole
+        else f"nullif(TRY_CAST({plain} AS DOUBLE), 'nan')"
+    )

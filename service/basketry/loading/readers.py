@@ -1,0 +1,179 @@
+"""Reads files of each format into one query."""
+
+from collections.abc import Callable
+from functools import partial
+
+from basketry.errors import Error, Interrupted
+from basketry.loading.basket_lines import items_sql, with_number_items
+from basketry.loading.files import SourceFile, as_utf8, open_source
+from basketry.loading.head import Head, read_head
+from basketry.loading.incoming import (
+    BAD_VALUE,
+    BadInput,
+    Incoming,
+    Reading,
+    distinct_names,
+    literal_path,
+    located,
+)
+from basketry.loading.layout import Shape, recognise
+from basketry.loading.reshape import in_layout, onehot_sql, with_split_columns
+from basketry.loading.text_tables import cells_sql
+from basketry.loading.typing_text import typed_select
+from basketry.sqltext import Sql, quote_name
+
+_Text = tuple[Head, Shape]
+
+
+def read_files(names: list[str], reading: Reading) -> Incoming:
+    sources = [open_source(name, reading) for name in names]
+    kinds = {"csv" if source.format == "xlsx" else source.format for source in sources}
+    if len(kinds) > 1:
+        raise BadInput(
+            f"The files are of different formats: {', '.join(sorted(kinds))}.",
+            hint="Load each kind on its own, with --append.",
+        )
+    if kinds == {"csv"}:
+        return _read_text(sources, reading)
+    selects = {source.name: _typed_sql(source, reading) for source in sources}
+    return from_typed(_union(selects, reading), reading)
+
+
+def from_typed(select: str, reading: Reading) -> Incoming:
+    return Incoming(*in_layout(with_split_columns(select, reading), reading))
+
+
+def _read_text(sources: list[SourceFile], reading: Reading) -> Incoming:
+    texts: list[_Text] = []
+    for source in sources:
+        if source.format == "xlsx":
+            from basketry.loading.sheets import as_csv
+
+            source = as_csv(source, reading)
+        else:
+            source = as_utf8(source, reading)
+        head, layout = (
+            read_head(source, reading.options),
+            texts[0][1].layout if texts else reading.options.layout,
+        )
+        shape = recognise(head, reading.options, layout) if head.rows else Shape("baskets", 1)
+        if layout not in (None, shape.layout):
+            raise BadInput(
+                f"{source.name} is laid out as {shape.layout}, and the other files as {layout}."
+            )
+        if skipped := [row.line for row in head.rows if row.line < shape.first_line][
+            : -1 if shape.names else None
+        ]:
+            reading.notices.append(
+                f"Lines up to {skipped[-1]} of {source.name} were taken for a title."
+            )
+        texts.append((head, shape))
+    try:
+        select = _text_sql(texts, False, reading)
+    except Error as error:
+        if isinstance(error, BadInput | Interrupted) or BAD_VALUE in error.message:
+            raise located(error, partial(_locate, texts)) from None
+        select = _text_sql(texts, True, reading)  # DuckDB met a row that is not clean
+    return Incoming(select, texts[0][1].layout, partial(_locate, texts))
+
+
+def _text_sql(texts: list[_Text], rewrite: bool, reading: Reading) -> str:
+    layout = texts[0][1].layout
+    if layout == "baskets":
+        select = " UNION ALL ".join(f"({items_sql(*text, rewrite, reading)})" for text in texts)
+    else:
+        names = _common_names(texts)
+        select = " UNION ALL ".join(_in_order(*text, names, rewrite, reading) for text in texts)
+    reading.progress.begin("Checking the rows", reading.scout.fraction_done)
+    if layout == "table":
+        unnamed = {
+            name for name, written in zip(names, _header(texts[0][1]), strict=True) if not written
+        }
+        return with_split_columns(
+            typed_select(select, names, unnamed, texts[0][0].delimiter, reading), reading
+        )
+    reading.scout.row(Sql(f"SELECT count(*) FROM ({select})"), {})
+    if layout == "baskets":
+        return with_number_items(f"FROM ({select})", reading)
+    shape = texts[0][1]
+    items = {
+        name: f"c{at}"
+        for at, name in enumerate(names)
+        if at != shape.id_column
+        and (_header(shape)[at] or any(len(row) > at and row[at] for row in shape.sample))
+    }
+    return onehot_sql(select, items)
+
+
+def _header(shape: Shape) -> list[str]:
+    names = shape.names or [f"column{number + 1}" for number in range(shape.width)]
+    return names + [""] * (shape.width - len(names))
+
+
+def _common_names(texts: list[_Text]) -> list[str]:
+    headers = {head.source.name: distinct_names(_header(shape)) for head, shape in texts}
+    _require_same(headers, lambda names: sorted(map(str.lower, names)))
+    return next(iter(headers.values()))
+
+
+def _in_order(head: Head, shape: Shape, names: list[str], rewrite: bool, reading: Reading) -> str:
+    own = [name.lower() for name in distinct_names(_header(shape))]
+    cells = ", ".join(f"c{own.index(name.lower())} AS c{at}" for at, name in enumerate(names))
+    return f"(SELECT {cells} FROM ({cells_sql(head, shape, rewrite, reading)}))"
+
+
+def _typed_sql(source: SourceFile, reading: Reading) -> str:
+    if source.format == "parquet":
+        return f"FROM read_parquet({literal_path(source.path)})"
+    # Left to itself, DuckDB guesses at dates such as 01/02/11, and judges only the first rows.
+    select = (
+        f"FROM read_json({literal_path(as_utf8(source, reading).path)}, sample_size = -1, compression = 'uncompressed', "
+        "dateformat = '%Y-%m-%d', timestampformat = 'iso', map_inference_threshold = -1, "
+        "field_appearance_threshold = 0, hive_partitioning = false)"
+    )
+    columns = _describe(source.name, select, reading)
+    # A field with both numbers and text comes as JSON, whose text is in quotes.
+    unquoted = {"JSON": "{} ->> '$'", "JSON[]": "list_transform({}, lambda item: item ->> '$')"}
+    entries = (
+        f"{unquoted.get(kind, '{}').format(quote_name(name))} AS {quote_name('items' if name == 'json' else name)}"
+        for name, kind in columns
+    )
+    return f"SELECT {', '.join(entries)} {select}"
+
+
+def _union(selects: dict[str, str], reading: Reading) -> str:
+    columns = {
+        name: [f"{column} {kind}" for column, kind in _describe(name, select, reading)]
+        for name, select in selects.items()
+    }
+    _require_same(columns, lambda entries: sorted(map(str.lower, entries)))
+    return " UNION ALL BY NAME ".join(f"({select})" for select in selects.values())
+
+
+def _describe(name: str, select: str, reading: Reading) -> list[tuple[str, str]]:
+    try:
+        return [(column, str(kind)) for column, kind in reading.scout.describe(Sql(select), {})]
+    except Interrupted:
+        raise
+    except Error as error:
+        raise BadInput(f"{name} cannot be read: {error.message}") from None
+
+
+def _require_same(columns: dict[str, list[str]], key: Callable[[list[str]], object]) -> None:
+    first = next(iter(columns))
+    for name, own in columns.items():
+        if key(own) != key(columns[first]):
+            raise BadInput(
+                f"{name} has the columns ({', '.join(own)}), but {first} has ({', '.join(columns[first])})."
+            )
+
+
+def _locate(texts: list[_Text], column: str, value: str) -> str | None:
+    """Without a column, the value is a whole line."""
+    for head, shape in texts:
+        names = [name.lower() for name in distinct_names(_header(shape))]
+        own = slice(at := names.index(column.lower()), at + 1) if column.lower() in names else slice(None)
+        for line, fields in head.source.rows(head.delimiter, head.trims_starts):
+            if line >= shape.first_line and " ".join(fields[own]).split() == value.split():
+                return f"{head.source.name}, line {line}"
+    return None

@@ -1,0 +1,81 @@
+"""Turns typed or text columns into lists of items."""
+
+from basketry.loading.basket_lines import trimmed_items
+from basketry.loading.incoming import BadInput, Reading, complain
+from basketry.loading.layout import find_index_column, is_onehot
+from basketry.sqltext import Sql, quote_name, quote_text
+
+_TRUE = "('1', '1.0', '1,0', 'true', 't', 'yes', 'y', 'x')"
+_FALSE = "('', '0', '0.0', '0,0', 'false', 'f', 'no', 'n', '?')"
+
+
+def onehot_sql(rows: str, columns: dict[str, str]) -> str:
+    """`columns` has each item's name and its cell, as SQL of type text."""
+    items = []
+    for name, cell in columns.items():
+        word = f"coalesce(lower(trim({cell})), '')"
+        complaint = complain(f"Column {name} of a one-hot table must be true or false", name, cell)
+        items.append(
+            f"CASE WHEN {cell} IN ('0', 'FALSE', 'False') THEN NULL WHEN {word} IN {_TRUE} THEN {quote_text(name)} "
+            f"WHEN {word} NOT IN {_FALSE} THEN {complaint} END"
+        )
+    return f"SELECT list_filter([{', '.join(items)}]::VARCHAR[], lambda item: item IS NOT NULL) AS items FROM ({rows})"
+
+
+def in_layout(select: str, reading: Reading) -> tuple[str, str]:
+    """For a source whose columns have types: the query for its layout, and that layout."""
+    options = reading.options
+    columns = dict(reading.scout.describe(Sql(select), {}))
+    texts = {name: f"{quote_name(name)}::VARCHAR" for name in columns}
+    first_rows = reading.scout.rows(
+        Sql(f"SELECT {', '.join(texts.values())} FROM ({select}) LIMIT 1000"), {}
+    )
+    sample = tuple([cell or "" for cell in row] for row in first_rows)
+    layout = options.layout or ("onehot" if is_onehot(list(columns), sample) else "table")
+    if layout == "table":
+        return select, layout
+    names = list(columns)
+    id_column = (
+        find_index_column(names, sample, options)
+        if layout == "onehot" or options.id_column is not None
+        else None
+    )
+    kept = [name for at, name in enumerate(names) if at != id_column]
+    if layout == "onehot":
+        return onehot_sql(select, {name: texts[name] for name in kept}), layout
+    lists = [name for name in kept if columns[name].id in ("list", "array")]
+    if len(lists) > 1:
+        raise BadInput(f"There are several lists: {', '.join(lists)}.", hint="Use --layout table.")
+    if lists:
+        return f"SELECT {quote_name(lists[0])} AS items FROM ({select})", layout
+    cells = f"[{', '.join(texts[name] for name in kept)}]"
+    return f"SELECT {trimmed_items(cells)} AS items FROM ({select})", layout
+
+
+def with_split_columns(select: str, reading: Reading) -> str:
+    wanted = reading.options.split_columns
+    if not wanted:
+        return select
+    names = [name for name, _ in reading.scout.describe(Sql(select), {})]
+    if unknown := wanted - {name.lower() for name in names}:
+        raise BadInput(
+            f"There is no column {min(unknown)} to split.",
+            hint=f"The columns are {', '.join(names)}.",
+        )
+    lists = (
+        f"{_split_sql(name, reading.options.split_on)} AS {quote_name(name)}"
+        for name in names
+        if name.lower() in wanted
+    )
+    return f"SELECT * REPLACE ({', '.join(lists)}) FROM ({select})"
+
+
+def _split_sql(name: str, separator: str) -> str:
+    text = f"trim({quote_name(name)}::VARCHAR)"
+    complaint = complain(f"Column {name} has a list in brackets that cannot be read", name, text)
+    cells = (
+        f"CASE WHEN NOT (prefix({text}, '[') AND suffix({text}, ']')) THEN string_split({text}, {quote_text(separator)}) "
+        f"WHEN json_valid({text}) THEN {text} ->> '$[*]' "
+        f"ELSE coalesce(TRY_CAST({text} AS VARCHAR[]), CASE WHEN {text} IS NOT NULL THEN {complaint} END) END"
+    )
+    return trimmed_items(cells)

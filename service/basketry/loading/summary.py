@@ -1,0 +1,122 @@
+"""What a load left in its table, and a first statement to try on it."""
+
+import re
+from dataclasses import dataclass, field
+
+from basketry.sqltext import Sql, quote_name
+from basketry.store.database import Database
+
+_KEY_NAMES = (
+    r"order|invoice|transaction|basket|receipt|ticket|session|visit|cart|^tid$",
+    r"member|customer|user|client",
+)
+_ITEM_NAMES = (
+    r"(item|product|article)_? ?(name|desc\w*)|description",
+    r"^(item|product|article)s?$",
+    r"item|product|article|sku|code",
+)
+_TAIL = "HAVING size >= 2 ORDER BY support DESC LIMIT 10"
+
+
+@dataclass(frozen=True)
+class LoadSummary:
+    """`baskets` and `items` are counted over the whole table, as `statement` would see it."""
+
+    table: str
+    layout: str
+    rows: int  # that were added
+    baskets: int
+    items: int | None  # None for a wide table
+    statement: str
+    notices: list[str] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        items = "" if self.items is None else f" of {self.items:,} different items"
+        return (
+            f"Loaded {self.rows:,} rows into {self.table} (layout {self.layout}). "
+            f"It holds {self.baskets:,} baskets{items}. Try:\n{self.statement};"
+        )
+
+
+def summarise(
+    table: str, layout: str, rows: int, notices: list[str], database: Database
+) -> LoadSummary:
+    source = quote_name(table)
+    columns: dict[str, str] = {
+        name: kind.id for name, kind in database.describe(Sql(f"FROM {source}"), {})
+    }
+    reserved = {
+        word
+        for (word,) in database.rows(
+            Sql(
+                "SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category <> 'unreserved'"
+            ),
+            {},
+        )
+    }
+
+    def spell(name: str) -> str:
+        return (
+            name
+            if re.fullmatch(r"[A-Za-z_]\w*", name) and name.lower() not in reserved
+            else quote_name(name)
+        )
+
+    lists = [name for name, kind in columns.items() if kind in ("list", "array")]
+    keys, item = ([], lists[0]) if lists else _order_line_columns(source, columns, database)
+    baskets, items, subject = "count(*)", "NULL", "COLUMNS (*)"
+    if item and keys:
+        subject = f"{spell(item)} PER {', '.join(map(spell, keys))}"
+        known = " AND ".join(f"{spell(key)} IS NOT NULL" for key in keys)
+        baskets, items = (
+            f"count(DISTINCT ({', '.join(map(spell, keys))})) FILTER ({known})",
+            f"count(DISTINCT {spell(item)})",
+        )
+    elif item:
+        subject, items = (
+            spell(item),
+            f"(SELECT count(DISTINCT item) FROM (SELECT unnest({spell(item)}) AS item FROM {source}))",
+        )
+    counts = database.row(Sql(f"SELECT {baskets}, {items} FROM {source}"), {})
+    statement = f"MINE ITEMSETS OF {subject} FROM {spell(table)} {_TAIL}"
+    return LoadSummary(table, layout, rows, counts[0], counts[1], statement, notices)
+
+
+def _order_line_columns(
+    source: str, columns: dict[str, str], database: Database
+) -> tuple[list[str], str | None]:
+    """The likeliest basket key and item, going by names and by which values repeat."""
+    names = [
+        name
+        for name, kind in columns.items()
+        if not re.match("date|time|bool|double|float|decimal", kind)
+    ]
+    if not names:
+        return [], None
+    counts = ", ".join(
+        f"count(DISTINCT {quote_name(name)}) < count({quote_name(name)})" for name in names
+    )
+    repeats = database.row(Sql(f"SELECT {counts} FROM (FROM {source} LIMIT 20000)"), {})
+    repeating = [name for name, does in zip(names, repeats, strict=True) if does]
+
+    def named(patterns: tuple[str, ...], choices: list[str]) -> str | None:
+        return next(
+            (name for pattern in patterns for name in choices if re.search(pattern, name.lower())),
+            None,
+        )
+
+    key = named(
+        (*_KEY_NAMES, r"(^|_)id$"),
+        [name for name in repeating if not named(_ITEM_NAMES[:2], [name])],
+    )
+    if key is None and len(columns) == 2 and next(iter(columns)) in repeating:
+        key = next(iter(columns))
+    others = [name for name in names if name != key]
+    item = named(_ITEM_NAMES, others) or next(
+        (name for name in others if columns[name] == "varchar"), next(iter(others), None)
+    )
+    if key is None or item is None:
+        return [], None
+    days = [name for name, kind in columns.items() if kind == "date"]
+    is_person = not named(_KEY_NAMES[:1], [key]) and named(_KEY_NAMES[1:], [key])
+    return [key, *days[:1]] if is_person else [key], item

@@ -1,0 +1,104 @@
+"""Reads the cells of CSV tables as text.
+
+DuckDB reads a clean file where it lies. Any other is first written out again, row by row, which
+also finds the line of a bad row.
+"""
+
+import csv
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from basketry.loading.files import MAX_LINE_BYTES
+from basketry.loading.head import Head
+from basketry.loading.incoming import BadInput, Reading, literal_path
+from basketry.loading.layout import Shape
+from basketry.sqltext import quote_text
+
+_TOTAL = re.compile(r"(grand )?(total|sum)s?:?", re.IGNORECASE)
+_FIGURE = re.compile(r"[-\d., ]*")
+
+
+def is_plain(head: Head, shape: Shape) -> bool:
+    return (
+        shape.first_line == 1 + (shape.names is not None)
+        and not head.trims_starts
+        and head.delimiter.isascii()
+    )
+
+
+def read_csv_sql(path: Path, width: int, delimiter: str, has_header: bool, quote: str = '"') -> str:
+    columns = ", ".join(f"c{at}: 'VARCHAR'" for at in range(width))
+    return (
+        f"read_csv({literal_path(path)}, auto_detect = false, columns = {{{columns}}}, "
+        f"delim = {quote_text(delimiter)}, quote = '{quote}', escape = '{quote}', header = {has_header}, "
+        f"strict_mode = true, hive_partitioning = false, compression = 'none', max_line_size = {MAX_LINE_BYTES}, "
+        f"buffer_size = {2 * MAX_LINE_BYTES})"
+    )
+
+
+def cells_sql(head: Head, shape: Shape, rewrite: bool, reading: Reading) -> str:
+    """The columns c0, c1, ..., without empty rows, repeated headers, or a last row of totals."""
+    if rewrite or not is_plain(head, shape):
+        rows = read_csv_sql(_rewritten(head, shape, reading), shape.width, ",", False)
+    else:
+        rows = read_csv_sql(head.source.path, shape.width, head.delimiter, shape.names is not None)
+    filled = " OR ".join(f"c{at} IS NOT NULL AND trim(c{at}) <> ''" for at in range(shape.width))
+    conditions = [f"CASE WHEN c0[1] > ' ' THEN true ELSE {filled} END"]
+    for cells in filter(
+        None, [shape.names if shape.width > 1 else None, _totals(head, shape, reading)]
+    ):
+        differs = (
+            f"coalesce(trim(c{at}), '') <> {quote_text(cell)}" for at, cell in enumerate(cells)
+        )
+        quick = f"NOT contains(c0, {quote_text(cells[0])})"
+        conditions.append(f"CASE WHEN {quick} THEN true ELSE {' OR '.join(differs)} END")
+    return f"FROM {rows} WHERE {' AND '.join(conditions)}"
+
+
+def data_rows(head: Head, shape: Shape, reading: Reading) -> Iterator[tuple[int, list[str]]]:
+    reading.progress.begin(f"Tidying {head.source.name}")
+    for line, fields in head.source.rows(head.delimiter, head.trims_starts):
+        if line >= shape.first_line and any(map(str.strip, fields)):
+            if not line % 4096:
+                reading.check_interrupt()
+            yield line, fields
+
+
+def _rewritten(head: Head, shape: Shape, reading: Reading) -> Path:
+    path, width = reading.scratch_path(), shape.width
+    named = len(shape.names) if shape.names else width  # a header may end in spare separators
+    with path.open("w", encoding="utf-8", newline="") as out:
+        writer = csv.writer(out)
+        for line, fields in data_rows(head, shape, reading):
+            if len(fields) != width:
+                if len(fields) < named or any(map(str.strip, fields[width:])):
+                    raise BadInput(
+                        f"{head.source.name}, line {line}: {len(fields)} fields, where the table has {named}.",
+                        hint="Mend the row; or, for a file with a basket on each line, use --layout baskets.",
+                    )
+                fields = (fields + [""] * width)[:width]
+            writer.writerow(fields)
+    return path
+
+
+def _totals(head: Head, shape: Shape, reading: Reading) -> list[str] | None:
+    with head.source.path.open("rb") as stream:
+        stream.seek(max(0, head.source.path.stat().st_size - 8192))
+        lines = stream.read().decode(errors="ignore").splitlines()
+    last = next((line for line in reversed(lines) if line.strip(f"{head.delimiter} ")), "")
+    cells = [cell.strip() for cell in next(csv.reader([last], delimiter=head.delimiter), [])][
+        : shape.width
+    ]
+    label, *figures = [cell for cell in cells if cell] or [""]
+    usual_blanks = max(
+        (row.count("") + shape.width - len(row) for row in shape.sample[:-1]), default=0
+    )
+    is_odd = cells.count("") > usual_blanks or all(
+        row[0].isdigit() for row in shape.sample[:-1][:20]
+    )
+    if not (_TOTAL.fullmatch(label) and all(map(_FIGURE.fullmatch, figures)) and is_odd):
+        return None
+    notice = f"The last row of {head.source.name} holds totals, and was left out."
+    reading.notices.extend([notice] * (notice not in reading.notices))
+    return cells

@@ -1,0 +1,102 @@
+"""Gives text columns their types, judged on all rows. A column that fits none stays text."""
+
+from dataclasses import dataclass, field
+
+from basketry.loading import dates, numbers
+from basketry.loading.incoming import Reading
+from basketry.sqltext import Sql, quote_name
+
+_SAMPLE_ROWS = 2048
+
+
+@dataclass(eq=False)
+class _Column:
+    name: str
+    value: str
+    example: str | None = None
+    bits: int = 0
+    spellings: list[dates.Spelling] = field(default_factory=list)
+    has_time: bool = False
+
+    @property
+    def is_typed(self) -> bool:
+        return numbers.is_readable(self.bits) or bool(self.spellings)
+
+
+def typed_select(
+    raw: str, names: list[str], unnamed: set[str], delimiter: str, reading: Reading
+) -> str:
+    """`raw` has the text columns c0, c1, ... Those that are `unnamed` and empty are left out."""
+    options = reading.options
+    columns = [_Column(name, f"c{at}") for at, name in enumerate(names)]
+    as_text = options.split_columns | {
+        name for name, kind in reading.target_types.items() if kind == "VARCHAR"
+    }
+    judged = [column for column in columns if column.name.lower() not in as_text]
+    sample = f"(FROM ({raw}) LIMIT {_SAMPLE_ROWS})"
+    _find_examples(sample, judged, reading)
+    late = [column for column in judged if column.example is None]
+    _find_examples(f"({raw})", late, reading)
+    for column in judged:
+        column.spellings = dates.spellings_like(column.example or "", options.date_order)
+    # What the first rows already show to be text needs no further look.
+    _judge(sample, [column for column in judged if column not in late], reading)
+    hopeful = [column for column in judged if column.is_typed or (column in late and column.example)]
+    _judge(f"({raw})", hopeful, reading)
+    reading.notices.extend(
+        f"Column {column.name} stays text: it starts with values like {column.example}, but not all are."
+        for column in hopeful
+        if not column.is_typed and column not in late
+    )
+    shown = numbers.shown_mark(
+        [column.bits for column in hopeful if numbers.is_readable(column.bits)]
+    )
+
+    def cast(column: _Column) -> str:
+        if column.spellings:
+            return dates.cast_sql(
+                column.value, column.name, column.example or "", column.spellings, column.has_time
+            )
+        if column.is_typed:
+            return numbers.cast_sql(
+                column.value, column.name, column.bits, options.decimal, shown, delimiter
+            )
+        return column.value
+
+    kept = [
+        column for column in columns if column.example is not None or column.name not in unnamed
+    ]
+    entries = ", ".join(f"{cast(column)} AS {quote_name(column.name)}" for column in kept)
+    return f"SELECT {entries} FROM ({raw})"
+
+
+def _find_examples(rows: str, columns: list[_Column], reading: Reading) -> None:
+    if columns:
+        firsts = (
+            f"any_value(trim({column.value})) FILTER (lower(trim({column.value})) NOT IN {numbers.MISSING_WORDS})"
+            for column in columns
+        )
+        for column, example in zip(
+            columns,
+            reading.scout.row(Sql(f"SELECT {', '.join(firsts)} FROM {rows}"), {}),
+            strict=True,
+        ):
+            column.example = example
+
+
+def _judge(rows: str, columns: list[_Column], reading: Reading) -> None:
+    """It also counts the rows, so that a malformed one shows even if there is nothing to judge."""
+    tests = ["count(*)"]
+    for column in columns:
+        if column.spellings:
+            tests += [spelling.fits_sql(column.value) for spelling in column.spellings]
+            tests.append(f"bool_or(contains({column.value}, ':'))")
+        else:
+            tests.append(numbers.vouch_sql(column.value))
+    answers = iter(reading.scout.row(Sql(f"SELECT {', '.join(tests)} FROM {rows}"), {})[1:])
+    for column in columns:
+        if column.spellings:
+            column.spellings = [spelling for spelling in column.spellings if next(answers)]
+            column.has_time = next(answers)
+        else:
+            column.bits = next(answers)

@@ -1,0 +1,79 @@
+"""Puts the incoming rows into their table, in one statement."""
+
+from basketry.errors import Error
+from basketry.loading.incoming import BadInput, Incoming, complain, located
+from basketry.loading.options import Options
+from basketry.sqltext import Sql, quote_name
+from basketry.store.database import Database
+
+
+def existing_columns(table: str, options: Options, database: Database) -> dict[str, str]:
+    """The types of the table to append to, by lower-case name. Refuses what may not be written."""
+    query = Sql(
+        "SELECT table_type, table_catalog FROM information_schema.tables WHERE lower(table_name) = lower($name) "
+        "AND (table_catalog = 'temp' OR table_catalog = current_database() AND table_schema = current_schema())"
+    )
+    found = database.rows(query, {"name": table})
+    if found and (found[0][0] == "VIEW" or len(found) > 1 or found[0][1] == "temp"):
+        raise Error(
+            f"{table} is a view or a temporary table.",
+            hint="Choose another name with --table.",
+            sqlstate="42809",
+        )
+    if found and not (options.append or options.replace):
+        raise Error(
+            f"The table {table} already exists.",
+            hint="Use --append or --replace, or another --table.",
+            sqlstate="42P07",
+        )
+    if not found or options.replace:
+        return {}
+    return {
+        name.lower(): str(kind)
+        for name, kind in database.describe(Sql(f"FROM {quote_name(table)}"), {})
+    }
+
+
+def write(incoming: Incoming, table: str, existing: dict[str, str], database: Database) -> int:
+    """Returns the number of rows added."""
+    name, select = quote_name(table), incoming.select
+    if incoming.layout != "table":
+        last = 0
+        if "basket_id" in existing:
+            (last,) = database.row(
+                Sql(f"SELECT coalesce(max(basket_id)::BIGINT, 0) FROM {name}"), {}
+            )
+        select = f"SELECT {last} + row_number() OVER () AS basket_id, items FROM ({select})"
+    statement = f"CREATE OR REPLACE TABLE {name} AS {select}"
+    if existing:
+        statement = f"INSERT INTO {name} BY NAME {_converted(select, table, existing, database)}"
+    try:
+        return int(database.row(Sql(statement), {})[0])
+    except Error as error:
+        raise located(error, incoming.locate) from None
+
+
+def _converted(select: str, table: str, existing: dict[str, str], database: Database) -> str:
+    columns = {name: str(kind) for name, kind in database.describe(Sql(select), {})}
+    if set(map(str.lower, columns)) != set(existing):
+        raise BadInput(
+            f"The source has the columns ({', '.join(columns)}), but {table} has ({', '.join(existing)})."
+        )
+    entries = []
+    for name, kind in columns.items():
+        value, target = quote_name(name), existing[name.lower()]
+        if kind != target:
+            # A value is kept only if it comes back from the table's type just as it went in.
+            cast = f"TRY_CAST({value} AS {target})"
+            is_kept = f"TRY_CAST({cast} AS {kind}) IS NOT DISTINCT FROM {value}"
+            if target.startswith("VARCHAR") and not kind.startswith(
+                ("VARCHAR", "ENUM", "UUID", "JSON")
+            ):
+                is_kept = f"{value} IS NULL"
+            complaint = complain(
+                f"Column {name} of {table} holds {target} values, and none is rounded or retyped",
+                name, value,
+            )
+            value = f"CASE WHEN {is_kept} THEN {cast} ELSE {complaint} END"
+        entries.append(f"{value} AS {quote_name(name)}")
+    return f"SELECT {', '.join(entries)} FROM ({select})"

@@ -1,0 +1,21 @@
+"""What a connection is doing just now. Another thread may read it at any time."""
+
+from collections.abc import Callable
+
+Measure = Callable[[], float | None]  # the part done, from 0 to 1, if that is known
+
+
+def _unknown() -> None:
+    return None
+
+
+class Progress:
+    def __init__(self) -> None:
+        self._state: tuple[str, Measure] = "", _unknown
+
+    def begin(self, phase: str, measure: Measure = _unknown) -> None:
+        self._state = phase, measure
+
+    def read(self) -> tuple[str, float | None]:
+        phase, measure = self._state
+        return phase, measure()

@@ -1,0 +1,1 @@
+"""Live and materialized views over MINE."""

@@ -1,0 +1,143 @@
+"""A live view is a DuckDB view that runs whatever query a variable holds.
+
+Before a statement, Basketry mines the live views that it may read and puts the SQL over their
+results in those variables. So DuckDB resolves every reference, however it is qualified or nested.
+Without the variable, as in plain DuckDB, the view has the right columns and raises an error.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+from basketry.catalog.names import MARK
+from basketry.catalog.store import MiningView
+from basketry.errors import Error, Interrupted
+from basketry.language.script import Statement
+from basketry.language.tokens import Tokens
+from basketry.session import Session
+from basketry.sqltext import Sql, quote_name, quote_text
+from basketry.views.reach import Reach
+
+if TYPE_CHECKING:
+    from basketry.running.statement import MiningStatement
+
+_UNMINED = re.compile(r"^This is a live Basketry view.*\(id ([0-9a-f]{32})\)", re.DOTALL)
+
+
+def view_body(view_id: str, columns: Sequence[tuple[str, object]]) -> str:
+    message = (
+        "This is a live Basketry view: it mines when it is read, which only Basketry can do. "
+        f"Open the database with Basketry and name the view in the query, or materialize it (id {view_id})."
+    )
+    # No column may be a constant, or a filter on it could be folded into an empty answer.
+    typed = ", ".join(f"error(live.reason)::{kind} AS {quote_name(name)}" for name, kind in columns)
+    refusal = f"SELECT {typed} FROM (SELECT {quote_text(message)}) AS live(reason) WHERE error(live.reason)"
+    return f"FROM query(coalesce(getvariable('{MARK}{view_id}'), {quote_text(refusal)}))"
+
+
+class LiveViews:
+    """Mines views on behalf of one statement."""
+
+    def __init__(self, session: Session, cleanup: ExitStack) -> None:
+        self._session, self._cleanup = session, cleanup
+        self.reach = Reach(session)
+        self._met: set[MiningView] = set()
+        self.failures: dict[str, Error] = {}  # by id; raised only if the view is really read
+        self.notices: list[str] = []
+
+    def provide(self, views: Sequence[MiningView]) -> None:
+        """Make the live ones readable, and first those that they read."""
+        fresh = [view for view in views if not view.is_materialized and view not in self._met]
+        self._met.update(fresh)
+        queries = {}
+        for view in fresh:
+            with self._deferring(view):
+                queries[view] = self.reach.definition(view)
+        reads = {view: set(self.reach.views(query)) - {view} for view, query in queries.items()}
+        if reads:
+            self.provide(list({other: None for others in reads.values() for other in others}))
+        for level in in_levels(reads):
+            for _, neighbours in groupby(level, key=lambda view: (view.database, view.schema)):
+                self._mine({view: queries[view] for view in neighbours})
+
+    def _mine(self, queries: dict[MiningView, Tokens]) -> None:
+        first = next(iter(queries))
+        with self._session.catalog.looking_from(first.database, first.schema):
+            prepared = prepare(list(queries.values()), self._session)
+            for view, run in zip(queries, prepared, strict=True):
+                with self._deferring(view):
+                    variable = quote_name(MARK + view.id)
+                    select = run.resolve(self._cleanup)
+                    self.notices += run.notices
+                    self._session.database.rows(
+                        Sql(f"SET VARIABLE {variable} = $sql"), {"sql": select.text}
+                    )
+                    self._cleanup.callback(
+                        self._session.database.clean_up, f"RESET VARIABLE {variable}"
+                    )
+
+    @contextmanager
+    def naming(self, view: MiningView) -> Iterator[None]:
+        try:
+            yield
+        except Interrupted:
+            raise
+        except Error as error:
+            cause = self.explained(error)
+            message = f"In the view {view.name}: {cause.message}"
+            raise type(cause)(
+                message, at=cause.location, hint=cause.hint, sqlstate=cause.sqlstate
+            ) from None
+
+    @contextmanager
+    def _deferring(self, view: MiningView) -> Iterator[None]:
+        try:
+            with self.naming(view):
+                yield
+        except Error as error:
+            if isinstance(error, Interrupted) or self._session.database.is_aborted():
+                raise
+            self.failures[view.id] = error
+
+    def explained(self, error: Error) -> Error:
+        """The reason why a view could not be mined, in place of the refusal that it then gives."""
+        refusal = _UNMINED.match(error.message)
+        return self.failures.get(refusal[1], error) if refusal else error
+
+
+@contextmanager
+def live_views(session: Session, views: Sequence[MiningView]) -> Iterator[LiveViews]:
+    with session.database.snapshot(), ExitStack() as cleanup:
+        live = LiveViews(session, cleanup)
+        try:
+            live.provide(views)
+            yield live
+        except Error as error:
+            raise live.explained(error) from None
+
+
+def in_levels(reads: dict[MiningView, set[MiningView]]) -> Iterator[list[MiningView]]:
+    """The views, each after those among them that it reads. Views in a circle come last."""
+    waiting = dict(reads)
+    while waiting:
+        level = [view for view, others in waiting.items() if not others & waiting.keys()] or [
+            next(iter(waiting))
+        ]
+        yield level
+        for view in level:
+            del waiting[view]
+
+
+def prepare(queries: list[Tokens], session: Session) -> list["MiningStatement"]:
+    """Mine the queries as one batch, as far as they allow. Each is then ready to `resolve`."""
+    from basketry.running.lookahead import mine_together  # plain SQL needs no numba
+    from basketry.running.statement import MiningStatement
+
+    statements = [Statement(query, {}) for query in queries]
+    ahead = mine_together(statements, session)
+    return [
+        run or MiningStatement.of(statement, session)
+        for statement, run in zip(statements, ahead, strict=True)
+    ]
