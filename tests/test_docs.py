@@ -11,6 +11,8 @@ from pathlib import Path
 
 import pytest
 
+from basketry.cli.dot_commands import COMMANDS
+from basketry.cli.help_text import MINE_HELP
 from tests.test_cli import formatted
 
 ROOT = Path(__file__).parent.parent
@@ -44,3 +46,9 @@ def test_links_lead_somewhere():
     for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
         for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8")):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
+
+
+def test_the_shell_s_help(shop):
+    assert len(shop.sql(MINE_HELP.partition("--sample:")[2])) > 0
+    page = (ROOT / "docs" / "command-line.md").read_text("utf-8")
+    assert [name for name in COMMANDS if f"`{name}" not in page] == []

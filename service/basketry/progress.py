@@ -16,6 +16,10 @@ class Progress:
     def begin(self, phase: str, measure: Measure = _unknown) -> None:
         self._state = phase, measure
 
+    def track(self, measure: Measure) -> None:
+        """A better measure of the same phase."""
+        self._state = self._state[0], measure
+
     def read(self) -> tuple[str, float | None]:
         phase, measure = self._state
         return phase, measure()

@@ -3,12 +3,18 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
+from html import escape
 from typing import TYPE_CHECKING, Any
 
 import duckdb
 import pyarrow as pa
 
 from basketry.errors import Error
+from basketry.showing.cells import Preview, preview
+from basketry.showing.html_table import html_table
+from basketry.showing.plot import Plot
+from basketry.showing.plot_data import plot_data
 from basketry.sqltext import quote_name, quote_text
 from basketry.store.database import Rows, private_view
 
@@ -42,6 +48,36 @@ class Result:
 
     def __repr__(self) -> str:
         return f"<basketry.Result: {len(self):,} rows of ({', '.join(self.columns)})>"
+
+    def _repr_html_(self) -> str | None:
+        if self.is_plan:
+            return "".join(f"<pre>{escape(plan)}</pre>" for _, plan in self.fetchall())
+        return html_table(self.columns, self.preview(40, 10)) if self.columns else None
+
+    @property
+    def is_plan(self) -> bool:
+        return self.columns == ["explain_key", "explain_value"]
+
+    def preview(self, all_up_to: int, ends: int) -> Preview:
+        table = self._rows.table
+        if len(table) > all_up_to:
+            table = pa.concat_tables([table.slice(0, ends), table.slice(len(table) - ends)])
+        with Result(replace(self._rows, table=table)).relation() as relation:
+            return preview(relation, len(self))
+
+    def plot(self) -> Plot:
+        """Pictures of itemsets or rules. Jupyter shows them; `save(path)` writes a web page."""
+        try:
+            from basketry.showing.figures import draw
+        except ImportError:
+            hint = 'In a clone of Basketry, run: pip install ".[plot]"'
+            raise Error(
+                "Plots need the extra [plot], which brings Plotly and NetworkX.", hint=hint
+            ) from None
+        if not self.columns:
+            raise Error("This statement gave no rows to plot.")
+        with self.relation() as relation:
+            return Plot(draw(plot_data(relation, self.columns, len(self))))
 
     def arrow(self) -> pa.Table:
         return self._rows.table

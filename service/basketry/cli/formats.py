@@ -10,10 +10,10 @@ from duckdb.sqltypes import DuckDBPyType
 
 from basketry.cli.terminal import printable
 from basketry.result import Result
-from basketry.sqltext import quote_text
+from basketry.showing.cells import is_number
+from basketry.sqltext import quote_name, quote_text
 
 _BATCH_LINES = 16_384
-_NUMBERS = ("int", "integer", "decimal", "float", "double", "bignum")  # how their type names end
 # Characters that take two terminal cells: East Asian scripts, full-width forms and emoji.
 _NOT_WIDE = (
     r"[^\x{1100}-\x{115F}\x{2E80}-\x{A4CF}\x{AC00}-\x{D7A3}\x{F900}-\x{FAFF}\x{FE30}-\x{FE6F}"
@@ -22,7 +22,7 @@ _NOT_WIDE = (
 
 
 def write_result(result: Result, format_name: str, out: BinaryIO) -> None:
-    if result.columns == ["explain_key", "explain_value"] and format_name == "table":
+    if result.is_plan and format_name == "table":
         for _, plan in result.fetchall():
             out.write(f"{printable(plan)}\n".encode())
         out.flush()
@@ -45,7 +45,7 @@ def _write_table(relation: DuckDBPyRelation, names: list[str], out: BinaryIO) ->
         padded = []
         for text, width, kind in zip(texts, widths, relation.types, strict=True):
             gap = f"repeat(' ', {width} - {_width(text)})"
-            padded.append(f"{gap} || {text}" if _is_number(kind) else f"{text} || {gap}")
+            padded.append(f"{gap} || {text}" if is_number(kind) else f"{text} || {gap}")
         return f"rtrim({_joined(padded, '  ')}, ' ')"
 
     _write_heading(relation, line(titles), out)
@@ -62,7 +62,7 @@ def _write_markdown(relation: DuckDBPyRelation, names: list[str], out: BinaryIO)
         return f"'| ' || {_joined(list(inert), ' | ')} || ' |'"
 
     _write_heading(relation, line(list(map(quote_text, names))), out)
-    rules = ("---:" if _is_number(kind) else "---" for kind in relation.types)
+    rules = ("---:" if is_number(kind) else "---" for kind in relation.types)
     out.write(f"| {' | '.join(rules)} |\n".encode())
     _write_lines(relation, line([_readable(*column) for column in _columns(relation)]), out)
     out.write(b"\n")
@@ -97,6 +97,11 @@ def _write_json(relation: DuckDBPyRelation, names: list[str], out: BinaryIO) -> 
     out.write(b"[")
     _write_text(relation, f"{lead} || {_visible(line) if out.isatty() else line}", out)
     out.write(b"\n]\n")
+
+
+def named_columns(relation: DuckDBPyRelation, names: list[str]) -> DuckDBPyRelation:
+    pairs = zip(relation.columns, _distinct(names), strict=True)
+    return relation.project(", ".join(f"{column} AS {quote_name(name)}" for column, name in pairs))
 
 
 def _distinct(names: list[str]) -> list[str]:
@@ -145,10 +150,6 @@ def _joined(texts: list[str], separator: str) -> str:
 
 def _columns(relation: DuckDBPyRelation) -> list[tuple[str, DuckDBPyType]]:
     return list(zip(relation.columns, relation.types, strict=True))
-
-
-def _is_number(kind: DuckDBPyType) -> bool:
-    return kind.id.endswith(_NUMBERS)
 
 
 def _is_nested(kind: DuckDBPyType) -> bool:

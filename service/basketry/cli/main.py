@@ -4,13 +4,18 @@ import argparse
 import gc
 import os
 import sys
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 import basketry
+from basketry.cli.scripts import FORMATS, read_script
 from basketry.cli.terminal import say
 from basketry.errors import Error
+
+if TYPE_CHECKING:
+    from basketry.cli.console import Console
 
 _EXAMPLE = """\
 other commands, each with its own --help:
@@ -57,8 +62,8 @@ def main() -> NoReturn:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="basketry",
-        description="Mine frequent itemsets with SQL. Without -c or -f, the SQL is read from "
-        "standard input.",
+        description="Mine itemsets and rules with SQL. Without -c, -f or a piped script, "
+        "this opens the shell.",
         epilog=_EXAMPLE,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
@@ -72,34 +77,51 @@ def _parser() -> argparse.ArgumentParser:
     what.add_argument("-f", dest="file", metavar="FILE", type=Path, help="run this script")
     parser.add_argument(
         "--format",
-        choices=["table", "csv", "json", "markdown"],
+        choices=FORMATS,
         default="table",
         help="how to print results (default: table)",
+    )
+    parser.add_argument(
+        "-o",
+        dest="output",
+        metavar="FILE",
+        type=Path,
+        help="write the last result: .csv, .json, .parquet, .xlsx",
     )
     parser.add_argument("--version", action="version", version=f"basketry {basketry.__version__}")
     return parser
 
 
 def _run(arguments: argparse.Namespace) -> None:
-    from basketry.cli.formats import write_result  # --help needs no DuckDB
+    def open_console() -> "Console":
+        from basketry.cli.console import Console  # --help and the first prompt need no DuckDB
+        from basketry.cli.dot_commands import run_command
 
-    script = arguments.command if arguments.command is not None else _read_script(arguments.file)
-    with basketry.connect(arguments.database, sample=arguments.sample) as connection:
-        for result in connection.stream(script):
-            for notice in result.notices:
-                say(f"Notice: {notice}")
-            if result.columns:
-                write_result(result, arguments.format, sys.stdout.buffer)
+        connection = basketry.connect(arguments.database, sample=arguments.sample)
+        return Console(connection, run_command, arguments.format)
 
+    has_script = arguments.command is not None or arguments.file or not sys.stdin.isatty()
+    if not has_script and not arguments.output:
+        from basketry.cli.shell import Shell
 
-def _read_script(file: Path | None) -> str:
-    if file is None and sys.stdin.isatty():
-        say("Type SQL, then press Ctrl-D to run it. See basketry --help.")
-    name = file or "standard input"
-    try:
-        return (file.read_bytes() if file else sys.stdin.buffer.read()).decode("utf-8-sig")
-    except OSError as error:
-        raise Error(f"Cannot read {name}: {error.strerror}.") from None
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise Error(f"Line {line} of {name} is not UTF-8 text.", hint="Save it as UTF-8.") from None
+        Shell(open_console).run()
+        sys.stdout.flush()
+        os._exit(0)  # without waiting for kernels that are still being compiled
+    from basketry.cli.dot_commands import Quit
+    from basketry.cli.export import format_of
+
+    if not has_script:
+        raise Error(
+            "-o needs a script, by -c, -f or a pipe.", hint="In the shell, use .output FILE."
+        )
+    if arguments.output:
+        format_of(arguments.output)
+    script = arguments.command if arguments.command is not None else read_script(arguments.file)
+    console = open_console()
+    console.holds_last = arguments.output is not None
+    with console.connection, suppress(Quit):
+        console.run(script)
+    if arguments.output and console.last is None:
+        raise Error(f"The script gave no result to write to {arguments.output}.")
+    if console.last is not None and arguments.output:
+        console.save(console.last, arguments.output)

@@ -85,6 +85,7 @@ class Batch:
         profile = self.profile
         results: dict[int, Patterns] = {}
         with ExitStack() as cleanup:
+            self.workers.progress.begin("Reading baskets", self.database.fraction_done)
             with profile.timing("scan"):
                 scan = Scanner(self.database, self.parameters, self._capacity, self.workers).scan(
                     queries, cleanup

@@ -68,6 +68,7 @@ def derive_rules(
     counted = passes.count(uncounted) if uncounted else {}
     lists = {}
     for task, wish in wishes.items():
+        passes.workers.progress.begin("Making rules")
         with passes.profile.timing("rules"):
             unions = np.flatnonzero(sizes_of(mined[task]) >= wish.least_size)
             index = build_index(

@@ -55,10 +55,12 @@ class Passes:
             loads.append((load, {task: own for task, own in slices.items() if len(own)}))
         return Plan(loads)
 
-    def scan(self, plan: Plan) -> Iterator[tuple[Load, Slices]]:
+    def scan(self, plan: Plan, phase: str = "Mining") -> Iterator[tuple[Load, Slices]]:
         self.profile.scans += 1
-        for planned, slices in plan.loads:
+        for number, (planned, slices) in enumerate(plan.loads):
             self.workers.check()
+            which = f" partition {number + 1:,} of {len(plan.loads):,}" * (len(plan.loads) > 1)
+            self.workers.progress.begin(phase + which)
             self.profile.baskets_read += int(planned.sizes.sum())
             with self.profile.timing("load"):
                 load = self.stage.read(planned)
@@ -90,7 +92,7 @@ class Passes:
         ready = {key: prepare_candidates(own, self.labels) for key, own in different.items()}
         prepared = {task: ready[id(own)] for task, own in candidates.items()}
         totals = {task: np.zeros(len(own.counts), np.int64) for task, own in candidates.items()}
-        for load, slices in self.scan(self.plan(list(candidates))):
+        for load, slices in self.scan(self.plan(list(candidates)), "Counting"):
             with self.profile.timing("count"):
                 counts = self.each(
                     load,

@@ -58,6 +58,17 @@ def split_script(text: str, parameters: Parameters = None) -> list[Statement]:
     return statements
 
 
+def is_complete(text: str) -> bool:
+    """Whether no statement is left unfinished, nor a quote or a comment open."""
+    tokens = tokenize(Sql(f"{text}\n;"))
+    return (
+        len(tokens) > 0
+        and tokens.key(tokens.last - 1) == ";"
+        and (len(tokens) == 1 or tokens.key(tokens.last - 2) == ";")
+        and tokens.span[1] > len(text)
+    )
+
+
 def _by_name(parameters: Parameters) -> dict[str, object]:
     if isinstance(parameters, Mapping):
         return {str(name).lower(): _native(value) for name, value in parameters.items()}

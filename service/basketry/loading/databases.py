@@ -150,14 +150,14 @@ def _connected(address: str) -> Iterator[sqlalchemy.Connection]:
         message = str(getattr(error, "orig", None) or error).strip()
         for secret in filter(None, secrets):
             message = message.replace(str(secret), "***")
-        hint = (
+        advice = (
             "Install the database's Python driver with pip."
             if isinstance(error, ImportError)
             else None
         )
         raise BadInput(
             f"The {url.get_backend_name()} database cannot be read: {message}",
-            hint=hint,
+            hint=advice,
             sqlstate="HV000",
         ) from None
 

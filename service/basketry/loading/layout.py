@@ -21,6 +21,7 @@ _ID_NAME = re.compile(
 _ITEMS_NAME = re.compile(
     r"(items?|products?|articles?|col|column|unnamed|v)[ _:(]*(\d*|s\))|basket"
 )
+_TITLE = re.compile(r"^[#`]|: |\b(19|20)\d\d\b|\b(report|export|data|baskets|transactions)", re.I)
 _MOST_TITLE_ROWS = 30
 
 
@@ -229,9 +230,10 @@ def _stands_out(first: Row, body: list[Row]) -> bool:
     """Whether it shares no item with the others, although practically all of them do."""
     counts = Counter(cell for row in body for cell in set(row.cells))
     loners = sum(all(counts[cell] == 1 for cell in row.cells if cell) for row in body)
+    is_unlikely = len(body) >= 50 and loners <= len(body) // 200
+    reads_as_title = len(first.cells) <= 2 and _TITLE.search(first.cells[0]) is not None
     return (
-        len(body) >= 50
-        and loners <= len(body) // 200
+        (is_unlikely or (reads_as_title and not _TITLE.search(body[-1].cells[0] if body else "#")))
         and _is_novel(first, body)
         and not _is_typed(first.cells)
     )

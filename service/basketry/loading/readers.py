@@ -172,7 +172,11 @@ def _locate(texts: list[_Text], column: str, value: str) -> str | None:
     """Without a column, the value is a whole line."""
     for head, shape in texts:
         names = [name.lower() for name in distinct_names(_header(shape))]
-        own = slice(at := names.index(column.lower()), at + 1) if column.lower() in names else slice(None)
+        own = (
+            slice(at := names.index(column.lower()), at + 1)
+            if column.lower() in names
+            else slice(None)
+        )
         for line, fields in head.source.rows(head.delimiter, head.trims_starts):
             if line >= shape.first_line and " ".join(fields[own]).split() == value.split():
                 return f"{head.source.name}, line {line}"

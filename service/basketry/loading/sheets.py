@@ -13,9 +13,9 @@ def as_csv(source: SourceFile, reading: Reading) -> SourceFile:
     path = reading.scratch_path()
     try:
         with source.path.open("rb") as stream, path.open("w", encoding="utf-8", newline="") as out:
-            book = CalamineWorkbook.from_filelike(stream, load_merged_cells=False)
+            book = CalamineWorkbook.from_filelike(stream)
             name = _choose_sheet(book, source.name, reading.options.sheet)
-            sheet, writer = book.get_sheet_by_name(name), csv.writer(out)
+            sheet, writer = book.get_sheet_by_name(name, load_merged_cells=False), csv.writer(out)
             for row in sheet.iter_rows() if sheet.start else ():
                 reading.check_interrupt()
                 writer.writerow(map(_spell, row))
@@ -31,7 +31,9 @@ def _choose_sheet(book: CalamineWorkbook, label: str, wanted: str | None) -> str
     if wanted is not None:
         choices = [name for name in book.sheet_names if name.lower() == str(wanted).lower()]
     elif len(choices := visible) > 1:
-        choices = [name for name in visible if book.get_sheet_by_name(name).start] or visible[:1]
+        choices = [
+            name for name in visible if book.get_sheet_by_name(name, load_merged_cells=False).start
+        ] or visible[:1]
     if len(choices) != 1:
         problem = "has several sheets with data" if choices else f"has no sheet {wanted}"
         raise BadInput(

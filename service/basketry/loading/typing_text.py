@@ -1,5 +1,6 @@
 """Gives text columns their types, judged on all rows. A column that fits none stays text."""
 
+import re
 from dataclasses import dataclass, field
 
 from basketry.loading import dates, numbers
@@ -41,12 +42,14 @@ def typed_select(
         column.spellings = dates.spellings_like(column.example or "", options.date_order)
     # What the first rows already show to be text needs no further look.
     _judge(sample, [column for column in judged if column not in late], reading)
-    hopeful = [column for column in judged if column.is_typed or (column in late and column.example)]
+    hopeful = [
+        column for column in judged if column.is_typed or (column in late and column.example)
+    ]
     _judge(f"({raw})", hopeful, reading)
     reading.notices.extend(
         f"Column {column.name} stays text: it starts with values like {column.example}, but not all are."
-        for column in hopeful
-        if not column.is_typed and column not in late
+        for column in judged
+        if not column.is_typed and re.fullmatch(r"-?[1-9][\d.,/: -]*", column.example or "")
     )
     shown = numbers.shown_mark(
         [column.bits for column in hopeful if numbers.is_readable(column.bits)]

@@ -72,7 +72,8 @@ def _converted(select: str, table: str, existing: dict[str, str], database: Data
                 is_kept = f"{value} IS NULL"
             complaint = complain(
                 f"Column {name} of {table} holds {target} values, and none is rounded or retyped",
-                name, value,
+                name,
+                value,
             )
             value = f"CASE WHEN {is_kept} THEN {cast} ELSE {complaint} END"
         entries.append(f"{value} AS {quote_name(name)}")

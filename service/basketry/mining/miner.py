@@ -68,6 +68,7 @@ def _prepare(root: Root, goal: Goal, workers: Workers) -> Search:
 
 
 def _run(search: Search, take_share: Callable[[], Share], workers: Workers) -> list[Share]:
+    workers.progress.track(search.fraction_done)
     shares = workers.map(
         lambda _: take_share(), range(min(workers.threads, len(search.root.codes)))
     )

@@ -51,6 +51,9 @@ class Search:
     def overflowed(self) -> bool:
         return bool(self._shared[_FOUND] > self.goal.max_results)
 
+    def fraction_done(self) -> float:
+        return min(1.0, float(self._shared[_NEXT_PIVOT]) / (len(self.root.codes) + 1))
+
     def records(self, sharing: Sharing) -> UInt32s:
         space = allocate_workspace(self.root, self.goal)
         out, depth, written = allocate_recorder(sharing, _FIRST_RECORDS), 0, 0

@@ -1,0 +1,113 @@
+"""Tab completion and highlighting."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+from prompt_toolkit.completion import CompleteEvent, Completer, Completion, PathCompleter
+from prompt_toolkit.document import Document
+from pygments.lexer import inherit, words
+from pygments.lexers.sql import SqlLexer
+from pygments.token import Keyword
+
+from basketry.cli.dot_commands import COMMANDS
+from basketry.cli.scripts import FORMATS
+from basketry.connection import Connection
+from basketry.errors import Error
+from basketry.query import RULE_COLUMNS, RULE_EXTRAS
+from basketry.settings import Settings
+from basketry.sqltext import quote_name
+
+_MINE_WORDS = "MINE ITEMSETS RULES CLOSED MAXIMAL CONSEQUENTS PER COLUMNS QUALIFY MATERIALIZED REFRESH".split()
+_AFTER = {
+    "MINE": ["ITEMSETS", "RULES", "CLOSED ITEMSETS", "MAXIMAL ITEMSETS"],
+    "CLOSED": ["ITEMSETS"],
+    "MAXIMAL": ["ITEMSETS"],
+    "ITEMSETS": ["OF", "WITH"],
+    "RULES": ["OF", "WITH", "CONSEQUENTS UP TO"],
+    "REFRESH": ["MATERIALIZED VIEW", "MATERIALIZED VIEWS"],
+    ".HELP": ["mine"],
+    ".MODE": list(FORMATS),
+    ".TIMER": ["on", "off"],
+}
+_BEFORE_A_TABLE = frozenset(
+    "FROM JOIN INTO TABLE VIEW UPDATE DESCRIBE .SCHEMA .PROFILE \\D".split()
+)
+_PATH_COMMANDS = (".read", ".load", ".output", ".plot", "\\i")
+_CONTEXT = re.compile(r"(?:(?P<before>[.\\]?\w+)\s+|(?P<table>\w+)\.)?(?P<word>\"[^\"]*|\w*)$")
+
+
+class MineLexer(SqlLexer):  # type: ignore[misc]
+    tokens = {"root": [(words(_MINE_WORDS, suffix=r"\b"), Keyword), inherit]}  # noqa: RUF012
+
+
+class SqlCompleter(Completer):
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._keywords = {
+            word.upper() for (word,) in self._rows("SELECT keyword_name FROM duckdb_keywords()")
+        }
+        self._reserved = {
+            word
+            for (word,) in self._rows(
+                "SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category = 'reserved'"
+            )
+        }
+
+    def get_completions(
+        self, document: Document, complete_event: CompleteEvent
+    ) -> Iterator[Completion]:
+        typed = document.text_before_cursor
+        if re.fullmatch(r"\s*\.\w*", typed):
+            yield from _matching(typed.strip(), COMMANDS)
+        elif typed.split(" ")[0] in _PATH_COMMANDS:
+            yield from PathCompleter(expanduser=True).get_completions(
+                Document(typed.split(" ")[-1]), complete_event
+            )
+        elif context := _CONTEXT.search(typed[-200:]):
+            yield from _matching(context["word"], self._choices(context, document.text))
+
+    def _choices(self, context: re.Match[str], text: str) -> list[str]:
+        before, mentioned = (context["before"] or "").upper(), set(re.findall(r"\w+", text.lower()))
+        case = str.lower if context["word"].islower() else str
+        if before in _AFTER:
+            return list(map(case, _AFTER[before]))
+        if before in ("SET", "RESET", "SHOW") and context["word"]:
+            return list(vars(Settings()))
+        columns = self._rows(
+            "SELECT table_name, column_name FROM information_schema.columns WHERE table_schema NOT IN ('_basketry', 'pg_catalog')"
+        )
+        tables = sorted({self._spell(table) for table, _ in columns})
+        if before in _BEFORE_A_TABLE:
+            return tables
+        owners = {(context["table"] or "").lower()} & {
+            table.lower() for table, _ in columns
+        } or mentioned
+        own = [column for table, column in columns if table.lower() in owners] or [
+            column for _, column in columns
+        ]
+        names = list(map(self._spell, own))
+        if context["table"]:
+            return names
+        results = [*RULE_COLUMNS, *RULE_EXTRAS] if "mine" in mentioned else []
+        names = results + names if "having" in mentioned else names + results
+        return [*names, *tables, *map(case, [*_MINE_WORDS, *sorted(self._keywords)])]
+
+    def _spell(self, name: str) -> str:
+        return (
+            name
+            if re.fullmatch(r"[A-Za-z_]\w*", name) and name.lower() not in self._reserved
+            else quote_name(name)
+        )
+
+    def _rows(self, query: str) -> list[tuple[str, ...]]:
+        with suppress(Error):  # as in a failed transaction
+            return self._connection.sql(query).fetchall()
+        return []
+
+
+def _matching(word: str, choices: Iterable[str]) -> Iterator[Completion]:
+    wanted = word.lower().lstrip('"')
+    for choice in dict.fromkeys(choices):
+        if choice.lower().lstrip('"').startswith(wanted) and choice.isprintable():
+            yield Completion(choice, -len(word))

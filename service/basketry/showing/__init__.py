@@ -1,0 +1,1 @@
+"""Results for people: readable cells, HTML tables and plots."""
