@@ -25,6 +25,7 @@ $(BIN)/pip:
 
 .venv/with-core: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable .
+	$(BIN)/python -m compileall -q service
 	@touch $@
 
 .venv/with-%: pyproject.toml | $(BIN)/pip

@@ -6,7 +6,7 @@ import platform
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import batches, pruning, scale, single
+from benchmarks import batches, interfaces, pruning, scale, single
 from benchmarks.data import GENERATED, PUBLIC, find_file
 
 
@@ -19,7 +19,7 @@ def main() -> None:
         help="holds FIMI files such as retail.dat or retail.dat.gz (default: generated data)",
     )
     parser.add_argument(
-        "suite", nargs="?", choices=["single", "batches", "pruning", "scale"], default="single"
+        "suite", nargs="?", choices=["single", "batches", "pruning", "scale", "interfaces"], default="single"
     )
     parser.add_argument("--only", nargs="+", metavar="NAME", help="just these data sets")
     arguments = parser.parse_args()
@@ -41,6 +41,8 @@ def main() -> None:
         batches.run(arguments.data)
     elif arguments.suite == "pruning":
         pruning.run(arguments.data)
+    elif arguments.suite == "interfaces":
+        interfaces.run()
     elif arguments.suite == "scale":
         scale.run()
     else:

@@ -3,9 +3,10 @@
 import re
 from itertools import islice, takewhile
 from pathlib import Path
+from typing import NamedTuple
 
 from basketry.loading.head import Head
-from basketry.loading.incoming import BadInput, Reading, complain
+from basketry.loading.incoming import BadInput, Reading, complain, literal_path
 from basketry.loading.layout import Shape
 from basketry.loading.text_tables import data_rows, is_plain, read_csv_sql
 from basketry.sqltext import Sql, quote_text
@@ -15,27 +16,42 @@ _NAMED_ITEM = re.compile(r"@ITEM=(\d+)=(.*)")
 _SPACES = "' \t\u00a0'"
 
 
-def items_sql(head: Head, shape: Shape, rewrite: bool, reading: Reading) -> str:
-    """The column `items`, as lists of trimmed text."""
+class BasketLines(NamedTuple):
+    lines: str  # a query for the column c0
+    items: str  # an expression over it: a list of trimmed text
+
+
+def numbered_baskets(files: list[BasketLines], reading: Reading) -> str:
+    """The columns `number` and `items`.
+
+    Numbering rows as they stream by would keep DuckDB to one thread. Parquet's come numbered.
+    """
+    selects, before = [], 0
+    for lines, items in files:
+        path = reading.scratch_path()
+        copy = f"COPY ({lines}) TO {quote_text(str(path))} (FORMAT parquet, COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 0)"
+        (count,) = reading.scout.row(Sql(copy), {})
+        rows = f"read_parquet({literal_path(path)}, file_row_number = true, hive_partitioning = false)"
+        selects.append(f"(SELECT {before + 1} + file_row_number AS number, {items} AS items FROM {rows})")
+        before += count
+    return f"FROM ({' UNION ALL '.join(selects)})"
+
+
+def basket_lines(head: Head, shape: Shape, rewrite: bool, reading: Reading) -> BasketLines:
     if head.delimiter == " " and not head.rows:
-        return _fimi_sql(head, rewrite, reading)
-    path, delimiter, has_header, line = (
-        head.source.path,
-        head.delimiter,
-        shape.names is not None,
-        "c0",
-    )
+        return _fimi_lines(head, rewrite, reading)
+    path, delimiter, has_header, line = head.source.path, head.delimiter, shape.names is not None, "c0"
     if rewrite or head.source.has_quotes or not is_plain(head, shape):
         path, delimiter, has_header = _rewritten(head, shape, reading), _ITEM_END, False
         line = f"replace(c0, '{_LINE_BREAK}', chr(10))"
-    mark, nothing = quote_text(delimiter), rf"[\s\x{{{ord(delimiter):x}}}]*"
+    mark, code = quote_text(delimiter), rf"\x{{{ord(delimiter):x}}}"
     cells = f"string_split({line}, {mark})"
     if (at := shape.id_column) is not None:
         cells = f"list_concat({cells}[:{at}], {cells}[{at + 2}:])" if at else f"{cells}[2:]"
-    return (
-        f"SELECT {trimmed_items(cells)} AS items "
-        f"FROM {read_csv_sql(path, 1, _NEVER, has_header, '')} "
-        f"WHERE NOT regexp_full_match(c0, {quote_text(nothing)})"
+    is_untidy = f"regexp_matches(c0, '(^|{code})[\\s\u00a0{code}]|[\\s\u00a0{code}]($|{code})')"
+    return BasketLines(
+        f"FROM {read_csv_sql(path, 1, _NEVER, has_header, '')} WHERE regexp_matches(c0, '[^\\s{code}]')",
+        f"CASE WHEN {is_untidy} THEN {trimmed_items(cells)} ELSE {cells} END",
     )
 
 
@@ -56,7 +72,7 @@ def with_number_items(select: str, reading: Reading) -> str:
         return select
     are_numbers, largest = reading.scout.row(Sql(facts.replace("{}", f"({select})")), {})
     kind = "INTEGER" if are_numbers and largest < 2**31 else "BIGINT"
-    return f"SELECT items::{kind}[] AS items FROM ({select})" if are_numbers else select
+    return f"SELECT number, items::{kind}[] AS items FROM ({select})" if are_numbers else select
 
 
 def _rewritten(head: Head, shape: Shape, reading: Reading) -> Path:
@@ -74,7 +90,7 @@ def _rewritten(head: Head, shape: Shape, reading: Reading) -> Path:
     return path
 
 
-def _fimi_sql(head: Head, rewrite: bool, reading: Reading) -> str:
+def _fimi_lines(head: Head, rewrite: bool, reading: Reading) -> BasketLines:
     path = head.source.path
     with path.open(encoding="utf-8") as text:
         preamble = takewhile(lambda line: not line.strip()[:1].isdigit(), text)
@@ -97,4 +113,4 @@ def _fimi_sql(head: Head, rewrite: bool, reading: Reading) -> str:
         pairs = ", ".join(f"'{code}': {quote_text(name.strip())}" for code, name in names.items())
         items = f"list_transform({items}, lambda item: coalesce(MAP {{{pairs}}}[item], item))"
     rows = read_csv_sql(path, 1, _NEVER, False, "")
-    return rf"SELECT {items} AS items FROM {rows} WHERE NOT regexp_matches(c0, '^\s*([@#%]|$)')"
+    return BasketLines(rf"FROM {rows} WHERE NOT regexp_matches(c0, '^\s*([@#%]|$)')", items)

@@ -37,7 +37,7 @@ class Reading:
 
 @dataclass(frozen=True)
 class Incoming:
-    """A query for the rows. For the layouts of baskets it has just the column `items`."""
+    """A query for the rows. For the layouts of baskets it has `items`, and maybe their `number`."""
 
     select: str
     layout: str

@@ -99,7 +99,7 @@ def _guess_layout(head: Head, start: int, options: Options) -> str:
     lengths = Counter(len(row.cells) for row in head.rows[start:])
     is_packed = sum(all(cells) for cells in sample) >= 0.95 * len(sample)
     is_padded = is_packed and max(lengths.values()) < 0.9 * lengths.total()
-    if _has_item_header(first.cells) and (is_ragged or mixing > 0.3):
+    if _is_item_header(first, body) and (is_ragged or mixing > 0.3):
         return "baskets"
     if named and (named != [0] or not (is_ragged or is_padded) or mixing < 0.3):
         return "table"
@@ -123,7 +123,7 @@ def _basket_shape(head: Head, options: Options) -> Shape:
     rows, name = head.rows, head.source.name
     if options.skip is None:
         top = range(1, min(len(rows), 6))
-        headed = next((at for at in top if _has_item_header(rows[at].cells)), 0)
+        headed = next((at for at in top if _is_item_header(rows[at], rows)), 0)
         gap = max((at for at in top if rows[at].follows_gap), default=0)
         is_title = gap and all(
             len(row.cells) <= 2 and _is_novel(row, rows[gap:]) for row in rows[:gap]
@@ -136,7 +136,7 @@ def _basket_shape(head: Head, options: Options) -> Shape:
         numbered = first.cells[-3:] == [str(at) for at in range(first.fields)][
             -3:
         ] or first.cells == [str(at + 1) for at in range(len(first.cells))]
-        has_header = _has_item_header(first.cells) or (
+        has_header = _is_item_header(first, body) or (
             numbered and not _is_typed([row.cells[-1] for row in body])
         )
         if not has_header and options.skip is None and _stands_out(first, body):
@@ -205,10 +205,15 @@ def _is_typed(cells: list[str]) -> bool:
     return sum(_TYPED.fullmatch(cell) is not None for cell in filled) > 0.8 * len(filled)
 
 
-def _has_item_header(cells: list[str]) -> bool:
-    lowered = [cell.lower() for cell in cells]
-    items = lowered[1:] if len(cells) > 1 and _ID_NAME.fullmatch(lowered[0]) else lowered
-    return all(map(_ITEMS_NAME.fullmatch, items))
+def _is_item_header(row: Row, rows: list[Row]) -> bool:
+    """Such as `id, item 1, item 2`. Items may have such names too, but those recur, in any order."""
+    lowered = [cell.lower() for cell in row.cells]
+    items = lowered[1:] if len(lowered) > 1 and _ID_NAME.fullmatch(lowered[0]) else lowered
+    if not all(map(_ITEMS_NAME.fullmatch, items)):
+        return False
+    numbers = [int(digits[-9:]) for item in items if (digits := re.sub(r"\D", "", item))]
+    counts_up = not numbers or (numbers[0] <= 1 and numbers == list(range(numbers[0], numbers[0] + len(numbers))))
+    return counts_up and _is_novel(row, [other for other in rows if other is not row])
 
 
 def _mixing(sample: list[list[str]]) -> float:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from basketry.errors import Error, Interrupted
-from basketry.loading.basket_lines import items_sql, with_number_items
+from basketry.loading.basket_lines import basket_lines, numbered_baskets, with_number_items
 from basketry.loading.files import SourceFile, as_utf8, open_source
 from basketry.loading.head import Head, read_head
 from basketry.loading.incoming import (
@@ -80,10 +80,11 @@ def _read_text(sources: list[SourceFile], reading: Reading) -> Incoming:
 def _text_sql(texts: list[_Text], rewrite: bool, reading: Reading) -> str:
     layout = texts[0][1].layout
     if layout == "baskets":
-        select = " UNION ALL ".join(f"({items_sql(*text, rewrite, reading)})" for text in texts)
-    else:
-        names = _common_names(texts)
-        select = " UNION ALL ".join(_in_order(*text, names, rewrite, reading) for text in texts)
+        files = [basket_lines(*text, rewrite, reading) for text in texts]
+        reading.progress.begin("Checking the rows", reading.scout.fraction_done)
+        return with_number_items(numbered_baskets(files, reading), reading)
+    names = _common_names(texts)
+    select = " UNION ALL ".join(_in_order(*text, names, rewrite, reading) for text in texts)
     reading.progress.begin("Checking the rows", reading.scout.fraction_done)
     if layout == "table":
         unnamed = {
@@ -93,8 +94,6 @@ def _text_sql(texts: list[_Text], rewrite: bool, reading: Reading) -> str:
             typed_select(select, names, unnamed, texts[0][0].delimiter, reading), reading
         )
     reading.scout.row(Sql(f"SELECT count(*) FROM ({select})"), {})
-    if layout == "baskets":
-        return with_number_items(f"FROM ({select})", reading)
     shape = texts[0][1]
     items = {
         name: f"c{at}"

@@ -43,7 +43,9 @@ def write(incoming: Incoming, table: str, existing: dict[str, str], database: Da
             (last,) = database.row(
                 Sql(f"SELECT coalesce(max(basket_id)::BIGINT, 0) FROM {name}"), {}
             )
-        select = f"SELECT {last} + row_number() OVER () AS basket_id, items FROM ({select})"
+        is_numbered = len(database.describe(Sql(select), {})) > 1
+        number = "number" if is_numbered else "row_number() OVER ()"
+        select = f"SELECT {last} + {number} AS basket_id, items FROM ({select})"
     statement = f"CREATE OR REPLACE TABLE {name} AS {select}"
     if existing:
         statement = f"INSERT INTO {name} BY NAME {_converted(select, table, existing, database)}"

@@ -9,7 +9,8 @@ import plotly.graph_objects as go
 
 from basketry.showing.plot_data import Pattern, PlotData
 
-_BARS, _POINTS, _EDGES, _HEAT_ROWS, _HEAT_COLUMNS = 25, 5000, 30, 25, 40
+_BARS, _POINTS, _EDGES, _HEAT_ROWS, _HEAT_COLUMNS = 25, 5000, 24, 25, 40
+_PARTS_ACROSS, _PART_HEIGHT = 3, 250
 _BLUE, _GREY = "#2c6fad", "#a9b4bf"
 
 
@@ -76,7 +77,7 @@ def _network(data: PlotData) -> go.Figure:
                 *((number, item) for item in rule.consequent),
             ]
         )
-    places = _arrange(graph)
+    places, rows = _arrange(graph)
 
     def dots(nodes: list[Any], **style: Any) -> go.Scatter:
         return go.Scatter(
@@ -85,6 +86,9 @@ def _network(data: PlotData) -> go.Figure:
 
     items = [node for node in graph if isinstance(node, str)]
     names = ["<br>".join(map(_text, textwrap.wrap(item, 18, max_lines=3))) for item in items]
+    # A name goes on the side that its arrows do not come from.
+    pulls = [sum(places[other][1] - places[item][1] for other in networkx.all_neighbors(graph, item)) for item in items]
+    sides = ["bottom center" if pull > 0 else "top center" for pull in pulls]
     traces = [
         dots(
             list(range(len(rules))),
@@ -98,14 +102,14 @@ def _network(data: PlotData) -> go.Figure:
             mode="markers+text",
             marker={"color": _GREY, "size": 6},
             text=names,
-            textposition="top center",
+            textposition=sides,
             textfont_size=11,
             hoverinfo="skip",
             cliponaxis=False,
         ),
     ]
     note = f"{len(rules)} of {data.total:,} rules: those with the highest lift, one for each set of items. Arrows lead through a rule to its consequent."
-    figure = _figure(traces, "The strongest rules", note, 760)
+    figure = _figure(traces, "The strongest rules", note, max(620, 180 + _PART_HEIGHT * rows))
     arrow = {
         "axref": "x",
         "ayref": "y",
@@ -129,20 +133,20 @@ def _network(data: PlotData) -> go.Figure:
     return figure.update_layout(annotations=arrows, xaxis_visible=False, yaxis_visible=False)
 
 
-def _arrange(graph: Any) -> dict[Any, Any]:
+def _arrange(graph: Any) -> tuple[dict[Any, Any], int]:
     """Each connected part in its own cell of a grid; left alone, they would drift far apart."""
     parts = sorted(networkx.weakly_connected_components(graph), key=len, reverse=True)
-    across = 1 + int(max(len(parts) - 1, 0) ** 0.5)
+    across = min(_PARTS_ACROSS, 1 + int(max(len(parts) - 1, 0) ** 0.5))
     places: dict[Any, Any] = {}
     for at, part in enumerate(parts):
         ordered = networkx.Graph(
             [edge for edge in graph.edges if edge[0] in part]
         )  # sets have no fixed order
-        scale = min(0.4, 0.14 * len(part) ** 0.5)
+        scale = min(0.36, 0.13 * len(part) ** 0.5)
         places |= networkx.spring_layout(
             ordered, seed=1, iterations=300, scale=scale, center=(at % across, -(at // across))
         )
-    return places
+    return places, -(-len(parts) // across)
 
 
 def _heat_map(data: PlotData) -> go.Figure:
@@ -197,7 +201,7 @@ def _label_axis(labels: list[str]) -> dict[str, Any]:
         "tickvals": list(range(len(labels))),
         "ticktext": texts,
         "automargin": True,
-        "ticksuffix": " ",
+        "ticklabelstandoff": 6,
     }
 
 
