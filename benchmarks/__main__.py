@@ -19,7 +19,10 @@ def main() -> None:
         help="holds FIMI files such as retail.dat or retail.dat.gz (default: generated data)",
     )
     parser.add_argument(
-        "suite", nargs="?", choices=["single", "batches", "pruning", "scale", "interfaces"], default="single"
+        "suite",
+        nargs="?",
+        choices=["single", "batches", "pruning", "scale", "interfaces"],
+        default="single",
     )
     parser.add_argument("--only", nargs="+", metavar="NAME", help="just these data sets")
     arguments = parser.parse_args()

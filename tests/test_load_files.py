@@ -127,7 +127,10 @@ def test_layouts(load, layout, way):
         ("5,007\n007\n5,7,007\n", [["5", "007"], ["007"], ["5", "7", "007"]]),
         ("1,5,7\n2,7\n3,5,2,7\n4,5\n", [[5, 7], [7], [5, 2, 7], [5]]),
         ('a,"b\nc"\n"b\nc"\nd,a,e\n', [["a", "b\nc"], ["b\nc"], ["d", "a", "e"]]),
-        ("item 7\nitem 1,item 2\nitem 2,item 7,item 1\n", [["item 7"], ["item 1", "item 2"], ["item 2", "item 7", "item 1"]]),
+        (
+            "item 7\nitem 1,item 2\nitem 2,item 7,item 1\n",
+            [["item 7"], ["item 1", "item 2"], ["item 2", "item 7", "item 1"]],
+        ),
         ("a,b\n0,0\n1,0\n", [[], ["a"]]),
     ],
 )

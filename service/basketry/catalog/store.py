@@ -14,10 +14,12 @@ from basketry.store.database import Database
 MIGRATIONS = Path(str(files("basketry.migrations")))
 
 _MARKED = f"""
-    SELECT regexp_extract(sql, '{MARK_PATTERN}', 1) AS id, false, database_name, schema_name, view_name
+    SELECT regexp_extract(sql, '{MARK_PATTERN}', 1) AS id, false,
+           database_name, schema_name, view_name
     FROM duckdb_views() WHERE NOT internal AND id <> ''
     UNION ALL
-    SELECT regexp_extract(sql, '{MARK_PATTERN}', 1) AS id, true, database_name, schema_name, table_name
+    SELECT regexp_extract(sql, '{MARK_PATTERN}', 1) AS id, true,
+           database_name, schema_name, table_name
     FROM duckdb_tables() WHERE id <> ''
     ORDER BY 3, 4, 5"""
 
@@ -70,7 +72,10 @@ class Catalog:
             return
         self._make_current(view.database, create=True)
         kind = "materialized" if view.is_materialized else "live"
-        insert = f"INSERT INTO {_table(view.database)} (id, kind, definition, created_at) VALUES ($id, '{kind}', $definition, now())"
+        insert = (
+            f"INSERT INTO {_table(view.database)} (id, kind, definition, created_at) "
+            f"VALUES ($id, '{kind}', $definition, now())"
+        )
         self.database.rows(Sql(insert), {"id": view.id, "definition": definition})
         self.tidy(view.database)
 
@@ -111,8 +116,11 @@ class Catalog:
         revision, known = self._revision(database), _revisions()
         if revision is not None and revision not in known:
             raise Error(
-                f"The catalog in {database} was written by a newer Basketry (revision {revision}; this one knows up to {known[-1]}).",
-                hint="Upgrade Basketry to use its mining views. Its tables can be read as they are.",
+                f"The catalog in {database} was written by a newer Basketry (revision {revision}; "
+                f"this one knows up to {known[-1]}).",
+                hint=(
+                    "Upgrade Basketry to use its mining views. Its tables can be read as they are."
+                ),
                 sqlstate="55000",
             )
         if revision != known[-1] and (revision or create):
@@ -124,7 +132,8 @@ class Catalog:
 
     def _revision(self, database: str) -> str | None:
         exists = Sql(
-            f"FROM duckdb_tables() WHERE database_name = $name AND schema_name = '{SCHEMA}' AND table_name = 'alembic_version'"
+            f"FROM duckdb_tables() WHERE database_name = $name AND schema_name = '{SCHEMA}' "
+            "AND table_name = 'alembic_version'"
         )
         if not self.database.rows(exists, {"name": database}):
             return None

@@ -18,7 +18,9 @@ from basketry.query import RULE_COLUMNS, RULE_EXTRAS
 from basketry.settings import Settings
 from basketry.sqltext import quote_name
 
-_MINE_WORDS = "MINE ITEMSETS RULES CLOSED MAXIMAL CONSEQUENTS PER COLUMNS QUALIFY MATERIALIZED REFRESH".split()
+_MINE_WORDS = (
+    "MINE ITEMSETS RULES CLOSED MAXIMAL CONSEQUENTS PER COLUMNS QUALIFY MATERIALIZED REFRESH"
+).split()
 _AFTER = {
     "MINE": ["ITEMSETS", "RULES", "CLOSED ITEMSETS", "MAXIMAL ITEMSETS"],
     "CLOSED": ["ITEMSETS"],
@@ -75,7 +77,8 @@ class SqlCompleter(Completer):
         if before in ("SET", "RESET", "SHOW") and context["word"]:
             return list(vars(Settings()))
         columns = self._rows(
-            "SELECT table_name, column_name FROM information_schema.columns WHERE table_schema NOT IN ('_basketry', 'pg_catalog')"
+            "SELECT table_name, column_name FROM information_schema.columns "
+            "WHERE table_schema NOT IN ('_basketry', 'pg_catalog')"
         )
         tables = sorted({self._spell(table) for table, _ in columns})
         if before in _BEFORE_A_TABLE:

@@ -21,13 +21,16 @@ from basketry.errors import Error, InvalidSyntax
 
 _RELATIONS = """
     SELECT if(table_schema = current_schema() AND table_catalog IN (current_database(), 'temp'), '',
-              if(table_catalog = current_database(), '', table_catalog || '.') || table_schema || '.')
+              if(table_catalog = current_database(), '', table_catalog || '.')
+              || table_schema || '.')
            || table_name AS name,
-           CASE WHEN sql LIKE '%''basketry view %' THEN if(table_type = 'VIEW', 'live view', 'materialized view')
+           CASE WHEN sql LIKE '%''basketry view %'
+                THEN if(table_type = 'VIEW', 'live view', 'materialized view')
                 WHEN table_type = 'VIEW' THEN 'view' ELSE 'table' END AS kind,
            estimated_size AS rows, regexp_extract(sql, 'basketry view (\\w+)', 1) AS id
     FROM information_schema.tables JOIN (
-        SELECT database_name, schema_name, table_name AS name, sql, estimated_size FROM duckdb_tables()
+        SELECT database_name, schema_name, table_name AS name, sql, estimated_size
+        FROM duckdb_tables()
         UNION ALL SELECT database_name, schema_name, view_name, sql, NULL FROM duckdb_views()
     ) AS own ON (database_name, schema_name, own.name) = (table_catalog, table_schema, table_name)
     WHERE table_schema NOT IN ('_basketry', 'pg_catalog', 'information_schema')"""
@@ -82,8 +85,10 @@ def _tables(console: Console) -> None:
 
 def _schema(console: Console, *name: str) -> None:
     query = (
-        'SELECT table_name AS "table", column_name AS "column", data_type AS type FROM information_schema.columns '
-        "WHERE table_schema NOT IN ('_basketry', 'pg_catalog') ORDER BY table_catalog, table_schema, table_name, ordinal_position"
+        'SELECT table_name AS "table", column_name AS "column", data_type AS type '
+        "FROM information_schema.columns "
+        "WHERE table_schema NOT IN ('_basketry', 'pg_catalog') "
+        "ORDER BY table_catalog, table_schema, table_name, ordinal_position"
     )
     if name:
         query = (
@@ -93,15 +98,20 @@ def _schema(console: Console, *name: str) -> None:
 
 
 def _views(console: Console) -> None:
-    has_catalog = "FROM duckdb_tables() WHERE (database_name, schema_name, table_name) = (current_database(), '_basketry', 'views')"
+    has_catalog = (
+        "FROM duckdb_tables() WHERE (database_name, schema_name, "
+        "table_name) = (current_database(), '_basketry', 'views')"
+    )
     catalog = (
         "_basketry.views"
         if len(console.connection.sql(has_catalog))
         else "(SELECT NULL AS id, NULL AS definition, NULL::TIMESTAMP AS refreshed_at)"
     )
     query = (
-        "SELECT name, listed.kind, refreshed_at::TIMESTAMP(0) AS refreshed, regexp_replace(definition, '\\s+', ' ', 'g') AS definition "
-        f"FROM ({_RELATIONS}) AS listed LEFT JOIN {catalog} AS catalog USING (id) WHERE listed.kind <> 'table' ORDER BY name"
+        "SELECT name, listed.kind, refreshed_at::TIMESTAMP(0) AS refreshed, "
+        "regexp_replace(definition, '\\s+', ' ', 'g') AS definition "
+        f"FROM ({_RELATIONS}) AS listed LEFT JOIN {catalog} AS catalog USING (id) "
+        "WHERE listed.kind <> 'table' ORDER BY name"
     )
     console.show(console.connection.sql(query))
 

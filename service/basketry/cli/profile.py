@@ -14,17 +14,20 @@ def profile(connection: Connection, table: str, item: str, keys: list[str]) -> s
     subject = f"{item} PER {', '.join(keys)}" if keys else item
     mine = f"MINE ITEMSETS OF {subject} FROM {table} HAVING"
     singles = connection.sql(
-        f"SELECT itemset[1]::VARCHAR, frequency, support, count(*) OVER () FROM ({mine} frequency >= 1 AND size = 1) "
+        "SELECT itemset[1]::VARCHAR, frequency, support, count(*) OVER () "
+        f"FROM ({mine} frequency >= 1 AND size = 1) "
         f"ORDER BY frequency DESC, 1 LIMIT {_COMMONEST}"
     ).fetchall()
     if not singles:
         return f"{table} has no items."
     baskets, mean, (median, most_of, largest) = connection.sql(
-        f"SELECT count(*), avg(size), quantile_disc(size, [0.5, 0.9, 1]) FROM ({_sizes(connection, table, item, keys)})"
+        "SELECT count(*), avg(size), quantile_disc(size, [0.5, 0.9, 1]) "
+        f"FROM ({_sizes(connection, table, item, keys)})"
     ).fetchall()[0]
     lines = [
         f"{baskets:,} baskets of {singles[0][3]:,} different items",
-        f"Items in a basket: {mean:.1f} on average; median {median:,}, 90% up to {most_of:,}, largest {largest:,}",
+        f"Items in a basket: {mean:.1f} on average; "
+        f"median {median:,}, 90% up to {most_of:,}, largest {largest:,}",
         "The commonest items:",
         *(
             f"  {support:6.1%} {count:>{len(f'{baskets:,}')},}  {name}"
@@ -32,7 +35,8 @@ def profile(connection: Connection, table: str, item: str, keys: list[str]) -> s
         ),
     ]
     top = connection.sql(
-        f"SELECT min(frequency) FROM ({mine} size >= 2 ORDER BY support DESC LIMIT {_FIRST_RESULT_ROWS})"
+        f"SELECT min(frequency) FROM ({mine} size >= 2 "
+        f"ORDER BY support DESC LIMIT {_FIRST_RESULT_ROWS})"
     )
     if (count := top.fetchall()[0][0]) is None:
         return "\n".join([*lines, "No basket has two items."])

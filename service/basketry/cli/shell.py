@@ -28,7 +28,8 @@ if TYPE_CHECKING:
 _PROMPT, _CONTINUATION = "basketry> ", "      ... "
 _SECRET = re.compile(r"://[^/\s]*:[^/\s]*@|password|\bsecret\b", re.IGNORECASE)
 _WARM_UP = """
-    MINE RULES OF item PER key FROM (VALUES (1, 'a'), (1, 'b')) AS lines(key, item) HAVING support > 0"""
+    MINE RULES OF item PER key FROM (VALUES (1, 'a'), (1, 'b')) AS lines(key, item)
+    HAVING support > 0"""
 
 
 class _DiscreetHistory(FileHistory):

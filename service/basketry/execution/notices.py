@@ -40,7 +40,10 @@ def find_notices(job: Job, findings: Mapping[Task, Findings], solver: Solver) ->
     if bounds.max_size > 1 and not _has_long_pattern(findings) and not _has_pair(job, solver):
         advice = " Is the PER key the one that a basket's rows share?" * bool(job.bound.keys)
         if job.bound.query.where:
-            advice = " WHERE removes rows before baskets are made; to ask about one item, write HAVING ... AND 'milk' IN itemset."
+            advice = (
+                " WHERE removes rows before baskets are made; "
+                "to ask about one item, write HAVING ... AND 'milk' IN itemset."
+            )
         yield f"No basket has more than one item.{advice}"
     elif is_empty and not absent and has_floor(job.bound.query.having):
         yield from _nothing_reached_the_floor(
@@ -102,6 +105,7 @@ def _nothing_reached_the_floor(job: Job, solver: Solver, size: int) -> Iterator[
         what, share = "pair of items" if size > 1 else "item", best[task] / task.baskets
         yield (
             f"Nothing reached the floor. The highest support of any {what} is {100 * share:.3g}% "
-            f"({best[task]:,} of {task.baskets:,} baskets{' in its group' * bool(job.bound.groups)}), "
+            f"({best[task]:,} of {task.baskets:,} "
+            f"baskets{' in its group' * bool(job.bound.groups)}), "
             f"where the floor is {floors[task]:,}."
         )

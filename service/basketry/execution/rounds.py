@@ -65,7 +65,7 @@ class Rounds:
         return [{task: findings[task] for task in job.tasks} for job in jobs]
 
     def _with_all_ties(self, job: Job, findings: dict[Task, Findings]) -> dict[Task, Findings]:
-        """Further sort keys need the whole tie at the bar, but not each group's own tie below it."""
+        """Further sort keys need the whole tie at the bar, but not each group's tie below it."""
         query, bar = job.bound.query, self._bar(job, findings, self._passing(job, findings))
         tasks = []
         for task in job.tasks:

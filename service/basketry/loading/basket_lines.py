@@ -29,10 +29,17 @@ def numbered_baskets(files: list[BasketLines], reading: Reading) -> str:
     selects, before = [], 0
     for lines, items in files:
         path = reading.scratch_path()
-        copy = f"COPY ({lines}) TO {quote_text(str(path))} (FORMAT parquet, COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 0)"
+        copy = (
+            f"COPY ({lines}) TO {quote_text(str(path))} (FORMAT parquet, COMPRESSION uncompressed, "
+            "DICTIONARY_SIZE_LIMIT 0)"
+        )
         (count,) = reading.scout.row(Sql(copy), {})
-        rows = f"read_parquet({literal_path(path)}, file_row_number = true, hive_partitioning = false)"
-        selects.append(f"(SELECT {before + 1} + file_row_number AS number, {items} AS items FROM {rows})")
+        rows = (
+            f"read_parquet({literal_path(path)}, file_row_number = true, hive_partitioning = false)"
+        )
+        selects.append(
+            f"(SELECT {before + 1} + file_row_number AS number, {items} AS items FROM {rows})"
+        )
         before += count
     return f"FROM ({' UNION ALL '.join(selects)})"
 
@@ -40,7 +47,12 @@ def numbered_baskets(files: list[BasketLines], reading: Reading) -> str:
 def basket_lines(head: Head, shape: Shape, rewrite: bool, reading: Reading) -> BasketLines:
     if head.delimiter == " " and not head.rows:
         return _fimi_lines(head, rewrite, reading)
-    path, delimiter, has_header, line = head.source.path, head.delimiter, shape.names is not None, "c0"
+    path, delimiter, has_header, line = (
+        head.source.path,
+        head.delimiter,
+        shape.names is not None,
+        "c0",
+    )
     if rewrite or head.source.has_quotes or not is_plain(head, shape):
         path, delimiter, has_header = _rewritten(head, shape, reading), _ITEM_END, False
         line = f"replace(c0, '{_LINE_BREAK}', chr(10))"
@@ -50,7 +62,8 @@ def basket_lines(head: Head, shape: Shape, rewrite: bool, reading: Reading) -> B
         cells = f"list_concat({cells}[:{at}], {cells}[{at + 2}:])" if at else f"{cells}[2:]"
     is_untidy = f"regexp_matches(c0, '(^|{code})[\\s\u00a0{code}]|[\\s\u00a0{code}]($|{code})')"
     return BasketLines(
-        f"FROM {read_csv_sql(path, 1, _NEVER, has_header, '')} WHERE regexp_matches(c0, '[^\\s{code}]')",
+        f"FROM {read_csv_sql(path, 1, _NEVER, has_header, '')} "
+        f"WHERE regexp_matches(c0, '[^\\s{code}]')",
         f"CASE WHEN {is_untidy} THEN {trimmed_items(cells)} ELSE {cells} END",
     )
 
@@ -58,7 +71,10 @@ def basket_lines(head: Head, shape: Shape, rewrite: bool, reading: Reading) -> B
 def trimmed_items(cells: str) -> str:
     # Trimming is slow, and few items need it.
     needs_it = "item < '!' OR suffix(item, ' ') OR suffix(item, chr(9)) OR contains(item, chr(160))"
-    trimmed = f"list_transform({cells}, lambda item: CASE WHEN {needs_it} THEN trim(item, {_SPACES}) ELSE item END)"
+    trimmed = (
+        f"list_transform({cells}, lambda item: CASE WHEN {needs_it} THEN trim(item, {_SPACES}) "
+        "ELSE item END)"
+    )
     return f"list_filter({trimmed}, lambda item: item <> '')"
 
 
@@ -67,7 +83,10 @@ def with_number_items(select: str, reading: Reading) -> str:
     if reading.target_types.get("items") == "VARCHAR[]":
         return select
     plain = "coalesce(TRY_CAST(item AS BIGINT)::VARCHAR = item, false)"
-    facts = f"SELECT bool_and({plain}), max(abs(TRY_CAST(item AS HUGEINT))) FROM (SELECT unnest(items) AS item FROM {{}})"
+    facts = (
+        f"SELECT bool_and({plain}), max(abs(TRY_CAST(item AS HUGEINT))) "
+        f"FROM (SELECT unnest(items) AS item FROM {{}})"
+    )
     if not reading.scout.row(Sql(facts.replace("{}", f"({select} LIMIT 2048)")), {})[0]:
         return select
     are_numbers, largest = reading.scout.row(Sql(facts.replace("{}", f"({select})")), {})
@@ -105,7 +124,10 @@ def _fimi_lines(head: Head, rewrite: bool, reading: Reading) -> BasketLines:
     complaint = complain(
         "Expected item numbers parted by spaces (sequences and utilities cannot be mined)", "", "c0"
     )
-    line = rf"CASE WHEN regexp_full_match(c0, '[\d \t]*') THEN replace(c0, chr(9), ' ') ELSE {complaint} END"
+    line = (
+        r"CASE WHEN regexp_full_match(c0, '[\d \t]*') THEN replace(c0, chr(9), ' ') "
+        rf"ELSE {complaint} END"
+    )
     items = f"list_filter(string_split({line}, ' '), lambda item: item <> '')"
     if str(reading.options.id_column) == "1":
         items += "[2:]"

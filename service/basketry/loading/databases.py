@@ -117,7 +117,8 @@ def read_database(address: str, table: str | None, reading: Reading) -> str:
                 reading.progress.begin(f"Reading the database ({rows:,} rows)")
     source = f"read_parquet({literal_path(path)}, hive_partitioning = false)"
     casts = (_cast(f"c{at}", column, source, reading) for at, column in enumerate(columns))
-    return f"SELECT {', '.join(f'{cast} AS {quote_name(name)}' for cast, name in zip(casts, names, strict=True))} FROM {source}"
+    named = (f"{cast} AS {quote_name(name)}" for cast, name in zip(casts, names, strict=True))
+    return f"SELECT {', '.join(named)} FROM {source}"
 
 
 @contextmanager
@@ -215,6 +216,9 @@ def _cast(value: str, column: _Column, source: str, reading: Reading) -> str:
     if declared == "BOOLEAN":
         holds = f"lower({value}) IN ('0', '1', 'true', 'false')"
     else:
-        holds = f"TRY_CAST(TRY_CAST({value} AS {declared})::VARCHAR AS {same_as}) = TRY_CAST({value} AS {same_as})"
+        holds = (
+            f"TRY_CAST(TRY_CAST({value} AS {declared})::VARCHAR AS {same_as}) = TRY_CAST({value} "
+            f"AS {same_as})"
+        )
     check = f"SELECT count(*) = 0 FROM {source} WHERE {value} IS NOT NULL AND ({holds}) IS NOT TRUE"
     return f"{value}::{declared if reading.scout.row(Sql(check), {})[0] else inferred}"

@@ -27,7 +27,8 @@ class Spelling(NamedTuple):
     def fits_sql(self, value: str) -> str:
         return (
             f"bool_and(CASE WHEN {value} IS NULL THEN true "
-            f"WHEN regexp_full_match({value}, ' *{self.pattern} *') THEN {self.parse.format(value)} IS NOT NULL "
+            f"WHEN regexp_full_match({value}, ' *{self.pattern} *') "
+            f"THEN {self.parse.format(value)} IS NOT NULL "
             f"ELSE lower(trim({value})) IN {MISSING_WORDS} END)"
         )
 

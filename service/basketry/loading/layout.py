@@ -142,7 +142,10 @@ def _basket_shape(head: Head, options: Options) -> Shape:
         if not has_header and options.skip is None and _stands_out(first, body):
             raise BadInput(
                 f"{name}, line {first.line}: nothing in this row occurs in the rows below it.",
-                hint="Use --skip with the number of lines above the baskets, or --skip 0 if it is one.",
+                hint=(
+                    "Use --skip with the number of lines above the baskets, "
+                    "or --skip 0 if it is one."
+                ),
             )
     data, names = body if has_header else rows, first.cells if has_header else None
     id_column = (
@@ -206,18 +209,20 @@ def _is_typed(cells: list[str]) -> bool:
 
 
 def _is_item_header(row: Row, rows: list[Row]) -> bool:
-    """Such as `id, item 1, item 2`. Items may have such names too, but those recur, in any order."""
+    """Such as `id, item 1, item 2`. Items may be named so too, but recur, in any order."""
     lowered = [cell.lower() for cell in row.cells]
     items = lowered[1:] if len(lowered) > 1 and _ID_NAME.fullmatch(lowered[0]) else lowered
     if not all(map(_ITEMS_NAME.fullmatch, items)):
         return False
     numbers = [int(digits[-9:]) for item in items if (digits := re.sub(r"\D", "", item))]
-    counts_up = not numbers or (numbers[0] <= 1 and numbers == list(range(numbers[0], numbers[0] + len(numbers))))
+    counts_up = not numbers or (
+        numbers[0] <= 1 and numbers == list(range(numbers[0], numbers[0] + len(numbers)))
+    )
     return counts_up and _is_novel(row, [other for other in rows if other is not row])
 
 
 def _mixing(sample: list[list[str]]) -> float:
-    """The share of cells whose value also stands in another column; 0 if rows repeat their values."""
+    """The share of cells whose value stands in another column too; 0 if rows repeat values."""
     cells = [(cell, at) for row in sample for at, cell in enumerate(row) if cell]
     if sum(len(set(filter(None, row))) for row in sample) < 0.9 * len(cells):
         return 0

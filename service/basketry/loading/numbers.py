@@ -1,4 +1,4 @@
-"""Which text columns hold numbers or truth values. Each value vouches for some readings, as bits."""
+"""Which text columns hold numbers or truth values. Each value vouches for readings, as bits."""
 
 from basketry.loading.incoming import BadInput
 
@@ -30,8 +30,10 @@ def vouch_sql(value: str) -> str:
     bits = " + ".join(f"CASE WHEN {test} THEN {bit} ELSE 0 END" for bit, test in tests.items())
     return (
         f"bit_and(CASE WHEN {value} IS NULL THEN {_ANY} "
-        f"WHEN strlen({value}) < 16 AND TRY_CAST({value} AS BIGINT)::VARCHAR = {value} THEN {_WHOLE} "
-        rf"WHEN regexp_full_match({value}, '-?(0|[1-9]\d{{0,14}})\.(\d\d?|\d{{4,20}})') THEN {POINT | NO_COMMA} "
+        f"WHEN strlen({value}) < 16 AND TRY_CAST({value} AS BIGINT)::VARCHAR = {value} "
+        f"THEN {_WHOLE} "
+        rf"WHEN regexp_full_match({value}, '-?(0|[1-9]\d{{0,14}})\.(\d\d?|\d{{4,20}})') "
+        rf"THEN {POINT | NO_COMMA} "
         f"WHEN lower({trimmed}) IN {MISSING_WORDS} THEN {_ANY} ELSE {bits} END)"
     )
 
@@ -71,7 +73,10 @@ def cast_sql(
     if mark is None:
         raise BadInput(
             f"Column {name} can be read in two ways: is 1,234 or 1.234 a decimal?",
-            hint=f"Use --decimal . or --decimal , to name the decimal mark, or --split {name} for a list.",
+            hint=(
+                "Use --decimal . or --decimal , to name the decimal mark, "
+                f"or --split {name} for a list."
+            ),
         )
     if mark == "." and bits & NO_COMMA:
         return f"nullif(TRY_CAST({value} AS DOUBLE), 'nan')"

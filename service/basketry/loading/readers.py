@@ -126,7 +126,8 @@ def _typed_sql(source: SourceFile, reading: Reading) -> str:
         return f"FROM read_parquet({literal_path(source.path)})"
     # Left to itself, DuckDB guesses at dates such as 01/02/11, and judges only the first rows.
     select = (
-        f"FROM read_json({literal_path(as_utf8(source, reading).path)}, sample_size = -1, compression = 'uncompressed', "
+        f"FROM read_json({literal_path(as_utf8(source, reading).path)}, sample_size = -1, "
+        "compression = 'uncompressed', "
         "dateformat = '%Y-%m-%d', timestampformat = 'iso', map_inference_threshold = -1, "
         "field_appearance_threshold = 0, hive_partitioning = false)"
     )
@@ -134,7 +135,8 @@ def _typed_sql(source: SourceFile, reading: Reading) -> str:
     # A field with both numbers and text comes as JSON, whose text is in quotes.
     unquoted = {"JSON": "{} ->> '$'", "JSON[]": "list_transform({}, lambda item: item ->> '$')"}
     entries = (
-        f"{unquoted.get(kind, '{}').format(quote_name(name))} AS {quote_name('items' if name == 'json' else name)}"
+        f"{unquoted.get(kind, '{}').format(quote_name(name))} AS "
+        f"{quote_name('items' if name == 'json' else name)}"
         for name, kind in columns
     )
     return f"SELECT {', '.join(entries)} {select}"
@@ -163,7 +165,8 @@ def _require_same(columns: dict[str, list[str]], key: Callable[[list[str]], obje
     for name, own in columns.items():
         if key(own) != key(columns[first]):
             raise BadInput(
-                f"{name} has the columns ({', '.join(own)}), but {first} has ({', '.join(columns[first])})."
+                f"{name} has the columns ({', '.join(own)}), "
+                f"but {first} has ({', '.join(columns[first])})."
             )
 
 

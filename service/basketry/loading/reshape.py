@@ -16,10 +16,14 @@ def onehot_sql(rows: str, columns: dict[str, str]) -> str:
         word = f"coalesce(lower(trim({cell})), '')"
         complaint = complain(f"Column {name} of a one-hot table must be true or false", name, cell)
         items.append(
-            f"CASE WHEN {cell} IN ('0', 'FALSE', 'False') THEN NULL WHEN {word} IN {_TRUE} THEN {quote_text(name)} "
+            f"CASE WHEN {cell} IN ('0', 'FALSE', 'False') THEN NULL WHEN {word} IN {_TRUE} "
+            f"THEN {quote_text(name)} "
             f"WHEN {word} NOT IN {_FALSE} THEN {complaint} END"
         )
-    return f"SELECT list_filter([{', '.join(items)}]::VARCHAR[], lambda item: item IS NOT NULL) AS items FROM ({rows})"
+    return (
+        f"SELECT list_filter([{', '.join(items)}]::VARCHAR[], lambda item: "
+        f"item IS NOT NULL) AS items FROM ({rows})"
+    )
 
 
 def in_layout(select: str, reading: Reading) -> tuple[str, str]:
@@ -74,8 +78,10 @@ def _split_sql(name: str, separator: str) -> str:
     text = f"trim({quote_name(name)}::VARCHAR)"
     complaint = complain(f"Column {name} has a list in brackets that cannot be read", name, text)
     cells = (
-        f"CASE WHEN NOT (prefix({text}, '[') AND suffix({text}, ']')) THEN string_split({text}, {quote_text(separator)}) "
+        f"CASE WHEN NOT (prefix({text}, '[') AND suffix({text}, ']')) "
+        f"THEN string_split({text}, {quote_text(separator)}) "
         f"WHEN json_valid({text}) THEN {text} ->> '$[*]' "
-        f"ELSE coalesce(TRY_CAST({text} AS VARCHAR[]), CASE WHEN {text} IS NOT NULL THEN {complaint} END) END"
+        f"ELSE coalesce(TRY_CAST({text} AS VARCHAR[]), CASE WHEN {text} IS NOT NULL "
+        f"THEN {complaint} END) END"
     )
     return trimmed_items(cells)

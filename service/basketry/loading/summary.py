@@ -75,7 +75,8 @@ def summarise(
     elif item:
         subject, items = (
             spell(item),
-            f"(SELECT count(DISTINCT item) FROM (SELECT unnest({spell(item)}) AS item FROM {source}))",
+            f"(SELECT count(DISTINCT item) FROM (SELECT unnest({spell(item)}) AS item "
+            f"FROM {source}))",
         )
     counts = database.row(Sql(f"SELECT {baskets}, {items} FROM {source}"), {})
     statement = f"MINE ITEMSETS OF {subject} FROM {spell(table)} {_TAIL}"

@@ -31,8 +31,10 @@ def read_csv_sql(path: Path, width: int, delimiter: str, has_header: bool, quote
     columns = ", ".join(f"c{at}: 'VARCHAR'" for at in range(width))
     return (
         f"read_csv({literal_path(path)}, auto_detect = false, columns = {{{columns}}}, "
-        f"delim = {quote_text(delimiter)}, quote = '{quote}', escape = '{quote}', header = {has_header}, "
-        f"strict_mode = true, hive_partitioning = false, compression = 'none', max_line_size = {MAX_LINE_BYTES}, "
+        f"delim = {quote_text(delimiter)}, quote = '{quote}', escape = '{quote}', "
+        f"header = {has_header}, "
+        "strict_mode = true, hive_partitioning = false, compression = 'none', "
+        f"max_line_size = {MAX_LINE_BYTES}, "
         f"buffer_size = {2 * MAX_LINE_BYTES})"
     )
 
@@ -74,8 +76,12 @@ def _rewritten(head: Head, shape: Shape, reading: Reading) -> Path:
             if len(fields) != width:
                 if len(fields) < named or any(map(str.strip, fields[width:])):
                     raise BadInput(
-                        f"{head.source.name}, line {line}: {len(fields)} fields, where the table has {named}.",
-                        hint="Mend the row; or, for a file with a basket on each line, use --layout baskets.",
+                        f"{head.source.name}, line {line}: {len(fields)} fields, "
+                        f"where the table has {named}.",
+                        hint=(
+                            "Mend the row; or, for a file with a basket on each line, "
+                            "use --layout baskets."
+                        ),
                     )
                 fields = (fields + [""] * width)[:width]
             writer.writerow(fields)

@@ -47,7 +47,8 @@ def typed_select(
     ]
     _judge(f"({raw})", hopeful, reading)
     reading.notices.extend(
-        f"Column {column.name} stays text: it starts with values like {column.example}, but not all are."
+        f"Column {column.name} stays text: it starts with values like {column.example}, "
+        "but not all are."
         for column in judged
         if not column.is_typed and re.fullmatch(r"-?[1-9][\d.,/: -]*", column.example or "")
     )
@@ -76,7 +77,8 @@ def typed_select(
 def _find_examples(rows: str, columns: list[_Column], reading: Reading) -> None:
     if columns:
         firsts = (
-            f"any_value(trim({column.value})) FILTER (lower(trim({column.value})) NOT IN {numbers.MISSING_WORDS})"
+            f"any_value(trim({column.value})) "
+            f"FILTER (lower(trim({column.value})) NOT IN {numbers.MISSING_WORDS})"
             for column in columns
         )
         for column, example in zip(

@@ -10,8 +10,10 @@ from basketry.store.database import Database
 def existing_columns(table: str, options: Options, database: Database) -> dict[str, str]:
     """The types of the table to append to, by lower-case name. Refuses what may not be written."""
     query = Sql(
-        "SELECT table_type, table_catalog FROM information_schema.tables WHERE lower(table_name) = lower($name) "
-        "AND (table_catalog = 'temp' OR table_catalog = current_database() AND table_schema = current_schema())"
+        "SELECT table_type, table_catalog FROM information_schema.tables "
+        "WHERE lower(table_name) = lower($name) "
+        "AND (table_catalog = 'temp' OR table_catalog = current_database() "
+        "AND table_schema = current_schema())"
     )
     found = database.rows(query, {"name": table})
     if found and (found[0][0] == "VIEW" or len(found) > 1 or found[0][1] == "temp"):
@@ -59,7 +61,8 @@ def _converted(select: str, table: str, existing: dict[str, str], database: Data
     columns = {name: str(kind) for name, kind in database.describe(Sql(select), {})}
     if set(map(str.lower, columns)) != set(existing):
         raise BadInput(
-            f"The source has the columns ({', '.join(columns)}), but {table} has ({', '.join(existing)})."
+            f"The source has the columns ({', '.join(columns)}), "
+            f"but {table} has ({', '.join(existing)})."
         )
     entries = []
     for name, kind in columns.items():

@@ -87,7 +87,10 @@ def _network(data: PlotData) -> go.Figure:
     items = [node for node in graph if isinstance(node, str)]
     names = ["<br>".join(map(_text, textwrap.wrap(item, 18, max_lines=3))) for item in items]
     # A name goes on the side that its arrows do not come from.
-    pulls = [sum(places[other][1] - places[item][1] for other in networkx.all_neighbors(graph, item)) for item in items]
+    pulls = [
+        sum(places[other][1] - places[item][1] for other in networkx.all_neighbors(graph, item))
+        for item in items
+    ]
     sides = ["bottom center" if pull > 0 else "top center" for pull in pulls]
     traces = [
         dots(
@@ -108,7 +111,10 @@ def _network(data: PlotData) -> go.Figure:
             cliponaxis=False,
         ),
     ]
-    note = f"{len(rules)} of {data.total:,} rules: those with the highest lift, one for each set of items. Arrows lead through a rule to its consequent."
+    note = (
+        f"{len(rules)} of {data.total:,} rules: those with the highest lift, "
+        "one for each set of items. Arrows lead through a rule to its consequent."
+    )
     figure = _figure(traces, "The strongest rules", note, max(620, 180 + _PART_HEIGHT * rows))
     arrow = {
         "axref": "x",
@@ -167,7 +173,11 @@ def _heat_map(data: PlotData) -> go.Figure:
         xgap=2,
         ygap=2,
     )
-    note = f"{_share(len(labels), pattern_count, 'commonest', 'patterns')} {_share(len(groups), group_count, 'fullest', 'groups')} A blank cell has no row in the result."
+    note = (
+        f"{_share(len(labels), pattern_count, 'commonest', 'patterns')} "
+        f"{_share(len(groups), group_count, 'fullest', 'groups')} A blank cell has no row in the "
+        "result."
+    )
     figure = _figure(
         [cells], f"Support by {_text(', '.join(data.group_names))}", note, 220 + 24 * len(labels)
     )

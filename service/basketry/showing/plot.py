@@ -32,4 +32,7 @@ class Plot:
 
     def _repr_html_(self) -> str:
         height = sum(figure.layout.height for figure in self.figures) + 20
-        return f'<iframe srcdoc="{escape(self.html())}" style="width:100%;height:{height}px;border:0"></iframe>'
+        return (
+            f'<iframe srcdoc="{escape(self.html())}" '
+            f'style="width:100%;height:{height}px;border:0"></iframe>'
+        )

@@ -34,12 +34,14 @@ class PlotData:
         return [Pattern(*row) for row in ordered.limit(count).fetchall()]
 
     def by_group(self, patterns: int, groups: int) -> tuple[list[Pattern], int, int]:
-        """The rows of the commonest patterns in the fullest groups, and how many of each there are."""
+        """The rows of the commonest patterns in the fullest groups, and the count of each."""
         query = f"""
-            WITH patterns AS (SELECT items, consequent, max(support) AS best FROM rows GROUP BY ALL),
+            WITH patterns AS (SELECT items, consequent, max(support) AS best
+                              FROM rows GROUP BY ALL),
                  groups AS (SELECT grp, count(*) AS size FROM rows GROUP BY ALL)
             SELECT rows.*, (SELECT count(*) FROM patterns), (SELECT count(*) FROM groups) FROM rows
-            JOIN (FROM patterns ORDER BY best DESC, items, consequent LIMIT {patterns}) USING (items, consequent)
+            JOIN (FROM patterns ORDER BY best DESC, items, consequent LIMIT {patterns})
+                USING (items, consequent)
             JOIN (FROM groups ORDER BY size DESC, grp LIMIT {groups}) USING (grp)
             ORDER BY best DESC, items, consequent"""
         selected = self.relation.query("rows", query)
@@ -55,7 +57,10 @@ def plot_data(relation: DuckDBPyRelation, names: list[str], total: int) -> PlotD
     if not has_rules and not {"itemset", "support"} <= places.keys():
         raise InvalidValue(
             "This result has no itemsets or rules to plot.",
-            hint="It needs the columns itemset and support, or antecedent, consequent, support, confidence and lift.",
+            hint=(
+                "It needs the columns itemset and support, or antecedent, consequent, support, "
+                "confidence and lift."
+            ),
         )
     if not total:
         raise InvalidValue("This result has no rows to plot.")

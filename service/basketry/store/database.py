@@ -81,7 +81,7 @@ class Database:
         return None
 
     def clean_up(self, statement: str) -> None:
-        """Runs also after an interrupt. A failed transaction refuses it, and will be rolled back."""
+        """Runs also after an interrupt. A failed transaction refuses it, and is rolled back."""
         with suppress(duckdb.Error):
             self._connection.execute(statement)
 

@@ -225,7 +225,8 @@ def _find(name: Tokens, session: Session) -> tuple[tuple[str, ...] | None, str |
     """The table or view of this name in the current schema, or in the one that the name gives."""
     *qualifiers, last = (part.lower() for part in name_parts(name))
     query = Sql(
-        "SELECT table_catalog, table_schema, table_name, table_type, current_database(), current_schema() "
+        "SELECT table_catalog, table_schema, table_name, table_type, current_database(), "
+        "current_schema() "
         "FROM information_schema.tables WHERE lower(table_name) = $name"
     )
     for database, schema, table, kind, here, own_schema in session.database.rows(

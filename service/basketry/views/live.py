@@ -29,11 +29,15 @@ _UNMINED = re.compile(r"^This is a live Basketry view.*\(id ([0-9a-f]{32})\)", r
 def view_body(view_id: str, columns: Sequence[tuple[str, object]]) -> str:
     message = (
         "This is a live Basketry view: it mines when it is read, which only Basketry can do. "
-        f"Open the database with Basketry and name the view in the query, or materialize it (id {view_id})."
+        "Open the database with Basketry and name the view in the query, "
+        f"or materialize it (id {view_id})."
     )
     # No column may be a constant, or a filter on it could be folded into an empty answer.
     typed = ", ".join(f"error(live.reason)::{kind} AS {quote_name(name)}" for name, kind in columns)
-    refusal = f"SELECT {typed} FROM (SELECT {quote_text(message)}) AS live(reason) WHERE error(live.reason)"
+    refusal = (
+        f"SELECT {typed} FROM (SELECT {quote_text(message)}) AS live(reason) "
+        "WHERE error(live.reason)"
+    )
     return f"FROM query(coalesce(getvariable('{MARK}{view_id}'), {quote_text(refusal)}))"
 
 
