@@ -61,3 +61,19 @@ def test_scripts_with_commands(tmp_path):
     assert (tmp_path / "last.csv").read_text() == "b\n2\n"
     assert "LINE 3" in run_cli(stdin=b".timer off\nSELECT 1;\nSELECT nope;")[2]
     assert ".parquet" in run_cli("-c", "SELECT 1", "-o", "out.doc", cwd=tmp_path)[2]
+
+
+def test_each_result_goes_to_one_place(tmp_path):
+    script = (
+        "SELECT 1 a;\n.output b.csv\nSELECT 2 b;\n.output t.csv\n.tables\n.mode json\nSELECT 3 c;"
+    )
+    assert run_cli("-c", script, "-o", "c.csv", "--format", "csv", cwd=tmp_path) == (
+        0,
+        "a\n1\n",
+        "",
+    )
+    written = [(tmp_path / f"{name}.csv").read_text() for name in "btc"]
+    assert written == ["b\n2\n", "name,kind,rows\n", "c\n3\n"]
+    failing = run_cli("-c", "SELECT 1 a; FROM nope", "-o", "d.csv", "--format", "csv", cwd=tmp_path)
+    assert failing[:2] == (1, "a\n1\n")
+    assert "no result to write to e.csv" in run_cli("-c", ".output e.csv", cwd=tmp_path)[2]

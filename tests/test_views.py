@@ -193,3 +193,10 @@ def test_a_stored_catalog_of_the_first_format(tmp_path):
         assert spelled(con.sql("FROM kept")) == spelled(con.sql("FROM live")) == BEFORE
         con.sql(f"{MORE}; REFRESH MATERIALIZED VIEWS")
         assert spelled(con.sql("FROM kept")) == spelled(con.sql("FROM live")) == AFTER
+
+
+def test_a_temporary_table_does_not_reach_a_refresh(db):
+    db.sql("CREATE TEMP TABLE t AS SELECT ['temp'] AS items FROM range(2)")
+    with pytest.raises(basketry.Error, match="a temporary table hides"):
+        db.sql("REFRESH MATERIALIZED VIEW kept")
+    assert db.sql("SELECT itemset FROM kept").fetchall() == [(["a"],)]

@@ -1,10 +1,12 @@
 """The state of one connection."""
 
+import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from itertools import count
 
 from basketry.catalog.store import Catalog
+from basketry.errors import InvalidValue
 from basketry.mining.workers import Workers
 from basketry.settings import Settings
 from basketry.sqltext import Sql, quote_text
@@ -15,10 +17,21 @@ class Session:
     def __init__(self, path: str, read_only: bool) -> None:
         self.workers = Workers()
         self.database = Database(path, read_only, self.workers.check)
+        self._require_storage(path)
         self.catalog = Catalog(self.database)
         self.settings = Settings()
         self.numbers = count()  # for the names of temporary objects
         self._private: list[Database] = []
+
+    def _require_storage(self, path: str) -> None:
+        """DuckDB opens a CSV or Parquet file as a database in memory, where writes are lost."""
+        query = "SELECT path FROM duckdb_databases() WHERE database_name = current_database()"
+        if os.path.isfile(path) and self.database.row(Sql(query), {})[0] is None:
+            self.close()
+            raise InvalidValue(
+                f"{path} is a data file, not a DuckDB database.",
+                hint=f"Name a database first, as in: basketry load shop.duckdb {path}",
+            )
 
     def interrupt(self) -> None:
         self.workers.interrupt()

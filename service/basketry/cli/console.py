@@ -26,6 +26,8 @@ class Console:
     shows_time: bool = False
     output: Path | None = None  # takes the next result
     holds_last: bool = False  # each result is shown only once there is a later one
+    held: Result | None = None
+    held_mode: str = "table"
     last: Result | None = None
     reading: tuple[Path, ...] = ()  # the scripts that are being read
 
@@ -36,16 +38,32 @@ class Console:
             else:
                 self._run_sql(part)
 
-    def show(self, result: Result, seconds: float | None = None) -> None:
+    def deliver(self, result: Result, seconds: float | None = None) -> None:
+        if result.columns and self.output:
+            path, self.output = self.output, None
+            self.save(result, path)
+        elif result.columns and self.holds_last:
+            self.release()
+            self.held, self.held_mode = result, self.mode
+        else:
+            self._show(result, self.mode, seconds)
+
+    def release(self) -> None:
+        """Show the held result, as it will not be the last."""
+        if self.held is not None:
+            result, self.held = self.held, None
+            self._show(result, self.held_mode, None)
+
+    def _show(self, result: Result, mode: str, seconds: float | None) -> None:
         timing = f"{seconds:.3f} s" if self.shows_time and seconds is not None else ""
-        if self.mode == "table" and sys.stdout.isatty() and result.columns and not result.is_plan:
+        if mode == "table" and sys.stdout.isatty() and result.columns and not result.is_plan:
             from basketry.cli.screen import show_table  # scripts need no rich
 
             show_table(result, timing)
             return
         if result.columns:
             sys.stdout.flush()
-            write_result(result, self.mode, sys.stdout.buffer)
+            write_result(result, mode, sys.stdout.buffer)
         if timing:
             say(f"Done in {timing}")
 
@@ -65,14 +83,8 @@ class Console:
             seconds = time.perf_counter() - start
             for notice in result.notices:
                 say(f"Notice: {notice}")
-            earlier, self.last = self.last, result if result.columns else self.last
-            if result.columns and self.output:
-                path, self.output = self.output, None
-                self.save(result, path)
-            elif not self.holds_last:
-                self.show(result, seconds)
-            elif result.columns and earlier is not None:
-                self.show(earlier)
+            self.last = result if result.columns else self.last
+            self.deliver(result, seconds)
 
 
 def _parts(text: str) -> Iterator[tuple[str, bool]]:

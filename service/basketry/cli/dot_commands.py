@@ -78,7 +78,7 @@ def _help(_: Console, topic: str = "") -> None:
 
 
 def _tables(console: Console) -> None:
-    console.show(
+    console.deliver(
         console.connection.sql(f"SELECT name, kind, rows FROM ({_RELATIONS}) ORDER BY name")
     )
 
@@ -94,7 +94,7 @@ def _schema(console: Console, *name: str) -> None:
         query = (
             f'SELECT column_name AS "column", column_type AS type FROM (DESCRIBE {"".join(name)})'
         )
-    console.show(console.connection.sql(query))
+    console.deliver(console.connection.sql(query))
 
 
 def _views(console: Console) -> None:
@@ -113,7 +113,7 @@ def _views(console: Console) -> None:
         f"FROM ({_RELATIONS}) AS listed LEFT JOIN {catalog} AS catalog USING (id) "
         "WHERE listed.kind <> 'table' ORDER BY name"
     )
-    console.show(console.connection.sql(query))
+    console.deliver(console.connection.sql(query))
 
 
 class _LoadParser(argparse.ArgumentParser):

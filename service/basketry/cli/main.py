@@ -119,9 +119,13 @@ def _run(arguments: argparse.Namespace) -> None:
     script = arguments.command if arguments.command is not None else read_script(arguments.file)
     console = open_console()
     console.holds_last = arguments.output is not None
-    with console.connection, suppress(Quit):
-        console.run(script)
-    if arguments.output and console.last is None:
-        raise Error(f"The script gave no result to write to {arguments.output}.")
-    if console.last is not None and arguments.output:
-        console.save(console.last, arguments.output)
+    try:
+        with console.connection, suppress(Quit):
+            console.run(script)
+    except Error:
+        console.release()
+        raise
+    if path := console.output or (console.held is None and arguments.output):
+        raise Error(f"The script gave no result to write to {path}.")
+    if console.held is not None:
+        console.save(console.held, arguments.output)

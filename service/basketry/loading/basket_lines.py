@@ -1,19 +1,19 @@
-"""Reads files with a basket on each line: ragged or padded CSV, FIMI and SPMF."""
+"""Reads files with a basket on each line: ragged or padded CSV, lists, FIMI and SPMF."""
 
 import re
 from itertools import islice, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
-from basketry.loading.head import Head
+from basketry.loading.head import FIMI, LISTS, Head
 from basketry.loading.incoming import BadInput, Reading, complain, literal_path
 from basketry.loading.layout import Shape
+from basketry.loading.list_text import listed_items, trimmed_items
 from basketry.loading.text_tables import data_rows, is_plain, read_csv_sql
 from basketry.sqltext import Sql, quote_text
 
 _NEVER, _ITEM_END, _LINE_BREAK = "\x1d", "\x1f", "\x1e"  # control characters, which text has not
 _NAMED_ITEM = re.compile(r"@ITEM=(\d+)=(.*)")
-_SPACES = "' \t\u00a0'"
 
 
 class BasketLines(NamedTuple):
@@ -45,8 +45,8 @@ def numbered_baskets(files: list[BasketLines], reading: Reading) -> str:
 
 
 def basket_lines(head: Head, shape: Shape, rewrite: bool, reading: Reading) -> BasketLines:
-    if head.delimiter == " " and not head.rows:
-        return _fimi_lines(head, rewrite, reading)
+    if not head.rows:
+        return {FIMI: _fimi_lines, LISTS: _list_lines}[head.delimiter](head, rewrite, reading)
     path, delimiter, has_header, line = (
         head.source.path,
         head.delimiter,
@@ -66,16 +66,6 @@ def basket_lines(head: Head, shape: Shape, rewrite: bool, reading: Reading) -> B
         f"WHERE regexp_matches(c0, '[^\\s{code}]')",
         f"CASE WHEN {is_untidy} THEN {trimmed_items(cells)} ELSE {cells} END",
     )
-
-
-def trimmed_items(cells: str) -> str:
-    # Trimming is slow, and few items need it.
-    needs_it = "item < '!' OR suffix(item, ' ') OR suffix(item, chr(9)) OR contains(item, chr(160))"
-    trimmed = (
-        f"list_transform({cells}, lambda item: CASE WHEN {needs_it} THEN trim(item, {_SPACES}) "
-        "ELSE item END)"
-    )
-    return f"list_filter({trimmed}, lambda item: item <> '')"
 
 
 def with_number_items(select: str, reading: Reading) -> str:
@@ -109,11 +99,8 @@ def _rewritten(head: Head, shape: Shape, reading: Reading) -> Path:
     return path
 
 
-def _fimi_lines(head: Head, rewrite: bool, reading: Reading) -> BasketLines:
+def _whole_lines(head: Head, rewrite: bool, reading: Reading) -> str:
     path = head.source.path
-    with path.open(encoding="utf-8") as text:
-        preamble = takewhile(lambda line: not line.strip()[:1].isdigit(), text)
-        names = {match[1]: match[2] for line in preamble if (match := _NAMED_ITEM.match(line))}
     if rewrite or reading.options.skip:  # for its line ends
         path = reading.scratch_path()
         with (
@@ -121,6 +108,21 @@ def _fimi_lines(head: Head, rewrite: bool, reading: Reading) -> BasketLines:
             path.open("w", encoding="utf-8") as out,
         ):
             out.writelines(islice(text, reading.options.skip, None))
+    return read_csv_sql(path, 1, _NEVER, False, "")
+
+
+def _list_lines(head: Head, rewrite: bool, reading: Reading) -> BasketLines:
+    complaint = "Expected a list in brackets (--skip leaves out lines above the first)"
+    return BasketLines(
+        f"FROM {_whole_lines(head, rewrite, reading)} WHERE trim(c0) <> ''",
+        listed_items("trim(c0)", complaint, ""),
+    )
+
+
+def _fimi_lines(head: Head, rewrite: bool, reading: Reading) -> BasketLines:
+    with head.source.path.open(encoding="utf-8") as text:
+        preamble = takewhile(lambda line: not line.strip()[:1].isdigit(), text)
+        names = {match[1]: match[2] for line in preamble if (match := _NAMED_ITEM.match(line))}
     complaint = complain(
         "Expected item numbers parted by spaces (sequences and utilities cannot be mined)", "", "c0"
     )
@@ -134,5 +136,5 @@ def _fimi_lines(head: Head, rewrite: bool, reading: Reading) -> BasketLines:
     if names:
         pairs = ", ".join(f"'{code}': {quote_text(name.strip())}" for code, name in names.items())
         items = f"list_transform({items}, lambda item: coalesce(MAP {{{pairs}}}[item], item))"
-    rows = read_csv_sql(path, 1, _NEVER, False, "")
+    rows = _whole_lines(head, rewrite, reading)
     return BasketLines(rf"FROM {rows} WHERE NOT regexp_matches(c0, '^\s*([@#%]|$)')", items)

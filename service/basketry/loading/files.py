@@ -9,6 +9,7 @@ import shutil
 import sys
 import zlib
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -79,7 +80,7 @@ def open_source(name: str, reading: Reading) -> SourceFile:
     if name == "-" or not path.is_file():
         path = reading.scratch_path()
         with (
-            sys.stdin.buffer if name == "-" else open(name, "rb") as stream,
+            nullcontext(sys.stdin.buffer) if name == "-" else open(name, "rb") as stream,
             path.open("wb") as copy,
         ):
             shutil.copyfileobj(stream, copy)
@@ -92,6 +93,9 @@ def open_source(name: str, reading: Reading) -> SourceFile:
                     copy.write(chunk)
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
             raise BadInput(f"{label} is a damaged or truncated gzip file: {error}.") from None
+    if _start(path, 15) == b"SQLite format 3":
+        hint = f"Name it as sqlite:///{name}, with --source-table or --query."
+        raise BadInput(f"{label} is a SQLite database.", hint=hint)
     start = _start(path).removeprefix(codecs.BOM_UTF8)
     by_content = next((kind for mark, kind in _SIGNATURES.items() if start.startswith(mark)), "csv")
     by_name = _SUFFIXES.get(Path(name.lower().removesuffix(".gz")).suffix)

@@ -8,7 +8,10 @@ from itertools import islice
 
 from basketry.loading.files import SourceFile
 from basketry.loading.incoming import BadInput
+from basketry.loading.list_text import BRACKETED
 from basketry.loading.options import Options
+
+FIMI, LISTS = " ", "\x1d"  # in place of a separator, for lines that are not read as CSV
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 2000, 200_000
 _DELIMITERS = "\t;,|"
@@ -27,9 +30,10 @@ class Row:
 @dataclass(frozen=True)
 class Head:
     source: SourceFile
-    delimiter: str  # a space for the FIMI and SPMF formats
+    delimiter: str
     trims_starts: bool  # every separator is followed by a space
-    rows: list[Row]
+    rows: list[Row]  # none for FIMI and LISTS
+    lines: tuple[str, ...] = ()  # the first ones, for those two
 
 
 def read_head(source: SourceFile, options: Options) -> Head:
@@ -39,8 +43,11 @@ def read_head(source: SourceFile, options: Options) -> Head:
     skip = options.skip if options.skip is not None else int(declared is not None)
     given = "," if source.format == "xlsx" else options.separator or (declared and declared[1])
     lines = [line for line in lines[skip:] if line.strip()]
-    if not given and options.layout in (None, "baskets") and _is_fimi(lines):
-        return Head(source, " ", True, [])
+    if not given and options.layout in (None, "baskets") and not options.split_columns:
+        if _is_fimi(lines):
+            return Head(source, FIMI, True, [], tuple(lines))
+        if lines and all(re.fullmatch(BRACKETED, line.strip()) for line in lines[1:] or lines):
+            return Head(source, LISTS, False, [], tuple(lines))
     heads = [_split(source, delimiter, skip, lines) for delimiter in given or _DELIMITERS]
     head = max(heads, key=_fit)
     if not head.rows:

@@ -43,6 +43,8 @@ class Options:
                 raise InvalidValue(f"--{name.replace('_', '-')} must be one of {spelled}.")
         if self.append and self.replace:
             raise InvalidValue("Choose one of --append and --replace.")
+        if self.split_on != "," and not self.split:
+            raise InvalidValue("--split-on needs --split, which names the column.")
         if self.query and self.source_table:
             raise InvalidValue("Choose one of --query and --source-table.")
         if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):

@@ -56,7 +56,8 @@ def _read_text(sources: list[SourceFile], reading: Reading) -> Incoming:
             read_head(source, reading.options),
             texts[0][1].layout if texts else reading.options.layout,
         )
-        shape = recognise(head, reading.options, layout) if head.rows else Shape("baskets", 1)
+        shape = recognise(head, reading.options, layout)
+        reading.notices.extend(shape.notices)
         if layout not in (None, shape.layout):
             raise BadInput(
                 f"{source.name} is laid out as {shape.layout}, and the other files as {layout}."

@@ -1,12 +1,9 @@
 """Turns typed or text columns into lists of items."""
 
-from basketry.loading.basket_lines import trimmed_items
 from basketry.loading.incoming import BadInput, Reading, complain
-from basketry.loading.layout import find_index_column, is_onehot
+from basketry.loading.layout import FALSE_WORDS, TRUE_WORDS, find_index_column, is_onehot
+from basketry.loading.list_text import listed_items, trimmed_items
 from basketry.sqltext import Sql, quote_name, quote_text
-
-_TRUE = "('1', '1.0', '1,0', 'true', 't', 'yes', 'y', 'x')"
-_FALSE = "('', '0', '0.0', '0,0', 'false', 'f', 'no', 'n', '?')"
 
 
 def onehot_sql(rows: str, columns: dict[str, str]) -> str:
@@ -16,9 +13,9 @@ def onehot_sql(rows: str, columns: dict[str, str]) -> str:
         word = f"coalesce(lower(trim({cell})), '')"
         complaint = complain(f"Column {name} of a one-hot table must be true or false", name, cell)
         items.append(
-            f"CASE WHEN {cell} IN ('0', 'FALSE', 'False') THEN NULL WHEN {word} IN {_TRUE} "
+            f"CASE WHEN {cell} IN ('0', 'FALSE', 'False') THEN NULL WHEN {word} IN {TRUE_WORDS} "
             f"THEN {quote_text(name)} "
-            f"WHEN {word} NOT IN {_FALSE} THEN {complaint} END"
+            f"WHEN {word} NOT IN {FALSE_WORDS} THEN {complaint} END"
         )
     return (
         f"SELECT list_filter([{', '.join(items)}]::VARCHAR[], lambda item: "
@@ -66,6 +63,9 @@ def with_split_columns(select: str, reading: Reading) -> str:
             f"There is no column {min(unknown)} to split.",
             hint=f"The columns are {', '.join(names)}.",
         )
+    for name in names:
+        if name.lower() in wanted:
+            _check_separator(select, name, reading)
     lists = (
         f"{_split_sql(name, reading.options.split_on)} AS {quote_name(name)}"
         for name in names
@@ -74,14 +74,19 @@ def with_split_columns(select: str, reading: Reading) -> str:
     return f"SELECT * REPLACE ({', '.join(lists)}) FROM ({select})"
 
 
+def _check_separator(select: str, name: str, reading: Reading) -> None:
+    firsts = f"SELECT {quote_name(name)}::VARCHAR AS cell FROM ({select}) LIMIT 1000"
+    (text,) = reading.scout.row(Sql(f"SELECT string_agg(cell, '') FROM ({firsts})"), {})
+    if text and reading.options.split_on not in text:
+        reading.notices.extend(
+            f"Column {name} holds {mark} but no {reading.options.split_on} in its first rows. "
+            f"To split there, use --split-on '{mark}'."
+            for mark in ",;|"
+            if mark in text
+        )
+
+
 def _split_sql(name: str, separator: str) -> str:
     text = f"trim({quote_name(name)}::VARCHAR)"
-    complaint = complain(f"Column {name} has a list in brackets that cannot be read", name, text)
-    cells = (
-        f"CASE WHEN NOT (prefix({text}, '[') AND suffix({text}, ']')) "
-        f"THEN string_split({text}, {quote_text(separator)}) "
-        f"WHEN json_valid({text}) THEN {text} ->> '$[*]' "
-        f"ELSE coalesce(TRY_CAST({text} AS VARCHAR[]), CASE WHEN {text} IS NOT NULL "
-        f"THEN {complaint} END) END"
-    )
-    return trimmed_items(cells)
+    complaint = f"Column {name} must hold lists with closed quotes, and no escapes but \\' and \\\\"
+    return listed_items(text, complaint, name, f"string_split({text}, {quote_text(separator)})")

@@ -1,9 +1,12 @@
 """Writes a spreadsheet's sheet out as CSV, so that it is read like any other table."""
 
 import csv
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
-from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from basketry.loading.files import SourceFile
 from basketry.loading.incoming import BadInput, Reading
@@ -15,13 +18,30 @@ def as_csv(source: SourceFile, reading: Reading) -> SourceFile:
         with source.path.open("rb") as stream, path.open("w", encoding="utf-8", newline="") as out:
             book = CalamineWorkbook.from_filelike(stream)
             name = _choose_sheet(book, source.name, reading.options.sheet)
-            sheet, writer = book.get_sheet_by_name(name, load_merged_cells=False), csv.writer(out)
-            for row in sheet.iter_rows() if sheet.start else ():
+            writer = csv.writer(out)
+            for row in _rows(book.get_sheet_by_name(name, load_merged_cells=True)):
                 reading.check_interrupt()
                 writer.writerow(map(_spell, row))
     except CalamineError as error:
         raise BadInput(f"{source.name} cannot be read as a spreadsheet: {error}.") from None
     return replace(source, name=f"{source.name} (sheet {name})", path=path)
+
+
+def _rows(sheet: CalamineSheet) -> Iterator[list[Any]]:
+    """A cell that is merged down a column, as an order's id often is, counts in each row."""
+    if not sheet.start:
+        return
+    merges = defaultdict(list)
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
+        if left == right and left >= sheet.start[1]:
+            merges[top].append((left - sheet.start[1], bottom))
+    carried: list[tuple[int, int, Any]] = []
+    for number, row in enumerate(sheet.iter_rows()):
+        carried = [merge for merge in carried if merge[1] >= number]
+        carried += [(at, end, row[at]) for at, end in merges.get(number, ()) if at < len(row)]
+        for at, _, value in carried:
+            row[at] = value
+        yield row
 
 
 def _choose_sheet(book: CalamineWorkbook, label: str, wanted: str | None) -> str:

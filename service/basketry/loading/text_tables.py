@@ -7,6 +7,7 @@ also finds the line of a bad row.
 import csv
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 from pathlib import Path
 
 from basketry.loading.files import MAX_LINE_BYTES
@@ -15,8 +16,9 @@ from basketry.loading.incoming import BadInput, Reading, literal_path
 from basketry.loading.layout import Shape
 from basketry.sqltext import quote_text
 
-_TOTAL = re.compile(r"(grand )?(total|sum)s?:?", re.IGNORECASE)
-_FIGURE = re.compile(r"[-\d., ]*")
+_TOTAL = re.compile(r"(grand |sub[- ]?)?(total|sum)s?:?", re.IGNORECASE)
+_FIGURE = re.compile(r"[-\d., ]+")
+_MOST_FOOTER_ROWS = 5
 
 
 def is_plain(head: Head, shape: Shape) -> bool:
@@ -40,21 +42,29 @@ def read_csv_sql(path: Path, width: int, delimiter: str, has_header: bool, quote
 
 
 def cells_sql(head: Head, shape: Shape, rewrite: bool, reading: Reading) -> str:
-    """The columns c0, c1, ..., without empty rows, repeated headers, or a last row of totals."""
+    """The columns c0, c1, ..., without empty rows, repeated headers, or rows of totals."""
     if rewrite or not is_plain(head, shape):
         rows = read_csv_sql(_rewritten(head, shape, reading), shape.width, ",", False)
     else:
         rows = read_csv_sql(head.source.path, shape.width, head.delimiter, shape.names is not None)
     filled = " OR ".join(f"c{at} IS NOT NULL AND trim(c{at}) <> ''" for at in range(shape.width))
     conditions = [f"CASE WHEN c0[1] > ' ' THEN true ELSE {filled} END"]
-    for cells in filter(
-        None, [shape.names if shape.width > 1 else None, _totals(head, shape, reading)]
-    ):
+    totals, footers = _totals(head, shape)
+    for cells in [*footers, *([shape.names] if shape.names and shape.width > 1 else [])]:
         differs = (
             f"coalesce(trim(c{at}), '') <> {quote_text(cell)}" for at, cell in enumerate(cells)
         )
         quick = f"NOT contains(c0, {quote_text(cells[0])})"
         conditions.append(f"CASE WHEN {quick} THEN true ELSE {' OR '.join(differs)} END")
+    for patterns in totals:
+        matches = (
+            f"regexp_full_match(coalesce(trim(c{at}), ''), '{pattern}', 'i')"
+            for at, pattern in enumerate(patterns)
+        )
+        conditions.append(f"NOT ({' AND '.join(matches)})")
+    notice = f"Rows of totals in {head.source.name} were left out."
+    if totals and notice not in reading.notices:
+        reading.notices.append(notice)
     return f"FROM {rows} WHERE {' AND '.join(conditions)}"
 
 
@@ -88,23 +98,39 @@ def _rewritten(head: Head, shape: Shape, reading: Reading) -> Path:
     return path
 
 
-def _totals(head: Head, shape: Shape, reading: Reading) -> list[str] | None:
+def _totals(head: Head, shape: Shape) -> tuple[set[tuple[str, ...]], list[list[str]]]:
+    """For each kind of row of totals, its cells' patterns; and the notes below the last one."""
     with head.source.path.open("rb") as stream:
         stream.seek(max(0, head.source.path.stat().st_size - 8192))
         lines = stream.read().decode(errors="ignore").splitlines()
-    last = next((line for line in reversed(lines) if line.strip(f"{head.delimiter} ")), "")
-    cells = [cell.strip() for cell in next(csv.reader([last], delimiter=head.delimiter), [])][
-        : shape.width
+    filled = [line for line in lines if line.strip(f"{head.delimiter} ")][-_MOST_FOOTER_ROWS:]
+    tail = [_padded(next(csv.reader([line], delimiter=head.delimiter)), shape) for line in filled]
+    notes = list(takewhile(lambda row: _is_note(row) and not _is_total(row), reversed(tail)))
+    sample = [_padded(row, shape) for row in shape.sample]
+    ordinary = [row for row in sample if not _is_total(row) and row not in notes]
+    usual_blanks = max((row.count("") for row in ordinary), default=0)
+    starts_with_number = all(row[0].isdigit() for row in ordinary[:20])
+    totals = [
+        row
+        for row in sample + tail
+        if _is_total(row) and (row.count("") > usual_blanks or starts_with_number)
     ]
-    label, *figures = [cell for cell in cells if cell] or [""]
-    usual_blanks = max(
-        (row.count("") + shape.width - len(row) for row in shape.sample[:-1]), default=0
-    )
-    is_odd = cells.count("") > usual_blanks or all(
-        row[0].isdigit() for row in shape.sample[:-1][:20]
-    )
-    if not (_TOTAL.fullmatch(label) and all(map(_FIGURE.fullmatch, figures)) and is_odd):
-        return None
-    notice = f"The last row of {head.source.name} holds totals, and was left out."
-    reading.notices.extend([notice] * (notice not in reading.notices))
-    return cells
+    patterns = {
+        tuple(cell and (_TOTAL if _TOTAL.fullmatch(cell) else _FIGURE).pattern for cell in row)
+        for row in totals
+    }
+    ends_in_totals = len(notes) < len(tail) and tail[-1 - len(notes)] in totals
+    return patterns, notes if ends_in_totals else []
+
+
+def _padded(cells: list[str], shape: Shape) -> list[str]:
+    return ([cell.strip() for cell in cells] + [""] * shape.width)[: shape.width]
+
+
+def _is_note(row: list[str]) -> bool:
+    return len(row) > 1 and not any(row[1:]) and " " in row[0]
+
+
+def _is_total(row: list[str]) -> bool:
+    label, *figures = [cell for cell in row if cell] or [""]
+    return _TOTAL.fullmatch(label) is not None and all(map(_FIGURE.fullmatch, figures))

@@ -4,10 +4,11 @@ import re
 from dataclasses import dataclass, field
 
 from basketry.loading import dates, numbers
-from basketry.loading.incoming import Reading
+from basketry.loading.incoming import BadInput, Reading
 from basketry.sqltext import Sql, quote_name
 
 _SAMPLE_ROWS = 2048
+_CODE_NAME = re.compile(r".*(item|product|article|code|sku|id|no|number|key)s?", re.IGNORECASE)
 
 
 @dataclass(eq=False)
@@ -46,6 +47,15 @@ def typed_select(
         column for column in judged if column.is_typed or (column in late and column.example)
     ]
     _judge(f"({raw})", hopeful, reading)
+    for column in hopeful:
+        _keep_codes_apart(f"({raw})", column, reading)
+    for column in judged:
+        if options.date_order and not column.is_typed and _is_other_order(column, sample, reading):
+            raise BadInput(
+                f"Column {column.name} has dates such as {column.example}, "
+                f"which are not all in the order {options.date_order}.",
+                hint="Change --date-order, or leave it out.",
+            )
     reading.notices.extend(
         f"Column {column.name} stays text: it starts with values like {column.example}, "
         "but not all are."
@@ -72,6 +82,28 @@ def typed_select(
     ]
     entries = ", ".join(f"{cast(column)} AS {quote_name(column.name)}" for column in kept)
     return f"SELECT {entries} FROM ({raw})"
+
+
+def _keep_codes_apart(rows: str, column: _Column, reading: Reading) -> None:
+    """The items 1.1 and 1.10 are two, although as prices they would be one."""
+    has_fractions = column.bits & (numbers.POINT | numbers.INTEGER) == numbers.POINT
+    if has_fractions and _CODE_NAME.fullmatch(column.name):
+        number = f"TRY_CAST({column.value} AS DOUBLE)"
+        merges = f"count(DISTINCT trim({column.value})) > count(DISTINCT {number})"
+        query = f"SELECT {merges} FROM {rows} WHERE isfinite({number})"
+        if reading.scout.row(Sql(query), {})[0]:
+            column.bits = 0
+
+
+def _is_other_order(column: _Column, sample: str, reading: Reading) -> bool:
+    example, given = column.example or "", reading.options.date_order
+    others = [
+        each for each in dates.spellings_like(example, None) if each.order not in (None, given)
+    ]
+    trial = _Column(column.name, column.value, spellings=others)
+    if others:
+        _judge(sample, [trial], reading)
+    return bool(trial.spellings)
 
 
 def _find_examples(rows: str, columns: list[_Column], reading: Reading) -> None:

@@ -62,7 +62,10 @@ def _converted(select: str, table: str, existing: dict[str, str], database: Data
     if set(map(str.lower, columns)) != set(existing):
         raise BadInput(
             f"The source has the columns ({', '.join(columns)}), "
-            f"but {table} has ({', '.join(existing)})."
+            f"but {table} has ({', '.join(existing)}).",
+            hint="For a basket on each line, use --layout baskets."
+            if "items" in existing
+            else None,
         )
     entries = []
     for name, kind in columns.items():

@@ -10,7 +10,14 @@ from basketry.catalog.store import MiningView
 from basketry.errors import Error, NotSupported
 from basketry.language.script import Statement
 from basketry.language.tokens import Tokens, tokenize
-from basketry.language.view_commands import CreateView, DropView, Refresh, ViewCommand, name_parts
+from basketry.language.view_commands import (
+    CreateView,
+    DropView,
+    Refresh,
+    ViewCommand,
+    name_parts,
+    table_names,
+)
 from basketry.session import Session
 from basketry.sqltext import Sql, compose, quote_name
 from basketry.views.live import in_levels, live_views, prepare, view_body
@@ -129,6 +136,7 @@ def _chosen(command: Refresh, session: Session) -> list[MiningView]:
 def _refresh(views: Sequence[MiningView], session: Session) -> list[str]:
     reach, notices = Reach(session), []
     queries = {view: reach.definition(view) for view in views}
+    _refuse_hidden_tables(queries, session)
     for level in in_levels(
         {view: _sources(query, reach) - {view} for view, query in queries.items()}
     ):
@@ -146,6 +154,22 @@ def _refresh(views: Sequence[MiningView], session: Session) -> list[str]:
                             _store(view, run.resolve(cleanup), session)
                         notices += run.notices
     return notices
+
+
+def _refuse_hidden_tables(queries: dict[MiningView, Tokens], session: Session) -> None:
+    """A temporary table is found before a stored one, and its rows would be kept for everyone."""
+    hiding = Sql(
+        "SELECT lower(table_name) AS name FROM information_schema.tables "
+        "GROUP BY name HAVING count(DISTINCT table_catalog = 'temp') = 2"
+    )
+    hidden = {name for (name,) in session.database.rows(hiding, {})}
+    for view, query in queries.items():
+        if names := hidden & table_names(query):
+            raise Error(
+                f"The view {view.name} reads {min(names)}, which a temporary table hides.",
+                hint="Drop or rename the temporary one.",
+                sqlstate="42P09",
+            )
 
 
 def _sources(query: Tokens, reach: Reach) -> set[MiningView]:

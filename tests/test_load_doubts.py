@@ -1,0 +1,128 @@
+"""Files that could be misread: each is read rightly, refused, or loaded with a notice."""
+
+import io
+import sqlite3
+
+import pytest
+import xlsxwriter
+
+import basketry
+from tests.helpers import run_cli
+
+MANY = "milk,jam\ntea\njam,tea,milk\n"
+
+
+@pytest.fixture
+def load(con, tmp_path):
+    def load(content, **options):
+        path = tmp_path / "data"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        notices = con.load(path, "t", **options).notices
+        return con.sql("FROM t").fetchall(), " ".join(notices)
+
+    return load
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "expected"),
+    [
+        ("a,b,c\nyes,no,yes\nno,yes,yes\n", {"layout": "onehot"}, [["a", "c"], ["b", "c"]]),
+        ("a,b\nt,?\n?,t\nt,t\n", {"layout": "onehot"}, [["a"], ["b"], ["a", "b"]]),
+        (
+            "Artikel1;Artikel2;Artikel3\na;b;\nb;;\nc;a;b\n",
+            {},
+            [["a", "b"], ["b"], ["c", "a", "b"]],
+        ),
+        ("['a', 'b, c']\n[]\n['it\\'s', nan, None]\n", {}, [["a", "b, c"], [], ["it's"]]),
+        ("{a,b}\n\n{b}\n", {}, [["a", "b"], ["b"]]),
+        ("items\n[1, 2]\n[2]\n", {"skip": 1}, [[1, 2], [2]]),
+        (
+            "100,1,3,4\n200,2,3,5\n300,1,2,3,5\n400,2,5\n",
+            {},
+            [[1, 3, 4], [2, 3, 5], [1, 2, 3, 5], [2, 5]],
+        ),
+        (
+            'id,v\n1,"{\'a\', \'b\'}"\n2,"(\'a\',)"\n3,"{a,nan bread}"\n4,"(big) a,b (c)"\n',
+            {"split": "v"},
+            [["a", "b"], ["a"], ["a", "nan bread"], ["(big) a", "b (c)"]],
+        ),
+        ("order,item\n1,1.1\n1,1.10\n2,1.2\n", {}, ["1.1", "1.10", "1.2"]),
+        ("order,price\n1,1.1\n1,1.10\n", {}, [1.1, 1.1]),
+        ("1 8\n1 9\n2 8\n2 4\n", {"layout": "table", "delimiter": " "}, [8, 9, 8, 4]),
+        ("1,8\n1,9\n2,8\n2,1\n", {"header": False}, [8, 9, 8, 1]),
+    ],
+)
+def test_read_rightly(load, content, options, expected):
+    assert [row[-1] for row in load(content, **options)[0]] == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "cause"),
+    [
+        ("a,b,c\n2,0,1\n0,1,1\n1,1,0\n", {"layout": "onehot"}, "line 2: Column a"),
+        ("1,2\n1,3\n2,1\n2,3\n3,1\n3,2\n", {}, "--layout table"),
+        ("1 8\n1 9\n2 8\n2 4\n", {}, "--layout table"),
+        ("Date,Items\n" + MANY, {}, "--skip"),
+        (
+            "Transaction,Products bought\nT1,milk,jam\nT2,tea\nT3,jam,tea,milk\n",
+            {},
+            "--skip|--layout",
+        ),
+        ("name,fav,second\nann,tea,milk\nbob,milk,\ncy,jam,tea\ndi,tea,\n", {}, "--layout table"),
+        ("A,bread\nA,milk\nB,bread\nB,jam\n", {"layout": "table"}, "--no-header"),
+        ("items\n[1, 2]\n[2]\n", {}, "line 1.*--skip"),
+        ("id,v\n1,['a\\xa0b']\n", {"split": "v"}, "line 2.*escapes"),
+        ("id,v\n1,a;b\n", {"split_on": ";"}, "needs --split"),
+        ("id,day\n1,25/03/2024\n", {"date_order": "mdy"}, "--date-order"),
+        ("101,102\n1,0\n0,1\n1,1\n", {}, "--header"),
+    ],
+)
+def test_refused(load, content, options, cause):
+    with pytest.raises(basketry.Error, match=f"(?s){cause}"):
+        load(content, **options)
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "option"),
+    [
+        ("bread,milk\neggs,jam\ntea,jam\n", {}, "--no-header"),
+        ("ann,bread,milk\nbob,milk,jam,tea\ncy,milk\n", {}, "--id-column 1"),
+        ("1,2,3\n2,5\n3,4,5,1\n", {}, "--id-column none"),
+        ("a,b,c\n1,,1\n,,\n,1,1\n", {}, "empty rows"),
+        ("id,v\n1,a;b\n", {"split": "v"}, "--split-on ';'"),
+    ],
+)
+def test_a_guess_is_told(load, content, options, option):
+    assert option in load(content, **options)[1]
+
+
+@pytest.mark.parametrize("end", ["Grand Total,,4\n", "Total,,4\n\nMade by the till,,\n"])
+def test_totals_and_subtotals_are_no_orders(load, end):
+    rows, notices = load(f"order,item,count\n1,a,1\n1,Total,2\nSubtotal,,3\n2,a,1\n{end}")
+    assert rows == [(1, "a", 1), (1, "Total", 2), (2, "a", 1)]
+    assert "totals" in notices
+
+
+@pytest.mark.parametrize(("top", "left"), [(0, 0), (3, 2)])
+def test_merged_cells_count_in_each_row(load, top, left):
+    out = io.BytesIO()
+    with xlsxwriter.Workbook(out) as book:
+        sheet = book.add_worksheet()
+        sheet.write(top, left, "order")
+        sheet.merge_range(top + 1, left, top + 2, left, 7)
+        sheet.write_column(top, left + 1, ["item", "a", "b", "c"])
+    assert load(out.getvalue())[0] == [(7, "a"), (7, "b"), (None, "c")]
+
+
+def test_a_sqlite_file_is_named_as_one(con, tmp_path):
+    sqlite3.connect(tmp_path / "s.db").execute("CREATE TABLE t (a)").connection.close()
+    with pytest.raises(basketry.Error, match="sqlite:///"):
+        con.load(tmp_path / "s.db")
+
+
+def test_a_data_file_is_no_database(tmp_path):
+    for name in ("jan.csv", "feb.csv"):
+        (tmp_path / name).write_text("order,item\n1,a\n")
+    status, _, error = run_cli("load", "jan.csv", "feb.csv", cwd=tmp_path)
+    assert status == 1
+    assert "jan.csv is a data file" in error
