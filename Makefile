@@ -16,7 +16,7 @@ lint: .venv/with-test .venv/with-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-# For example: make bench ARGS="--data ~/fimi"
+# For example: make bench ARGS="single --data ~/fimi"
 bench: .venv/with-bench
 	$(BIN)/python -m benchmarks $(ARGS)
 

@@ -200,3 +200,14 @@ def test_a_temporary_table_does_not_reach_a_refresh(db):
     with pytest.raises(basketry.Error, match="a temporary table hides"):
         db.sql("REFRESH MATERIALIZED VIEW kept")
     assert db.sql("SELECT itemset FROM kept").fetchall() == [(["a"],)]
+
+
+def test_a_failed_refresh_leaves_the_session_as_it_was(db):
+    db.sql("CREATE SCHEMA s; CREATE TABLE s.t AS SELECT '1' AS n")
+    db.sql("CREATE MATERIALIZED VIEW s.m AS SELECT n::INTEGER FROM t, main.live")
+    db.sql("UPDATE s.t SET n = 'x'")
+    with pytest.raises(basketry.Error, match="convert"):
+        db.sql("REFRESH MATERIALIZED VIEW s.m")
+    assert db.sql("SELECT current_schema()").fetchall() == [("main",)]
+    db.sql("CREATE MACRO patterns() AS TABLE FROM live")
+    assert db.sql("SELECT itemset FROM patterns()").fetchall() == [(["a"],)]

@@ -54,6 +54,7 @@ class Database:
     def __init__(self, path: str, read_only: bool, check_interrupt: Callable[[], None]) -> None:
         self._check_interrupt = check_interrupt
         self._transaction_is_open: bool | None = False  # None: ask DuckDB
+        self._owed: list[str] = []
         with reported():
             self._connection = duckdb.connect(path, read_only=read_only)
             # JSON errors carry positions. Replacement scans would find Basketry's own variables.
@@ -81,9 +82,18 @@ class Database:
         return None
 
     def clean_up(self, statement: str) -> None:
-        """Runs also after an interrupt. A failed transaction refuses it, and is rolled back."""
-        with suppress(duckdb.Error):
-            self._connection.execute(statement)
+        """Runs also after an interrupt. If a failed transaction refuses it, it runs later."""
+        self._owed.append(statement)
+        self._settle()
+
+    def _settle(self) -> None:
+        while self._owed:
+            try:
+                self._connection.execute(self._owed[0])
+            except duckdb.Error as error:
+                if "transaction is aborted" in str(error):
+                    return
+            del self._owed[0]
 
     def run(self, sql: Sql, values: Values) -> Rows | None:
         """Run one statement. None if it has no rows to show, as for SET or CREATE."""
@@ -188,7 +198,7 @@ class Database:
         try:
             yield
         finally:
-            self.clean_up(f"DROP TABLE {name}")
+            self.clean_up(f"DROP TABLE IF EXISTS {name}")
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
@@ -221,6 +231,7 @@ class Database:
     @contextmanager
     def _calling(self, sql: Sql) -> Iterator[None]:
         self._check_interrupt()
+        self._settle()
         try:
             with reported(sql), _on_ctrl_c(self.interrupt):
                 yield

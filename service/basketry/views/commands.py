@@ -64,7 +64,8 @@ def _create(command: CreateView, session: Session) -> list[str]:
         raise NotSupported(
             "A materialized view cannot be temporary.", hint="Use CREATE TEMP TABLE ... AS."
         )
-    columns = _columns(command.query, session)
+    with session.catalog.looking_from(*_home(command, session)):
+        columns = _columns(command.query, session)
     if len(command.columns) > len(columns):
         raise Error(f"The query has only {len(columns)} columns to name.", at=command.name.locate())
     columns[: len(command.columns)] = [
@@ -88,6 +89,29 @@ def _create(command: CreateView, session: Session) -> list[str]:
             "A materialized view cannot read itself.", at=command.query.locate(), sqlstate="42P17"
         )
     return _refresh([view], session) if command.is_materialized else []
+
+
+def _home(command: CreateView, session: Session) -> tuple[str, str]:
+    """The database and schema that the view will be in."""
+    qualifiers = [part.lower() for part in name_parts(command.name)[:-1]]
+    here, own_schema = session.database.row(Sql("SELECT current_database(), current_schema()"), {})
+    schemas = Sql("SELECT catalog_name, schema_name FROM information_schema.schemata")
+    homes = (
+        (database, schema)
+        for database, schema in session.database.rows(schemas, {})
+        if qualifiers in _spellings(database, schema, here, own_schema)
+    )
+    return next(homes, (here, own_schema))
+
+
+def _spellings(database: str, schema: str, here: str, own_schema: str) -> list[list[str]]:
+    """The qualifiers that may stand before the name of something in that schema."""
+    return [
+        [database.lower(), schema.lower()],
+        *[[schema.lower()]] * (database == here),
+        *[[database.lower()]] * (schema == "main"),
+        *[[]] * ((database, schema) == (here, own_schema)),
+    ]
 
 
 def _reads_itself(command: CreateView) -> bool:
@@ -256,11 +280,6 @@ def _find(name: Tokens, session: Session) -> tuple[tuple[str, ...] | None, str |
     for database, schema, table, kind, here, own_schema in session.database.rows(
         query, {"name": last}
     ):
-        spellings = [[database.lower(), schema.lower()]]
-        spellings += [[schema.lower()]] * (database == here) + [[database.lower()]] * (
-            schema == "main"
-        )
-        spellings += [[]] * ((database, schema) == (here, own_schema))
-        if qualifiers in spellings:
+        if qualifiers in _spellings(database, schema, here, own_schema):
             return (database, schema, table), "view" if kind == "VIEW" else "table"
     return None, None
