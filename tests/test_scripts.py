@@ -163,3 +163,10 @@ def test_explain_analyze_counts(con):
             "EXPLAIN ANALYZE MINE ITEMSETS OF items FROM t HAVING frequency >= 3"
         ).fetchall()[0][-1]
     )
+
+
+def test_explain_shows_an_inner_mine_as_written(con):
+    store(con, "ab ab a")
+    inner = "(MINE ITEMSETS OF items FROM t HAVING frequency >= 2)"
+    plan = explain(con, f"MINE ITEMSETS OF itemset FROM {inner} HAVING frequency >= 1")
+    assert plan["queries"][0]["relation"] == inner

@@ -39,6 +39,10 @@ def explain(command: Explain, values: Values, session: Session) -> tuple[Rows | 
         statement.run(explains=True, plan_only=not command.analyze)
     seconds = time.perf_counter() - start
     report = _plan(statement.rounds, session.prepare_to_mine())
+    if len(statement.rounds) > 1:
+        for entry in report["queries"] + report["segments"]:
+            texts = {name: text for name, text in entry.items() if isinstance(text, str)}
+            entry.update({name: statement.as_written(text) for name, text in texts.items()})
     if command.analyze:
         profiles = [profile for _, profile in statement.rounds]
         report |= {name: sum(getattr(profile, name) for profile in profiles) for name in _COUNTERS}

@@ -33,6 +33,7 @@ class MiningStatement:
     values: Values
     notices: list[str] = field(default_factory=list)
     rounds: list[tuple[list[BoundQuery], Profile]] = field(default_factory=list)
+    stand_ins: list[tuple[str, str]] = field(default_factory=list)  # and what each replaced
     ready: list[tuple[MineSpan, BoundQuery]] = field(default_factory=list)
     mined_ahead: list[Patterns] | None = None
     only_binds: bool = False  # as for DESCRIBE
@@ -70,6 +71,12 @@ class MiningStatement:
         for _ in self._rounds(cleanup, False, False):
             pass
         return self.tokens.source
+
+    def as_written(self, text: str) -> str:
+        """A part of the statement, with the MINEs that it held before they were run."""
+        for select, mine in reversed(self.stand_ins):
+            text = text.replace(select, mine)
+        return text
 
     def _rounds(
         self, cleanup: ExitStack, explains: bool, plan_only: bool
@@ -117,9 +124,9 @@ class MiningStatement:
             if patterns:
                 views.enter_context(self.session.database.registered(name, patterns.table))
                 self.notices += patterns.notices
-            edits.append(
-                (*span.tokens.span, stand_in(bound, (name, patterns) if patterns else None))
-            )
+            select = stand_in(bound, (name, patterns) if patterns else None)
+            edits.append((*span.tokens.span, select))
+            self.stand_ins.append((select.text, span.tokens.sql.text))
         self.tokens = tokenize(self.tokens.source.replace(edits))
 
 
