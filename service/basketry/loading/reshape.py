@@ -1,7 +1,9 @@
 """Turns typed or text columns into lists of items."""
 
+from basketry.loading.clues import FALSE_WORDS, TRUE_WORDS
+from basketry.loading.id_column import find_index_column
 from basketry.loading.incoming import BadInput, Reading, complain
-from basketry.loading.layout import FALSE_WORDS, TRUE_WORDS, find_index_column, is_onehot
+from basketry.loading.layout import is_onehot
 from basketry.loading.list_text import listed_items, trimmed_items
 from basketry.sqltext import Sql, quote_name, quote_text
 
