@@ -2,7 +2,11 @@
 
 import io
 import sqlite3
+import zipfile
+from decimal import Decimal
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
 
@@ -34,6 +38,21 @@ def load(con, tmp_path):
             [["a", "b"], ["b"], ["c", "a", "b"]],
         ),
         ("['a', 'b, c']\n[]\n['it\\'s', nan, None]\n", {}, [["a", "b, c"], [], ["it's"]]),
+        ("id,Q1,Q2,Q3\n1,7,9,3\n2,9,3,8\n3,8,7,9\n", {}, [3, 8, 9]),
+        ("a,b,c\na,c,d\na,b,d\nb,c,d\nb,c,e\n", {}, list(map(list, "abc acd abd bcd bce".split()))),
+        (
+            "x,baby products\na,b,c\nb\na,c\n",
+            {},
+            [["x", "baby products"], list("abc"), ["b"], ["a", "c"]],
+        ),
+        ("order,item,n\n1,a,1\n1 Total,,1\n2,b,2\n2 Total,,2\nGrand Total,,3\n", {}, [1, 2]),
+        ("id,a,b\n1,1,0\n2,1,1\nTotal,2,1\n", {}, [["a"], ["a", "b"]]),
+        ('{"sku":"12-10-11"}\n{"sku":"2026-01-02"}\n', {}, ["12-10-11", "2026-01-02"]),
+        ('{"json":12345678901234567890123}\n{"json":1}\n', {}, ["12345678901234567890123", "1"]),
+        ('{"items":["a","b"]}\n{"items":"c"}\n{}\n', {}, [["a", "b"], ["c"], None]),
+        ('["a","b"]\n', {"format": "json"}, [["a", "b"]]),
+        ('[["a","b"],\n["b"]]', {"format": "json"}, [["a", "b"], ["b"]]),
+        ('[{"a":1.5},\n{"a":2}]', {"format": "json"}, [1.5, 2]),
         ("{a,b}\n\n{b}\n", {}, [["a", "b"], ["b"]]),
         ("items\n[1, 2]\n[2]\n", {"skip": 1}, [[1, 2], [2]]),
         (
@@ -126,3 +145,78 @@ def test_a_data_file_is_no_database(tmp_path):
     status, _, error = run_cli("load", "jan.csv", "feb.csv", cwd=tmp_path)
     assert status == 1
     assert "jan.csv is a data file" in error
+
+
+def test_an_open_document_sheet(load):
+    spaces = " ".join(
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
+        for name in ("office", "table", "text")
+    )
+    cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
+    rows = "".join(
+        f"<table:table-row>{''.join(map(cell.format, row))}</table:table-row>"
+        for row in [("order", "item"), (1, "a"), (1, "b")]
+    )
+    out = io.BytesIO()
+    with zipfile.ZipFile(out, "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest/>")
+        book.writestr(
+            "content.xml",
+            f'<office:document-content {spaces}><office:body><office:spreadsheet><table:table table:name="s">'
+            f"{rows}</table:table></office:spreadsheet></office:body></office:document-content>",
+        )
+    assert load(out.getvalue())[0] == [(1, "a"), (1, "b")]
+
+
+@pytest.mark.parametrize(
+    ("columns", "options", "expected"),
+    [
+        (
+            {"order_id": [8, 9], "x": [2, 3], "y": [3.0, None]},
+            {"layout": "baskets"},
+            [(1, ["2", "3"]), (2, ["3"])],
+        ),
+        (
+            {"a": [True, False], "b": [True, True], "order_id": [8, 9]},
+            {},
+            [(1, ["a", "b"]), (2, ["b"])],
+        ),
+        ({"o": [1, 1], "item": ["a", "b"], "id": [5, 6]}, {}, [(1, "a", 5), (1, "b", 6)]),
+    ],
+)
+def test_parquet_in_a_folder_named_like_a_column(con, tmp_path, columns, options, expected):
+    (tmp_path / "o=9").mkdir()
+    pq.write_table(pa.table(columns), tmp_path / "o=9" / "t.parquet")
+    con.load(tmp_path / "o=9" / "t.parquet", **options)
+    assert con.sql("FROM t").fetchall() == expected
+
+
+def test_long_decimals_are_not_rounded(con, tmp_path):
+    pq.write_table(
+        pa.table({"n": pa.array([Decimal(1)], pa.decimal256(50, 2))}), tmp_path / "t.parquet"
+    )
+    with pytest.raises(basketry.Error, match="38 digits"):
+        con.load(tmp_path / "t.parquet")
+
+
+def test_files_agree_on_their_ids(con, tmp_path):
+    (tmp_path / "t1.csv").write_text("1,a,b\n2,b\n3,c,a,b\n4,a\n")
+    (tmp_path / "t2.csv").write_text("5,a,b\n")
+    with pytest.raises(basketry.Error, match="--id-column 1"):
+        con.load(tmp_path / "t*.csv")
+    assert con.load(tmp_path / "t*.csv", id_column=1).items == 3
+
+
+def test_appending_keeps_a_time_zone(load):
+    load("id,at\n1,2026-01-02 10:00:00\n")
+    with pytest.raises(basketry.Error, match="retyped"):
+        load("id,at\n2,2026-01-02 23:30:00-05:00\n", append=True)
+
+
+def test_a_declared_date_is_not_invented(con, tmp_path):
+    other = sqlite3.connect(tmp_path / "s.db")
+    other.executescript("CREATE TABLE t (day DATE); INSERT INTO t VALUES ('25/03/26')")
+    other.close()
+    con.load(f"sqlite:///{tmp_path}/s.db", "t")
+    assert con.sql("FROM t").fetchall() == [("25/03/26",)]

@@ -12,9 +12,12 @@ TYPED = re.compile(r"[-+]?[\d.,]*\d(e[-+]?\d+)?|\d+[-/.]\w+[-/.]\d+\b.*|true|fal
 ID_NAME = re.compile(
     r"|unnamed: 0|index|(.*[ _])?(t?id|no|number)|(basket|order|transaction|invoice)_?(id|no)?"
 )
-ITEMS_NAME = re.compile(r"(items?|products?|articles?|col|column|unnamed|v)[ _:(]*(\d*|s\))|basket")
+ITEMS_NAME = re.compile(
+    r"(items?|produ(?:[ck]t[os]?|it)|arti(?:cles?|kel)|col|column|unnamed|v)[ _:(]*(\d*|s\))|basket"
+)
 HEADING = re.compile(r"\b(items?|products?|articles?|transactions?|baskets?|id)\b(?! *\d)", re.I)
 _TITLE = re.compile(r"^[#`]|: |\b(19|20)\d\d\b|\b(report|export|data|baskets|transactions)", re.I)
+TOTAL = re.compile(r"(.+ |sub-?)?totals?:?|sums?:?", re.IGNORECASE)
 _MOST_TITLE_ROWS = 30
 
 
@@ -45,6 +48,7 @@ def is_item_header(row: Row, rows: list[Row]) -> bool:
     items = lowered[1:] if len(lowered) > 1 and ID_NAME.fullmatch(lowered[0]) else lowered
     stems = {item.rstrip("0123456789") for item in items}
     is_series = len(items) > 2 and len(stems) == 1 and all(stems) and not stems & set(items)
+    is_series = is_series and len({other.fields for other in rows}) > 1  # a survey is never ragged
     if not is_series and not all(map(ITEMS_NAME.fullmatch, items)):
         return False
     numbers = [int(digits[-9:]) for item in items if (digits := re.sub(r"\D", "", item))]
@@ -55,9 +59,14 @@ def is_item_header(row: Row, rows: list[Row]) -> bool:
 
 
 def has_runs(rows: list[Row]) -> bool:
-    """Whether equal first cells stand together, as the keys of order lines do."""
+    """Whether equal first cells stand together, as keys do. So do those of sorted baskets."""
     runs = [key for key, _ in groupby(row.cells[0] for row in rows)]
-    return 1 < len(runs) == len(set(runs)) <= 0.8 * len(rows)
+    is_apart = set(runs).isdisjoint(cell for row in rows for cell in row.cells[1:])
+    is_sorted = all(
+        row.cells in (sorted(row.cells), sorted(row.cells, key=lambda cell: (len(cell), cell)))
+        for row in rows
+    )
+    return (is_apart or not is_sorted) and 1 < len(runs) == len(set(runs)) <= 0.8 * len(rows)
 
 
 def mixed_share(sample: list[list[str]]) -> float:
@@ -83,7 +92,7 @@ def stands_out(first: Row, body: list[Row]) -> bool:
     reads_as_title = len(first.cells) <= 2 and _TITLE.search(first.cells[0]) is not None
     reads_as_title = reads_as_title and not _TITLE.search(body[-1].cells[0] if body else "#")
     heads_columns = len(body) > 1 and (
-        {row.fields for row in body} == {len(first.cells)} or any(map(HEADING.search, first.cells))
+        {row.fields for row in body} == {len(first.cells)} or any(map(HEADING.match, first.cells))
     )
     return (
         (is_unlikely or reads_as_title or heads_columns)

@@ -220,5 +220,7 @@ def _cast(value: str, column: _Column, source: str, reading: Reading) -> str:
             f"TRY_CAST(TRY_CAST({value} AS {declared})::VARCHAR AS {same_as}) = TRY_CAST({value} "
             f"AS {same_as})"
         )
+    if declared.startswith(("DATE", "TIMESTAMP")):  # DuckDB reads 25/03/26 as the year 25
+        holds = rf"regexp_matches({value}, '^(\d{{4}}|-?infinity)') AND {holds}"
     check = f"SELECT count(*) = 0 FROM {source} WHERE {value} IS NOT NULL AND ({holds}) IS NOT TRUE"
     return f"{value}::{declared if reading.scout.row(Sql(check), {})[0] else inferred}"

@@ -73,3 +73,13 @@ def distinct_names(names: Iterable[str]) -> list[str]:
         free = next(choice for choice in choices if choice.lower() not in taken)
         taken[free.lower()] = free
     return list(taken.values())
+
+
+def require_same(columns: dict[str, list[str]], key: Callable[[list[str]], object]) -> None:
+    first = next(iter(columns))
+    for name, own in columns.items():
+        if key(own) != key(columns[first]):
+            raise BadInput(
+                f"{name} has the columns ({', '.join(own)}), "
+                f"but {first} has ({', '.join(columns[first])})."
+            )

@@ -11,6 +11,8 @@ from dataclasses import dataclass, replace
 from basketry.loading.clues import (
     FALSE_WORDS,
     HEADING,
+    ID_NAME,
+    TOTAL,
     TYPED,
     cells_at,
     has_runs,
@@ -85,7 +87,11 @@ def _doubts(name: str, shape: Shape, data: list[Row], options: Options) -> Itera
             yield f"The empty rows of {name} were left out. If they are baskets, put a 0 in each."
     elif names and options.header is None and not options.split_columns:
         has_types = any(is_typed(cells_at(sample, at)) for at in range(len(names)))
-        if not has_types and not any(HEADING.search(each.replace("_", " ")) for each in names):
+        is_known = (
+            HEADING.search(each.replace("_", " ")) or ID_NAME.fullmatch(each.lower())
+            for each in names
+        )
+        if not has_types and len(sample) < 20 and not any(is_known):
             yield f"The first row of {name} was taken for a header. For data, use --no-header."
 
 
@@ -103,7 +109,7 @@ def _guess_layout(head: Head, start: int, options: Options) -> str:
     sample = tuple(row.cells for row in body)
     if options.split_columns or (not body and len(head.rows) == 1 and options.header is not False):
         return "table"
-    if is_onehot(first.cells, sample):
+    if is_onehot(first.cells, tuple(row for row in sample if not TOTAL.fullmatch(row[0]))):
         return "onehot"
     typed = [at for at in range(len(first.cells)) if is_typed(cells_at(sample, at))]
     named = [at for at in typed if not TYPED.fullmatch(first.cells[at])]
@@ -113,7 +119,7 @@ def _guess_layout(head: Head, start: int, options: Options) -> str:
     lengths = Counter(len(row.cells) for row in head.rows[start:])
     is_packed = sum(all(cells) for cells in sample) >= 0.95 * len(sample)
     is_padded = is_packed and max(lengths.values()) < 0.9 * lengths.total()
-    if is_item_header(first, body) and (is_ragged or mixing > 0.3):
+    if is_item_header(first, body) and (is_ragged or (is_padded and not named) or mixing > 0.3):
         return "baskets"
     if named and (named != [0] or not (is_ragged or is_padded) or mixing < 0.3):
         return "table"

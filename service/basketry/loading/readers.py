@@ -1,6 +1,5 @@
 """Reads files of each format into one query."""
 
-from collections.abc import Callable
 from functools import partial
 
 from basketry.errors import Error, Interrupted
@@ -13,14 +12,15 @@ from basketry.loading.incoming import (
     Incoming,
     Reading,
     distinct_names,
-    literal_path,
     located,
+    require_same,
 )
 from basketry.loading.layout import Shape, recognise
 from basketry.loading.reshape import in_layout, onehot_sql, with_split_columns
 from basketry.loading.text_tables import cells_sql
+from basketry.loading.typed_files import typed_files_sql
 from basketry.loading.typing_text import typed_select
-from basketry.sqltext import Sql, quote_name
+from basketry.sqltext import Sql
 
 _Text = tuple[Head, Shape]
 
@@ -35,8 +35,7 @@ def read_files(names: list[str], reading: Reading) -> Incoming:
         )
     if kinds == {"csv"}:
         return _read_text(sources, reading)
-    selects = {source.name: _typed_sql(source, reading) for source in sources}
-    return from_typed(_union(selects, reading), reading)
+    return from_typed(typed_files_sql(sources, reading), reading)
 
 
 def from_typed(select: str, reading: Reading) -> Incoming:
@@ -61,6 +60,11 @@ def _read_text(sources: list[SourceFile], reading: Reading) -> Incoming:
         if layout not in (None, shape.layout):
             raise BadInput(
                 f"{source.name} is laid out as {shape.layout}, and the other files as {layout}."
+            )
+        if texts and layout == "baskets" and shape.id_column != texts[0][1].id_column:
+            raise BadInput(
+                f"Of {texts[0][0].source.name} and {source.name}, only one seems to have ids.",
+                hint="Use --id-column 1 or --id-column none, or load each on its own.",
             )
         if skipped := [row.line for row in head.rows if row.line < shape.first_line][
             : -1 if shape.names else None
@@ -112,7 +116,7 @@ def _header(shape: Shape) -> list[str]:
 
 def _common_names(texts: list[_Text]) -> list[str]:
     headers = {head.source.name: distinct_names(_header(shape)) for head, shape in texts}
-    _require_same(headers, lambda names: sorted(map(str.lower, names)))
+    require_same(headers, lambda names: sorted(map(str.lower, names)))
     return next(iter(headers.values()))
 
 
@@ -120,55 +124,6 @@ def _in_order(head: Head, shape: Shape, names: list[str], rewrite: bool, reading
     own = [name.lower() for name in distinct_names(_header(shape))]
     cells = ", ".join(f"c{own.index(name.lower())} AS c{at}" for at, name in enumerate(names))
     return f"(SELECT {cells} FROM ({cells_sql(head, shape, rewrite, reading)}))"
-
-
-def _typed_sql(source: SourceFile, reading: Reading) -> str:
-    if source.format == "parquet":
-        return f"FROM read_parquet({literal_path(source.path)})"
-    # Left to itself, DuckDB guesses at dates such as 01/02/11, and judges only the first rows.
-    select = (
-        f"FROM read_json({literal_path(as_utf8(source, reading).path)}, sample_size = -1, "
-        "compression = 'uncompressed', "
-        "dateformat = '%Y-%m-%d', timestampformat = 'iso', map_inference_threshold = -1, "
-        "field_appearance_threshold = 0, hive_partitioning = false)"
-    )
-    columns = _describe(source.name, select, reading)
-    # A field with both numbers and text comes as JSON, whose text is in quotes.
-    unquoted = {"JSON": "{} ->> '$'", "JSON[]": "list_transform({}, lambda item: item ->> '$')"}
-    entries = (
-        f"{unquoted.get(kind, '{}').format(quote_name(name))} AS "
-        f"{quote_name('items' if name == 'json' else name)}"
-        for name, kind in columns
-    )
-    return f"SELECT {', '.join(entries)} {select}"
-
-
-def _union(selects: dict[str, str], reading: Reading) -> str:
-    columns = {
-        name: [f"{column} {kind}" for column, kind in _describe(name, select, reading)]
-        for name, select in selects.items()
-    }
-    _require_same(columns, lambda entries: sorted(map(str.lower, entries)))
-    return " UNION ALL BY NAME ".join(f"({select})" for select in selects.values())
-
-
-def _describe(name: str, select: str, reading: Reading) -> list[tuple[str, str]]:
-    try:
-        return [(column, str(kind)) for column, kind in reading.scout.describe(Sql(select), {})]
-    except Interrupted:
-        raise
-    except Error as error:
-        raise BadInput(f"{name} cannot be read: {error.message}") from None
-
-
-def _require_same(columns: dict[str, list[str]], key: Callable[[list[str]], object]) -> None:
-    first = next(iter(columns))
-    for name, own in columns.items():
-        if key(own) != key(columns[first]):
-            raise BadInput(
-                f"{name} has the columns ({', '.join(own)}), "
-                f"but {first} has ({', '.join(columns[first])})."
-            )
 
 
 def _locate(texts: list[_Text], column: str, value: str) -> str | None:

@@ -1,6 +1,6 @@
 """Turns typed or text columns into lists of items."""
 
-from basketry.loading.clues import FALSE_WORDS, TRUE_WORDS
+from basketry.loading.clues import FALSE_WORDS, ID_NAME, TRUE_WORDS
 from basketry.loading.id_column import find_index_column
 from basketry.loading.incoming import BadInput, Reading, complain
 from basketry.loading.layout import is_onehot
@@ -29,7 +29,10 @@ def in_layout(select: str, reading: Reading) -> tuple[str, str]:
     """For a source whose columns have types: the query for its layout, and that layout."""
     options = reading.options
     columns = dict(reading.scout.describe(Sql(select), {}))
-    texts = {name: f"{quote_name(name)}::VARCHAR" for name in columns}
+    *others, last = columns
+    if ID_NAME.fullmatch(last.lower()) or last == "__index_level_0__":  # pandas stores it last
+        columns = {name: columns[name] for name in [last, *others]}
+    texts = {name: _as_text(name, columns[name].id) for name in columns}
     first_rows = reading.scout.rows(
         Sql(f"SELECT {', '.join(texts.values())} FROM ({select}) LIMIT 1000"), {}
     )
@@ -38,11 +41,14 @@ def in_layout(select: str, reading: Reading) -> tuple[str, str]:
     if layout == "table":
         return select, layout
     names = list(columns)
+    is_named_id = len(names) > 1 and ID_NAME.fullmatch(names[0].lower())
     id_column = (
         find_index_column(names, sample, options)
-        if layout == "onehot" or options.id_column is not None
+        if layout == "onehot" or options.id_column is not None or is_named_id
         else None
     )
+    if id_column is not None and options.id_column is None:
+        reading.notices.append(f"Column {names[id_column]} was left out as an id.")
     kept = [name for at, name in enumerate(names) if at != id_column]
     if layout == "onehot":
         return onehot_sql(select, {name: texts[name] for name in kept}), layout
@@ -53,6 +59,12 @@ def in_layout(select: str, reading: Reading) -> tuple[str, str]:
         return f"SELECT {quote_name(lists[0])} AS items FROM ({select})", layout
     cells = f"[{', '.join(texts[name] for name in kept)}]"
     return f"SELECT {trimmed_items(cells)} AS items FROM ({select})", layout
+
+
+def _as_text(name: str, kind: str) -> str:
+    """A data frame turns whole numbers into floats once a cell is empty. 2.0 is still item 2."""
+    text = f"{quote_name(name)}::VARCHAR"
+    return rf"regexp_replace({text}, '\.0$', '')" if kind in ("float", "double") else text
 
 
 def with_split_columns(select: str, reading: Reading) -> str:

@@ -16,10 +16,14 @@ def as_csv(source: SourceFile, reading: Reading) -> SourceFile:
     path = reading.scratch_path()
     try:
         with source.path.open("rb") as stream, path.open("w", encoding="utf-8", newline="") as out:
+            has_merges = b"opendocument" not in stream.read(100)  # those of ods cannot be read
+            stream.seek(0)
             book = CalamineWorkbook.from_filelike(stream)
             name = _choose_sheet(book, source.name, reading.options.sheet)
             writer = csv.writer(out)
-            for row in _rows(book.get_sheet_by_name(name, load_merged_cells=True)):
+            for row in _rows(
+                book.get_sheet_by_name(name, load_merged_cells=has_merges), has_merges
+            ):
                 reading.check_interrupt()
                 writer.writerow(map(_spell, row))
     except CalamineError as error:
@@ -27,12 +31,12 @@ def as_csv(source: SourceFile, reading: Reading) -> SourceFile:
     return replace(source, name=f"{source.name} (sheet {name})", path=path)
 
 
-def _rows(sheet: CalamineSheet) -> Iterator[list[Any]]:
+def _rows(sheet: CalamineSheet, has_merges: bool) -> Iterator[list[Any]]:
     """A cell that is merged down a column, as an order's id often is, counts in each row."""
     if not sheet.start:
         return
     merges = defaultdict(list)
-    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
+    for (top, left), (bottom, right) in (has_merges and sheet.merged_cell_ranges) or ():
         if left == right and left >= sheet.start[1]:
             merges[top].append((left - sheet.start[1], bottom))
     carried: list[tuple[int, int, Any]] = []

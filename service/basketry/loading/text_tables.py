@@ -10,13 +10,13 @@ from collections.abc import Iterator
 from itertools import takewhile
 from pathlib import Path
 
+from basketry.loading.clues import TOTAL
 from basketry.loading.files import MAX_LINE_BYTES
 from basketry.loading.head import Head
 from basketry.loading.incoming import BadInput, Reading, literal_path
 from basketry.loading.layout import Shape
 from basketry.sqltext import quote_text
 
-_TOTAL = re.compile(r"(grand |sub[- ]?)?(total|sum)s?:?", re.IGNORECASE)
 _FIGURE = re.compile(r"[-\d., ]+")
 _MOST_FOOTER_ROWS = 5
 
@@ -116,7 +116,7 @@ def _totals(head: Head, shape: Shape) -> tuple[set[tuple[str, ...]], list[list[s
         if _is_total(row) and (row.count("") > usual_blanks or starts_with_number)
     ]
     patterns = {
-        tuple(cell and (_TOTAL if _TOTAL.fullmatch(cell) else _FIGURE).pattern for cell in row)
+        tuple(cell and (TOTAL if TOTAL.fullmatch(cell) else _FIGURE).pattern for cell in row)
         for row in totals
     }
     ends_in_totals = len(notes) < len(tail) and tail[-1 - len(notes)] in totals
@@ -133,4 +133,4 @@ def _is_note(row: list[str]) -> bool:
 
 def _is_total(row: list[str]) -> bool:
     label, *figures = [cell for cell in row if cell] or [""]
-    return _TOTAL.fullmatch(label) is not None and all(map(_FIGURE.fullmatch, figures))
+    return TOTAL.fullmatch(label) is not None and all(map(_FIGURE.fullmatch, figures))

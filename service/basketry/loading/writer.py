@@ -74,9 +74,9 @@ def _converted(select: str, table: str, existing: dict[str, str], database: Data
             # A value is kept only if it comes back from the table's type just as it went in.
             cast = f"TRY_CAST({value} AS {target})"
             is_kept = f"TRY_CAST({cast} AS {kind}) IS NOT DISTINCT FROM {value}"
-            if target.startswith("VARCHAR") and not kind.startswith(
-                ("VARCHAR", "ENUM", "UUID", "JSON")
-            ):
+            is_text = kind.startswith(("VARCHAR", "ENUM", "UUID", "JSON"))
+            changes_zone = ("TIME ZONE" in kind) != ("TIME ZONE" in target)
+            if not is_text and (target.startswith("VARCHAR") or changes_zone):
                 is_kept = f"{value} IS NULL"
             complaint = complain(
                 f"Column {name} of {table} holds {target} values, and none is rounded or retyped",
