@@ -121,3 +121,10 @@ def test_recommend_items_that_are_structs(con):
     assert con.sql("SELECT item FROM recommend('rules', [{'p': 'b'}], 3)").fetchall() == [
         ({"p": "a,"},)
     ]
+
+
+@pytest.mark.parametrize("operator", ["=", ">=", "<="])
+@pytest.mark.parametrize("hits", [2, 5])
+def test_a_confidence_copied_from_a_result_finds_its_rule(con, operator, hits):
+    rules = f"MINE RULES OF [1, if(range < {hits}, 2, NULL)] FROM range(6) HAVING frequency >= 1 AND consequent = 2"
+    assert len(con.sql(f"{rules} AND confidence {operator} ?", [hits / 6])) == 1

@@ -170,3 +170,26 @@ def test_explain_shows_an_inner_mine_as_written(con):
     inner = "(MINE ITEMSETS OF items FROM t HAVING frequency >= 2)"
     plan = explain(con, f"MINE ITEMSETS OF itemset FROM {inner} HAVING frequency >= 1")
     assert plan["queries"][0]["relation"] == inner
+
+
+@pytest.mark.parametrize(
+    "guard",
+    [
+        "i = 1 AND x::INT = 1",
+        "i = 1 AND (i = 2 OR x::INT = 1)",
+        "i < 3 AND (i = 2 OR x::INT = 7) AND i = 1 OR x = '1'",
+    ],
+)
+def test_a_where_guards_its_casts_in_a_batch_too(con, guard):
+    con.sql("CREATE TABLE d AS SELECT 1 + range % 2 AS i, ['1', 'z'][i] AS x FROM range(100000)")
+    mines = (
+        f"MINE ITEMSETS OF [x] FROM d WHERE {where} HAVING support > 0"
+        for where in (guard, "i = 1 AND x::INT = 2", "i = 2")
+    )
+    assert spelled(con.sql(" UNION ALL ".join(mines))) == {"1": 50000, "z": 50000}
+
+
+def test_a_mine_call_takes_its_query_as_a_parameter(con):
+    store(con, "ab a")
+    query = "MINE ITEMSETS OF items FROM t HAVING frequency >= 1 AND 'a' IN itemset"
+    assert spelled(con.sql("FROM mine(?) WHERE size = ?", [query, 2])) == {"ab": 1}

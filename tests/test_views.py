@@ -211,3 +211,11 @@ def test_a_failed_refresh_leaves_the_session_as_it_was(db):
     assert db.sql("SELECT current_schema()").fetchall() == [("main",)]
     db.sql("CREATE MACRO patterns() AS TABLE FROM live")
     assert db.sql("SELECT itemset FROM patterns()").fetchall() == [(["a"],)]
+
+
+def test_indirect_reads_of_a_live_view(db):
+    assert spelled(db.sql("FROM query('FROM live')")) == BEFORE
+    assert "PREPARE" in failure(db, "PREPARE p AS FROM live; EXECUTE p").message
+    circle = "CREATE OR REPLACE VIEW live AS MINE ITEMSETS OF itemset FROM live HAVING support > 0"
+    assert "cannot read itself" in failure(db, circle).message
+    assert spelled(db.sql("FROM live")) == BEFORE

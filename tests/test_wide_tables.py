@@ -1,6 +1,6 @@
 import pytest
 
-from tests.helpers import frequencies
+from tests.helpers import failure, frequencies
 
 
 @pytest.mark.parametrize(
@@ -41,3 +41,22 @@ def test_a_star_leaves_out_only_the_group_column_itself(con):
     source = "FROM (SELECT 1 AS s) a, (SELECT 2 AS s) b GROUP BY b.s HAVING support > 0"
     for star in ("*", "a.*"):
         assert frequencies(con.sql(f"MINE ITEMSETS OF COLUMNS ({star}) {source}")) == {("s=1",): 1}
+
+
+@pytest.mark.parametrize(
+    ("star", "group"),
+    [
+        ("* EXCLUDE (i)", "i"),
+        ("* EXCLUDE i", "i"),
+        ("*", "(i) AS k"),
+        ("* REPLACE (i + 1 AS x)", "i"),
+    ],
+)
+def test_a_group_column_is_left_out_however_it_is_written(con, star, group):
+    mine = f"MINE ITEMSETS OF COLUMNS ({star}) FROM (SELECT 1 AS i, 2 AS x) GROUP BY {group} HAVING support > 0"
+    assert con.sql(f"SELECT itemset FROM ({mine})").fetchall() == [(["x=2"],)]
+
+
+def test_a_star_needs_more_than_the_group_columns(con):
+    mine = "MINE ITEMSETS OF COLUMNS (*) FROM (SELECT 1 AS i) GROUP BY i HAVING support > 0"
+    assert "no column but" in failure(con, mine).message

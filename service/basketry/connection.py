@@ -22,7 +22,7 @@ from basketry.result import Result
 from basketry.session import Session
 from basketry.sqltext import Sql, compose, quote_name
 from basketry.views.commands import run_view_command
-from basketry.views.live import live_views
+from basketry.views.live import live_views, reworded
 from basketry.views.reach import Reach
 
 if TYPE_CHECKING:
@@ -137,7 +137,10 @@ class Connection:
                     ):
                         ahead += mine_ahead(batchable, self._session)
                 expected = self._statements_run = self._statements_run + 1
-                result = self._run(statement, ahead.popleft() if ahead else None)
+                try:
+                    result = self._run(statement, ahead.popleft() if ahead else None)
+                except Error as error:
+                    raise reworded(error) from error.__cause__
             yield result
 
     def _run(self, statement: Statement, mining: "MiningStatement | None") -> Result:

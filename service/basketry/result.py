@@ -105,7 +105,7 @@ class Result:
             names = (f"c{index} AS {quote_name(name)}" for index, name in enumerate(self.columns))
             try:
                 frame: polars.DataFrame = relation.project(", ".join(names)).pl()
-            except polars.exceptions.PolarsError as error:
+            except (polars.exceptions.PolarsError, polars.exceptions.PanicException) as error:
                 hint = "Cast the column in SQL, or use df() or arrow()."
                 raise Error(f"Polars cannot hold this result: {error}", hint=hint) from None
             return frame

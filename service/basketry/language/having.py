@@ -52,7 +52,8 @@ def _read_leaf(tokens: Tokens, negated: bool, target: Target, constants: Constan
         name = column_name(subject)
         if name not in _MEASURES or name not in target.columns or not constants.is_constant(bound):
             return None
-        comparison = Comparison(name, operator, constants.number(bound))
+        value = constants.number(bound)
+        comparison = Comparison(name, operator, _as_ratio(value) if name == "confidence" else value)
         if is_plain(bound):
             _refuse_wrong_unit(comparison, bool(percentages))
         return comparison
@@ -70,6 +71,12 @@ def _read_leaf(tokens: Tokens, negated: bool, target: Target, constants: Constan
     except Error as error:
         error.location = tokens.locate()
         raise
+
+
+def _as_ratio(value: Fraction) -> Fraction:
+    """A confidence copied from a result stands for the ratio of counts that it was rounded from."""
+    ratio = value.limit_denominator(2**26)  # no two of these round to the same DOUBLE
+    return ratio if 0 < value < 1 and float(ratio) == float(value) else value
 
 
 def _refuse_slips(tokens: Tokens, tree: exp.Expr | None) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from basketry.errors import InvalidSyntax, InvalidValue, LimitExceeded
 from basketry.language.tokens import Tokens, tokenize
-from basketry.sqltext import Sql, compose
+from basketry.sqltext import Sql, compose, quote_text
 
 Parameters = Sequence[object] | Mapping[str, object] | None
 
@@ -37,9 +37,9 @@ def split_script(text: str, parameters: Parameters = None) -> list[Statement]:
     if not isinstance(text, str):
         raise InvalidValue(f"SQL must be text, not {type(text).__name__}.")
     script = _unwrap_mine_calls(tokenize(Sql.written(text)))
-    script = _number_parameters(script)
     values = _by_name(parameters)
-    statements, unused = [], set(values)
+    script, inlined = _inline_mine_parameters(_number_parameters(script), values)
+    statements, unused = [], set(values) - inlined
     for tokens in filter(None, script.split(";")):
         own = {}
         for index, name in _parameters(tokens):
@@ -113,6 +113,23 @@ def _number_parameters(script: Tokens) -> Tokens:
                 name = " $" if has_number else f" ${highest} "
                 edits.append((start, end, Sql.written(name, script.locate(index))))
     return tokenize(script.source.replace(edits)) if edits else script
+
+
+def _inline_mine_parameters(
+    script: Tokens, values: Mapping[str, object]
+) -> tuple[Tokens, set[str]]:
+    """Unwrap each `mine($n)` whose value is a query. Returns those parameters' names too."""
+    edits, names = [], set()
+    for index, name in _parameters(script) if values else ():
+        is_argument = script.has(index - 2, "MINE", "(") and script.key(index + 2) == ")"
+        if is_argument and isinstance(text := values.get(name), str):
+            literal = Sql.written(quote_text(text))
+            if _MENTIONS_MINE.search(literal.text):
+                edits.append((*script.between(index, index + 2).span, literal))
+                names.add(name)
+    if edits:
+        script = _number_parameters(_unwrap_mine_calls(tokenize(script.source.replace(edits))))
+    return script, names
 
 
 def _unwrap_mine_calls(script: Tokens) -> Tokens:

@@ -1,5 +1,6 @@
 """Recognises the statements about mining views, and the tables that a query reads."""
 
+import re
 from dataclasses import dataclass
 
 from basketry.language.spans import find_mines
@@ -116,7 +117,9 @@ def table_names(query: Tokens) -> set[str]:
     """Every name that may be a table's, in lower case, and some that are not."""
     names = set()
     for index in query.indices():
-        if query.kind(index) == "string" and query.key(index - 1) in ("(", "FROM", "JOIN"):
+        if query.kind(index) == "string" and query.has(index - 2, "QUERY", "("):
+            names |= set(re.findall(r"\w+", query.text(index).lower()))
+        elif query.kind(index) == "string" and query.key(index - 1) in ("(", "FROM", "JOIN"):
             names.add(
                 query.text(index).strip("'").rpartition(".")[2].strip('"').lower()
             )  # query_table('t')

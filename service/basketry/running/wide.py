@@ -16,18 +16,21 @@ def with_item_list(query: MiningQuery, database: Database, values: Values) -> Mi
     def describe(select_list: Sql) -> list[tuple[str, DuckDBPyType]]:
         return database.describe(select_list_from(query.relation, select_list), values)
 
-    groups = [
-        column.expression
-        for column in query.grouping.columns
-        if _is_column(tokenize(column.expression))
-    ]
+    expressions = (_unbracketed(tokenize(column.expression)) for column in query.grouping.columns)
+    groups = list(filter(_is_column, expressions))
 
     def without_groups(star: Tokens) -> Sql:
         """A group column may not be among those that this star stands for."""
+        written = star
         for column in groups:
-            narrower = _excluding(star, column)
-            if database.binds(select_list_from(query.relation, narrower), values):
+            narrower = _excluding(star, column.sql)
+            trial = select_list_from(query.relation, compose("{}, 1", narrower))
+            if not _is_modified(star, column) and database.binds(trial, values):
                 star = tokenize(narrower)
+        if star is not written and not database.binds(
+            select_list_from(query.relation, star.sql), values
+        ):
+            raise Error("This * stands for no column but those of GROUP BY.", at=written.locate())
         return star.sql
 
     entries = tokenize(query.items.expression).listed("a column")
@@ -62,6 +65,12 @@ def with_item_list(query: MiningQuery, database: Database, values: Values) -> Mi
     )
 
 
+def _unbracketed(entry: Tokens) -> Tokens:
+    while entry.is_bracketed():
+        entry = entry.inside(entry.first)
+    return entry
+
+
 def _is_column(entry: Tokens) -> bool:
     names = all(entry.name(index) for index in entry.indices()[::2])
     is_literal = entry.key(entry.first) in ("NULL", "TRUE", "FALSE")
@@ -78,6 +87,22 @@ def _star_at(entry: Tokens) -> int | None:
     return next(
         (index for index in stars if index == entry.first or entry.key(index - 1) == "."), None
     )
+
+
+def _is_modified(star: Tokens, column: Tokens) -> bool:
+    """Whether the star's EXCLUDE, REPLACE or RENAME names the column, which DuckDB allows once."""
+    wanted = column.spelling()
+    for index in star.outermost():
+        if (word := star.key(index)) not in ("EXCLUDE", "REPLACE", "RENAME"):
+            continue
+        is_list = index + 1 in star.closers
+        entries = star.inside(index + 1) if is_list else star.between(index + 1, star.last)
+        for entry in entries.split(","):
+            named = entry.split("AS")[-(word == "REPLACE")].spelling()
+            shared = min(len(named), len(wanted))
+            if shared and named[-shared:] == wanted[-shared:]:
+                return True
+    return False
 
 
 def _excluding(star: Tokens, column: Sql) -> Sql:

@@ -11,6 +11,8 @@ from basketry.store.database import Database, Values
 from basketry.store.points import place_constants
 from basketry.store.source import BoundQuery, Column, numbered, select_from
 
+# Unlike IS TRUE, this stops early as WHERE does, so that `kind = 'number'` guards `x::INT > 0`.
+_FLAG = "CASE WHEN ({}) THEN true ELSE false END"
 _BARE_COLUMN = re.compile(r'(?:\w+|"[^"]+")(?:\.(?:\w+|"[^"]+"))*')
 
 
@@ -48,7 +50,7 @@ def plan_scan(queries: Sequence[BoundQuery], database: Database, parameters: Val
         expressions = [_guarded(*used) for used in (*values.items(), *keys.items())]
         expressions += [Sql(axis.band_sql()) for axis in selector.axes.values()]
         first_flag = len(expressions)
-        expressions += [compose("({}) IS TRUE", flag.sql) for flag in selector.flags]
+        expressions += [compose(_FLAG, flag.sql) for flag in selector.flags]
         outputs += [f"c{at}" for at in range(len(outputs), len(expressions))]
         inner_filter = Sql(selector.range_filter() or "")
         if selector.flags and all(clauses):
@@ -75,7 +77,8 @@ def _guarded(column: Column, wheres: dict[Sql, None]) -> Sql:
     """An expression may fail on the rows that only other queries select."""
     if not all(wheres) or _BARE_COLUMN.fullmatch(column.expression.text):
         return column.expression
-    return compose("CASE WHEN {} THEN ({}) END", _any_of(wheres), column.expression)
+    is_used = _any_of(compose(_FLAG, where) for where in wheres)
+    return compose("CASE WHEN {} THEN ({}) END", is_used, column.expression)
 
 
 def _any_of(wheres: Iterable[Sql]) -> Sql:

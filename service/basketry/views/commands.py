@@ -84,10 +84,8 @@ def _create(command: CreateView, session: Session) -> list[str]:
         )
     (view,) = (view for view in session.catalog.views() if view.id == view_id)
     session.catalog.add(view, command.query.sql.text)
-    if command.is_materialized and kind and _reads_itself(command):
-        raise Error(
-            "A materialized view cannot read itself.", at=command.query.locate(), sqlstate="42P17"
-        )
+    if kind and not command.is_temporary and _reads_itself(command):
+        raise Error(f"A {wanted} cannot read itself.", at=command.query.locate(), sqlstate="42P17")
     return _refresh([view], session) if command.is_materialized else []
 
 
@@ -116,10 +114,9 @@ def _spellings(database: str, schema: str, here: str, own_schema: str) -> list[l
 
 def _reads_itself(command: CreateView) -> bool:
     query, name = command.query, name_parts(command.name)[-1].lower()
-    return any(
-        query.key(index - 1) in ("FROM", "JOIN") and (query.name(index) or "").lower() == name
-        for index in query.indices()
-    )
+    uses = [index for index in query.indices() if (query.name(index) or "").lower() == name]
+    is_common_table = any(query.has(index + 1, "AS", "(") for index in uses)
+    return not is_common_table and any(query.key(index - 1) in ("FROM", "JOIN") for index in uses)
 
 
 def _columns(query: Tokens, session: Session) -> Columns:

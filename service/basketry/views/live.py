@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from basketry.catalog.names import MARK
 from basketry.catalog.store import MiningView
-from basketry.errors import Error, Interrupted
+from basketry.errors import Error, Interrupted, NotSupported
 from basketry.language.script import Statement
 from basketry.language.tokens import Tokens
 from basketry.session import Session
@@ -109,6 +109,16 @@ class LiveViews:
         """The reason why a view could not be mined, in place of the refusal that it then gives."""
         refusal = _UNMINED.match(error.message)
         return self.failures.get(refusal[1], error) if refusal else error
+
+
+def reworded(error: Error) -> Error:
+    """A view's own refusal is meant for plain DuckDB. This is what it means in Basketry."""
+    if not _UNMINED.match(error.message):
+        return error
+    return NotSupported(
+        "A live view cannot be read through PREPARE, through computed SQL text, or by itself.",
+        hint="Name the view in the statement, or materialize it.",
+    )
 
 
 @contextmanager
