@@ -1,6 +1,7 @@
 """Files that could be misread: each is read rightly, refused, or loaded with a notice."""
 
 import io
+import random
 import sqlite3
 import zipfile
 from decimal import Decimal
@@ -81,6 +82,7 @@ def test_read_rightly(load, content, options, expected):
         ("a,b,c\n2,0,1\n0,1,1\n1,1,0\n", {"layout": "onehot"}, "line 2: Column a"),
         ("1,2\n1,3\n2,1\n2,3\n3,1\n3,2\n", {}, "--layout table"),
         ("1 8\n1 9\n2 8\n2 4\n", {}, "--layout table"),
+        ("```csv\n" + MANY + "```\n", {}, "code fence"),
         ("Date,Items\n" + MANY, {}, "--skip"),
         (
             "Transaction,Products bought\nT1,milk,jam\nT2,tea\nT3,jam,tea,milk\n",
@@ -220,3 +222,39 @@ def test_a_declared_date_is_not_invented(con, tmp_path):
     other.close()
     con.load(f"sqlite:///{tmp_path}/s.db", "t")
     assert con.sql("FROM t").fetchall() == [("25/03/26",)]
+
+
+def random_file(kind, draw, rows):
+    """Its rows, and the table that they should give."""
+    goods = [
+        f"{size} {name}"
+        for size in ("small", "large")
+        for name in "milk tea jam rice soap ham oil".split()
+    ]
+    baskets = [
+        draw.sample(goods, 3 if kind == "sorted" else draw.randint(1, 5)) for _ in range(rows)
+    ]
+    if kind == "sorted":
+        baskets = sorted(map(sorted, baskets))
+    tables = {
+        "lines": [
+            ["bill", "what"],
+            *([f"A{at}", item] for at, items in enumerate(baskets) for item in items),
+        ],
+        "ranking": [["Q1", "Q2", "Q3", "Q4"], *(draw.sample(range(1, 5), 4) for _ in baskets)],
+    }
+    if kind in tables:
+        return tables[kind], list(map(tuple, tables[kind][1:]))
+    written = {
+        "padded": [(items + [""] * 5)[:5] for items in baskets],
+        "ids": [[1001 + at, *items] for at, items in enumerate(baskets)],
+    }
+    return written.get(kind, baskets), list(enumerate(baskets, 1))
+
+
+@pytest.mark.parametrize("kind", ["ragged", "padded", "sorted", "ids", "lines", "ranking"])
+def test_random_files_need_no_option(load, kind):
+    for seed, count in enumerate([30, 30, 100, 100, 500]):
+        rows, expected = random_file(kind, random.Random(seed), count)
+        text = "".join(",".join(map(str, row)) + "\n" for row in rows)
+        assert load(text, replace=True)[0] == expected

@@ -145,3 +145,11 @@ def test_a_database_that_cannot_be_opened(tmp_path):
     terminal.process.expect(pexpect.EOF)
     terminal.process.close()
     assert terminal.process.exitstatus == 1
+
+
+def test_a_cancelled_load_of_standard_input_keeps_the_shell(shell):
+    shell.process.send(".load -\r")
+    shell.wait_for("Reading standard input", prompt=False)
+    shell.process.sendintr()
+    shell.wait_for("Interrupted")
+    assert "42" in shell.enter("SELECT 6 * 7 AS n;", "1 row")

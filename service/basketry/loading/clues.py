@@ -16,7 +16,7 @@ ITEMS_NAME = re.compile(
     r"(items?|produ(?:[ck]t[os]?|it)|arti(?:cles?|kel)|col|column|unnamed|v)[ _:(]*(\d*|s\))|basket"
 )
 HEADING = re.compile(r"\b(items?|products?|articles?|transactions?|baskets?|id)\b(?! *\d)", re.I)
-_TITLE = re.compile(r"^[#`]|: |\b(19|20)\d\d\b|\b(report|export|data|baskets|transactions)", re.I)
+_TITLE = re.compile(r"^#|: |\b(19|20)\d\d\b|\b(report|export|data|baskets|transactions)", re.I)
 TOTAL = re.compile(r"(.+ |sub-?)?totals?:?|sums?:?", re.IGNORECASE)
 _MOST_TITLE_ROWS = 30
 

@@ -39,6 +39,9 @@ class Head:
 def read_head(source: SourceFile, options: Options) -> Head:
     with source.path.open(encoding="utf-8") as text:
         lines = [line.rstrip("\n") for line in islice(text, 50 + (options.skip or 0))]
+    if lines and lines[0].startswith("```") and not options.skip:
+        hint = "Remove that line, and the one that closes it."
+        raise BadInput(f"{source.name} starts with a Markdown code fence.", hint=hint)
     declared = _DECLARATION.fullmatch(lines[0].strip(" ")) if lines else None
     skip = options.skip if options.skip is not None else int(declared is not None)
     given = "," if source.format == "xlsx" else options.separator or (declared and declared[1])

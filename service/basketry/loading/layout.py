@@ -88,7 +88,7 @@ def _doubts(name: str, shape: Shape, data: list[Row], options: Options) -> Itera
     elif names and options.header is None and not options.split_columns:
         has_types = any(is_typed(cells_at(sample, at)) for at in range(len(names)))
         is_known = (
-            HEADING.search(each.replace("_", " ")) or ID_NAME.fullmatch(each.lower())
+            HEADING.match(each.replace("_", " ")) or ID_NAME.fullmatch(each.lower())
             for each in names
         )
         if not has_types and len(sample) < 20 and not any(is_known):
