@@ -3,6 +3,7 @@
 DuckDB is sent the user's own words inside generated SQL. Its errors are traced back through them.
 """
 
+import re
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -103,3 +104,8 @@ def quote_name(name: str) -> str:
 
 def quote_text(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
+
+
+def words_in(text: str) -> set[str]:
+    """In lower case, wherever they stand: also in quotes and comments."""
+    return set(re.findall(r"\w+", text.lower()))

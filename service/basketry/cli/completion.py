@@ -10,13 +10,14 @@ from pygments.lexer import inherit, words
 from pygments.lexers.sql import SqlLexer
 from pygments.token import Keyword
 
+from basketry.catalog.names import SCHEMA
 from basketry.cli.dot_commands import COMMANDS
 from basketry.cli.scripts import FORMATS
 from basketry.connection import Connection
 from basketry.errors import Error
 from basketry.query import RULE_COLUMNS, RULE_EXTRAS
 from basketry.settings import Settings
-from basketry.sqltext import quote_name
+from basketry.sqltext import quote_name, words_in
 
 _MINE_WORDS = (
     "MINE ITEMSETS RULES CLOSED MAXIMAL CONSEQUENTS PER COLUMNS QUALIFY MATERIALIZED REFRESH"
@@ -70,7 +71,7 @@ class SqlCompleter(Completer):
             yield from _matching(context["word"], self._choices(context, document.text))
 
     def _choices(self, context: re.Match[str], text: str) -> list[str]:
-        before, mentioned = (context["before"] or "").upper(), set(re.findall(r"\w+", text.lower()))
+        before, mentioned = (context["before"] or "").upper(), words_in(text)
         case = str.lower if context["word"].islower() else str
         if before in _AFTER:
             return list(map(case, _AFTER[before]))
@@ -78,7 +79,7 @@ class SqlCompleter(Completer):
             return list(vars(Settings()))
         columns = self._rows(
             "SELECT table_name, column_name FROM information_schema.columns "
-            "WHERE table_schema NOT IN ('_basketry', 'pg_catalog')"
+            f"WHERE table_schema NOT IN ('{SCHEMA}', 'pg_catalog')"
         )
         tables = sorted({self._spell(table) for table, _ in columns})
         if before in _BEFORE_A_TABLE:

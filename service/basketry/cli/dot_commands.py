@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
 
+from basketry.catalog.names import MARK, SCHEMA
 from basketry.cli.console import Console
 from basketry.cli.export import format_of
 from basketry.cli.help_text import MINE_HELP
@@ -19,21 +20,21 @@ from basketry.cli.scripts import FORMATS, read_script
 from basketry.cli.terminal import printable, say
 from basketry.errors import Error, InvalidSyntax
 
-_RELATIONS = """
+_RELATIONS = f"""
     SELECT if(table_schema = current_schema() AND table_catalog IN (current_database(), 'temp'), '',
               if(table_catalog = current_database(), '', table_catalog || '.')
               || table_schema || '.')
            || table_name AS name,
-           CASE WHEN sql LIKE '%''basketry view %'
+           CASE WHEN sql LIKE '%''{MARK}%'
                 THEN if(table_type = 'VIEW', 'live view', 'materialized view')
                 WHEN table_type = 'VIEW' THEN 'view' ELSE 'table' END AS kind,
-           estimated_size AS rows, regexp_extract(sql, 'basketry view (\\w+)', 1) AS id
+           estimated_size AS rows, regexp_extract(sql, '{MARK}(\\w+)', 1) AS id
     FROM information_schema.tables JOIN (
         SELECT database_name, schema_name, table_name AS name, sql, estimated_size
         FROM duckdb_tables()
         UNION ALL SELECT database_name, schema_name, view_name, sql, NULL FROM duckdb_views()
     ) AS own ON (database_name, schema_name, own.name) = (table_catalog, table_schema, table_name)
-    WHERE table_schema NOT IN ('_basketry', 'pg_catalog', 'information_schema')"""
+    WHERE table_schema NOT IN ('{SCHEMA}', 'pg_catalog', 'information_schema')"""
 
 
 class Quit(Exception):
@@ -87,7 +88,7 @@ def _schema(console: Console, *name: str) -> None:
     query = (
         'SELECT table_name AS "table", column_name AS "column", data_type AS type '
         "FROM information_schema.columns "
-        "WHERE table_schema NOT IN ('_basketry', 'pg_catalog') "
+        f"WHERE table_schema NOT IN ('{SCHEMA}', 'pg_catalog') "
         "ORDER BY table_catalog, table_schema, table_name, ordinal_position"
     )
     if name:
@@ -100,10 +101,10 @@ def _schema(console: Console, *name: str) -> None:
 def _views(console: Console) -> None:
     has_catalog = (
         "FROM duckdb_tables() WHERE (database_name, schema_name, "
-        "table_name) = (current_database(), '_basketry', 'views')"
+        f"table_name) = (current_database(), '{SCHEMA}', 'views')"
     )
     catalog = (
-        "_basketry.views"
+        f"{SCHEMA}.views"
         if len(console.connection.sql(has_catalog))
         else "(SELECT NULL AS id, NULL AS definition, NULL::TIMESTAMP AS refreshed_at)"
     )

@@ -8,9 +8,9 @@ import numpy as np
 
 from basketry.execution.in_memory import goal_for
 from basketry.execution.passes import Passes
-from basketry.execution.tasks import Found, Overflow, Task
+from basketry.execution.tasks import Found, Task, blaming
 from basketry.mining.baskets import frequent_codes
-from basketry.mining.itemsets import TooManyResults, count_rows
+from basketry.mining.itemsets import count_rows
 from basketry.mining.miner import mine_root
 from basketry.mining.root import build_bit_root
 
@@ -37,10 +37,7 @@ def condense_dense(passes: Passes, task: Task) -> Found | None:
     )
     goal = goal_for(task.bounds, passes.quota.room(task))._replace(kind=task.kind)
     passes.profile.partitions += len(plan.loads)
-    try:
-        with passes.profile.timing("mine"):
-            closed = mine_root(root, goal, passes.labels, passes.workers)
-    except TooManyResults:
-        raise Overflow(task) from None
+    with blaming(task), passes.profile.timing("mine"):
+        closed = mine_root(root, goal, passes.labels, passes.workers)
     passes.quota.hold(task, count_rows(closed))
     return closed

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from basketry.execution.passes import Passes
-from basketry.execution.tasks import Found, Overflow, Task
+from basketry.execution.tasks import Found, Overflow, Task, blaming
 from basketry.mining.itemsets import (
     Index,
     Itemsets,
-    TooManyResults,
     build_index,
     concatenate,
     count_rows,
@@ -75,12 +74,10 @@ def derive_rules(
                 concatenate([mined[task], *([counted[task]] if task in counted else [])])
             )
             recipe = Recipe(wish.most_consequents, wish.min_confidence, passes.quota.room(task))
-            try:
+            with blaming(task):
                 rules = make_rules(
                     index, unions, wish.may_conclude(index.itemsets.labels), recipe, passes.workers
                 )
-            except TooManyResults:
-                raise Overflow(task) from None
         lists[task] = RuleList(index, rules)
         passes.quota.hold(task, len(lists[task]))
     return lists

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from basketry.execution.passes import Passes
-from basketry.execution.tasks import Found, Overflow, Scope, Task
+from basketry.execution.tasks import Found, Overflow, Scope, Task, without_floors
 from basketry.mining.baskets import Baskets
 from basketry.mining.fastarm import mine_fastarm
 from basketry.mining.focus import Miner, mine_focused
@@ -56,7 +56,7 @@ def mine_load(
     def mine_alone(task: Task, baskets: Baskets, workers: Workers) -> Found | None:
         scopes, chunks = task.scopes, None
         if task in partial:  # the local threshold takes the place of every scope's floor
-            scopes = tuple(replace(s, bounds=replace(s.bounds, min_count=1)) for s in scopes)
+            scopes = without_floors(scopes)
         with suppress(TooManyResults):
             chunks = mine_scopes(
                 miner,

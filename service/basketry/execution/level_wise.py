@@ -8,11 +8,11 @@ import numpy as np
 from basketry.execution.in_memory import within
 from basketry.execution.passes import Passes
 from basketry.execution.pool import Pool, bytes_held
-from basketry.execution.tasks import Found, Overflow, Task
+from basketry.execution.tasks import Found, Task, blaming
 from basketry.mining.apriori import Level
 from basketry.mining.baskets import Baskets
 from basketry.mining.goal import Goal, Sizes
-from basketry.mining.itemsets import Itemsets, TooManyResults, count_rows, from_matrix, keep
+from basketry.mining.itemsets import Itemsets, count_rows, from_matrix, keep
 from basketry.mining.memory import OverBudget
 from basketry.mining.miner import mine
 from basketry.mining.workers import Workers
@@ -52,10 +52,8 @@ def _count_small(
         if size == 2:
             baskets = replace(baskets, ignored=~np.isin(passes.labels, levels[task][0].labels))
         goal = Goal(1, Sizes(size, size), passes.quota.limit)
-        try:
+        with blaming(task):
             pools[task].add(mine(baskets, goal, passes.labels, workers), 1)
-        except TooManyResults:
-            raise Overflow(task) from None
         passes.quota.hold(task, count_rows([*levels[task], pools[task].itemsets]))
 
     for load, slices in passes.scan(passes.plan(tasks)):

@@ -1,7 +1,6 @@
 """Takes jobs from their tasks to their findings. A top-k job may need several rounds."""
 
 import math
-import re
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
@@ -22,6 +21,7 @@ from basketry.mining.itemsets import concatenate, count_rows
 from basketry.mining.jit import Int64s
 from basketry.planning.bounds import remaining_condition
 from basketry.query import AllOf, Opaque, conjuncts, leaves
+from basketry.sqltext import words_in
 
 _GROWTH = 6  # of the itemsets wanted, after a round in which too few rows passed
 
@@ -85,7 +85,7 @@ class Rounds:
             part
             for part in conjuncts(query.having)
             if all(
-                isinstance(leaf, Opaque) and not own_columns & _words(leaf.sql.text)
+                isinstance(leaf, Opaque) and not own_columns & words_in(leaf.sql.text)
                 for leaf in leaves(part)
             )
         )
@@ -167,7 +167,3 @@ def _counts(findings: Findings) -> Int64s:
     if isinstance(findings, RuleList):
         return findings.index.itemsets.counts[findings.rules.unions]
     return concatenate(findings).counts
-
-
-def _words(text: str) -> set[str]:
-    return set(re.findall(r"\w+", text.lower()))

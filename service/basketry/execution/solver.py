@@ -7,11 +7,11 @@ from basketry.execution.dense import condense_dense
 from basketry.execution.in_memory import mine_scopes, within
 from basketry.execution.methods import Method, pmm_plus
 from basketry.execution.passes import Passes, Plan
-from basketry.execution.tasks import Found, Overflow, Scope, Task
+from basketry.execution.tasks import Found, Scope, Task, blaming
 from basketry.execution.top import InMemory, Wanted, top_across_loads
 from basketry.mining.baskets import Baskets
 from basketry.mining.goal import ALL, MAXIMAL
-from basketry.mining.itemsets import TooManyResults, concatenate, count_rows
+from basketry.mining.itemsets import concatenate, count_rows
 from basketry.mining.miner import mine
 from basketry.mining.subsets import only_closed
 from basketry.mining.workers import Workers
@@ -72,12 +72,10 @@ class Solver:
         if wanted:
             found = InMemory(task, baskets, labels, room, workers).top(wanted)
         else:
-            try:
+            with blaming(task):
                 found = mine_scopes(
                     mine, baskets, task.scopes, 1, room, labels, workers, kind=task.kind
                 )
-            except TooManyResults:
-                raise Overflow(task) from None
         self.passes.quota.hold(task, count_rows(found))
         return found
 
@@ -85,10 +83,8 @@ class Solver:
         passes = self.passes
         load, _ = next(passes.scan(passes.plan([task])))
         first = InMemory(task, load.baskets, passes.labels, passes.quota.limit, passes.workers)
-        try:
+        with blaming(task):
             floor = first.estimate_floor(wanted.rows)
-        except TooManyResults:
-            raise Overflow(task) from None
         del load, first
 
         def run(attempt: Task) -> Found:

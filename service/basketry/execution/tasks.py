@@ -2,11 +2,13 @@
 
 import threading
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from basketry.mining.goal import ALL
-from basketry.mining.itemsets import Itemsets
+from basketry.mining.itemsets import Itemsets, TooManyResults
 from basketry.mining.jit import Int64s
 from basketry.planning.bounds import Bounds
 
@@ -20,6 +22,10 @@ class Scope:
     bounds: Bounds
     required: frozenset[int] = frozenset()
     excluded: frozenset[int] = frozenset()
+
+
+def without_floors(scopes: tuple[Scope, ...]) -> tuple[Scope, ...]:
+    return tuple(replace(scope, bounds=replace(scope.bounds, min_count=1)) for scope in scopes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +65,15 @@ class Overflow(Exception):
     def __init__(self, task: Task) -> None:
         super().__init__(task)
         self.task = task
+
+
+@contextmanager
+def blaming(task: Task) -> Iterator[None]:
+    """Kernels know no tasks, so this says whose search found too much."""
+    try:
+        yield
+    except TooManyResults:
+        raise Overflow(task) from None
 
 
 class Quota:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from basketry.execution.in_memory import mine_scopes
-from basketry.execution.tasks import Found, Overflow, Scope, Task
+from basketry.execution.tasks import Found, Scope, Task, blaming, without_floors
 from basketry.mining.baskets import PART_LINES, Baskets, frequent_codes
 from basketry.mining.goal import ALL
 from basketry.mining.itemsets import TooManyResults, count_rows, keep
@@ -44,19 +44,15 @@ class InMemory:
     workers: Workers
 
     def top(self, wanted: Wanted) -> Found:
-        try:
+        with blaming(self.task):
             return self._top(wanted)
-        except TooManyResults:
-            raise Overflow(self.task) from None
 
     def estimate_floor(self, rows: int) -> int:
         """A floor that most likely lets `rows` itemsets through, if these baskets are typical."""
         sample = _sample(self.baskets)
         if sample.basket_count == self.task.baskets or not sample.basket_count:
             return self.task.bounds.min_count
-        scopes = tuple(
-            replace(scope, bounds=replace(scope.bounds, min_count=1)) for scope in self.task.scopes
-        )
+        scopes = without_floors(self.task.scopes)
         count = _floor(
             replace(self, baskets=sample)._search(scopes, 1, self.limit, rows, True), rows
         )

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from basketry.language.tokens import Tokens
+from basketry.sqltext import words_in
 
 # The name and text of each view and macro. A table with a trigger is listed too, without text.
 Definitions = list[tuple[str, str | None]]
@@ -51,20 +52,20 @@ class Effects:
         target = statement.first + len(head[0].split())
         while statement.key(target + 1) == ".":
             target += 2
-        written = _words(statement.name(target) or "")
+        written = words_in(statement.name(target) or "")
         self._tables.append(written)
         has_trigger = any(
-            _words(name) == written for name, text in self._definitions if text is None
+            words_in(name) == written for name, text in self._definitions if text is None
         )
         return not has_trigger and statement.key(target + 1) != ","
 
     def touch(self, texts: Iterable[str]) -> bool:
-        words = _words(" ".join(texts))
+        words = words_in(" ".join(texts))
         if not (self._tables or self._files):
             return "currval" in words
         unread = list(self._definitions)
-        while reached := [each for each in unread if _words(each[0]) <= words]:
-            words |= _words(" ".join(text or "" for _, text in reached))
+        while reached := [each for each in unread if words_in(each[0]) <= words]:
+            words |= words_in(" ".join(text or "" for _, text in reached))
             unread = [each for each in unread if each not in reached]
         return (
             any(table <= words for table in self._tables)
@@ -75,7 +76,3 @@ class Effects:
     @cached_property
     def _definitions(self) -> Definitions:
         return self.read_definitions()
-
-
-def _words(text: str) -> set[str]:
-    return set(re.findall(r"\w+", text.lower()))

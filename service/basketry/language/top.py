@@ -1,6 +1,7 @@
 """Recognises a top-k query, in LIMIT or in QUALIFY."""
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 
@@ -32,31 +33,19 @@ def find_top(
     constants: Constants,
 ) -> Top | None:
     """`columns` are those of the result, for a sort key that is a number."""
-    top = _find_top(qualify, order_by, limit, columns, target, constants)
+    top = None
+    with suppress(NoNumber):
+        if qualify and any(qualify.key(index) == "OVER" for index in qualify.indices()):
+            top = _top_by_window(qualify, target, constants)
+        elif limit and order_by and not qualify:
+            rows = _rows_needed(limit, constants)
+            if rows is not None:
+                top = _top(rows, [_sort_key(key, columns) for key in order_by], False)
     is_ranked_further = len(order_by) > 1 or qualify is not None
     if top and top.is_only_key and is_ranked_further:
         order = str(constants.evaluate("current_setting('default_order')"))
         return replace(top, is_only_key=order.upper().startswith("ASC"))
     return top
-
-
-def _find_top(
-    qualify: Tokens | None,
-    order_by: list[Tokens],
-    limit: Tokens | None,
-    columns: list[str],
-    target: Target,
-    constants: Constants,
-) -> Top | None:
-    try:
-        if qualify and any(qualify.key(index) == "OVER" for index in qualify.indices()):
-            return _top_by_window(qualify, target, constants)
-        rows = _rows_needed(limit, constants) if limit and order_by and not qualify else None
-    except NoNumber:
-        return None
-    return (
-        None if rows is None else _top(rows, [_sort_key(key, columns) for key in order_by], False)
-    )
 
 
 def _top(rows: int, keys: list[_Key], is_per_group: bool, numbers_ties: bool = True) -> Top | None:

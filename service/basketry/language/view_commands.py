@@ -1,10 +1,10 @@
 """Recognises the statements about mining views, and the tables that a query reads."""
 
-import re
 from dataclasses import dataclass
 
 from basketry.language.spans import find_mines
 from basketry.language.tokens import Tokens
+from basketry.sqltext import words_in
 
 _BEFORE_A_TABLE = frozenset(
     "FROM JOIN , ( . USING TABLE PIVOT UNPIVOT SUMMARIZE COPY LATERAL".split()
@@ -118,7 +118,7 @@ def table_names(query: Tokens) -> set[str]:
     names = set()
     for index in query.indices():
         if query.kind(index) == "string" and query.has(index - 2, "QUERY", "("):
-            names |= set(re.findall(r"\w+", query.text(index).lower()))
+            names |= words_in(query.text(index))
         elif query.kind(index) == "string" and query.key(index - 1) in ("(", "FROM", "JOIN"):
             names.add(
                 query.text(index).strip("'").rpartition(".")[2].strip('"').lower()

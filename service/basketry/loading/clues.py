@@ -59,7 +59,7 @@ def is_item_header(row: Row, rows: list[Row]) -> bool:
 
 
 def has_runs(rows: list[Row]) -> bool:
-    """Whether equal first cells stand together, as keys do. So do those of sorted baskets."""
+    """Whether equal first cells stand together as keys do, and not by sorting baskets."""
     runs = [key for key, _ in groupby(row.cells[0] for row in rows)]
     is_apart = set(runs).isdisjoint(cell for row in rows for cell in row.cells[1:])
     is_sorted = all(

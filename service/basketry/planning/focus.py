@@ -11,7 +11,17 @@ from fractions import Fraction
 from itertools import groupby
 
 from basketry.planning.bounds import has_floor
-from basketry.query import AllOf, AnyOf, Comparison, Condition, Holds, ItemTest, Target, leaves
+from basketry.query import (
+    AllOf,
+    AnyOf,
+    Comparison,
+    Condition,
+    Holds,
+    ItemTest,
+    Target,
+    conjuncts,
+    leaves,
+)
 
 Codes = frozenset[int]
 Matches = Mapping[ItemTest, tuple[Codes, ...]]  # for each item named in a test, the codes it equals
@@ -180,9 +190,8 @@ def _assume(tree: Condition, present: Codes, absent: Codes) -> Condition:
 
 
 def _banned(tree: Condition) -> Codes:
-    parts = tree.parts if isinstance(tree, AllOf) else (tree,)
     return frozenset[int]().union(
-        *(part.codes for part in parts if isinstance(part, Holds) and part.negated)
+        *(part.codes for part in conjuncts(tree) if isinstance(part, Holds) and part.negated)
     )
 
 

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import IO
 
 from basketry.errors import Error
@@ -22,3 +22,9 @@ def scratch_errors() -> Iterator[None]:
             hint="Free some space there, point TMPDIR elsewhere, or raise mine_memory.",
             sqlstate="53100",
         ) from None
+
+
+def discard(file: IO[bytes] | None) -> None:
+    if file:
+        with suppress(OSError):  # on a full disk, closing tries the failed write again
+            file.close()

@@ -5,7 +5,7 @@ large is dealt again, by other bits of that hash.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from itertools import pairwise
 from typing import IO
 
@@ -15,7 +15,7 @@ import pyarrow as pa
 from basketry.mining.rows import offsets_of
 from basketry.store.arrays import from_numpy, to_numpy
 from basketry.store.database import private_view
-from basketry.store.scratch import scratch_file
+from basketry.store.scratch import discard, scratch_file
 
 _HASH_BITS = 8
 _BUCKETS = 1 << _HASH_BITS
@@ -75,9 +75,7 @@ class Spool:
         self.close()
 
     def close(self) -> None:
-        if self._file:
-            with suppress(OSError):  # on a full disk, closing tries the failed write again
-                self._file.close()
+        discard(self._file)
 
     def _read_bucket(self, bucket: int) -> Iterator[pa.RecordBatch]:
         assert self._file is not None
@@ -100,9 +98,10 @@ def fill_buffers(
     pending: list[pa.RecordBatch] = []
     spent, is_first = 0, True
     for batch in batches:
-        if pending and spent + cost(batch) > budget:
+        needed = cost(batch)
+        if pending and spent + needed > budget:
             yield pending, False
             pending, spent, is_first = [], 0, False
         pending.append(batch)
-        spent += cost(batch)
+        spent += needed
     yield pending, is_first and spent <= budget

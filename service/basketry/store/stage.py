@@ -4,7 +4,6 @@ Every pass reads the stage and not the source, so all passes see the same basket
 """
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -16,7 +15,7 @@ from basketry.mining.baskets import Baskets, Block
 from basketry.mining.jit import Int64s, UInt32s
 from basketry.mining.rows import gather_rows, offsets_of, sort_rows
 from basketry.planning.loads import Capacity, cut_loads, mining_bytes
-from basketry.store.scratch import scratch_file
+from basketry.store.scratch import discard, scratch_file
 
 _WORTH_A_BLOCK = 4096  # baskets in a range, for it to be used where it lies and not copied
 
@@ -131,9 +130,7 @@ class Stage:
 
     def close(self) -> None:
         self._runs = []
-        if self._file:
-            with suppress(OSError):  # on a full disk, closing tries the failed write again
-                self._file.close()
+        discard(self._file)
 
     def _add_run(self, block: Block, sizes: Int64s, to_disk: bool) -> None:
         if not block.basket_count:

@@ -20,7 +20,7 @@ from basketry.language.view_commands import (
 )
 from basketry.session import Session
 from basketry.sqltext import Sql, compose, quote_name
-from basketry.views.live import in_levels, live_views, prepare, view_body
+from basketry.views.live import LiveViews, in_levels, live_views, prepare, view_body
 from basketry.views.reach import Reach
 
 Columns = list[tuple[str, str]]
@@ -164,16 +164,8 @@ def _refresh(views: Sequence[MiningView], session: Session) -> list[str]:
         read = [other for view in level for other in reach.views(queries[view])]
         with live_views(session, list(dict.fromkeys(read))) as live:
             for place, grouped in groupby(level, key=lambda view: (view.database, view.schema)):
-                neighbours = list(grouped)
                 with session.catalog.looking_from(*place):
-                    for view, run in zip(
-                        neighbours,
-                        prepare([queries[view] for view in neighbours], session),
-                        strict=True,
-                    ):
-                        with ExitStack() as cleanup, live.naming(view):
-                            _store(view, run.resolve(cleanup), session)
-                        notices += run.notices
+                    notices += _store_all({view: queries[view] for view in grouped}, live, session)
     return notices
 
 
@@ -203,6 +195,15 @@ def _sources(query: Tokens, reach: Reach) -> set[MiningView]:
             pending += reach.views(reach.definition(view))
         found.add(view)
     return found
+
+
+def _store_all(queries: dict[MiningView, Tokens], live: LiveViews, session: Session) -> list[str]:
+    notices = []
+    for view, run in zip(queries, prepare(list(queries.values()), session), strict=True):
+        with ExitStack() as cleanup, live.naming(view):
+            _store(view, run.resolve(cleanup), session)
+        notices += run.notices
+    return notices
 
 
 def _store(view: MiningView, select: Sql, session: Session) -> None:
@@ -239,14 +240,7 @@ def _drop(command: DropView, statement: Statement, session: Session) -> None:
 
 def _materialized(name: Tokens, session: Session) -> MiningView:
     place, kind = _find(name, session)
-    view = next(
-        (
-            view
-            for view in session.catalog.views()
-            if (view.database, view.schema, view.name) == place
-        ),
-        None,
-    )
+    view = _view_at(place, session)
     if view is None or not view.is_materialized:
         message = (
             f"{name.sql.text} is a {kind}, not a materialized view."
@@ -260,10 +254,12 @@ def _materialized(name: Tokens, session: Session) -> MiningView:
 
 def _kind_of(name: Tokens, session: Session) -> str | None:
     place, kind = _find(name, session)
-    is_marked = any(
-        (view.database, view.schema, view.name) == place for view in session.catalog.views()
-    )
-    return "materialized view" if is_marked and kind == "table" else kind
+    return "materialized view" if kind == "table" and _view_at(place, session) else kind
+
+
+def _view_at(place: tuple[str, ...] | None, session: Session) -> MiningView | None:
+    views = session.catalog.views()
+    return next((view for view in views if (view.database, view.schema, view.name) == place), None)
 
 
 def _find(name: Tokens, session: Session) -> tuple[tuple[str, ...] | None, str | None]:
