@@ -6,7 +6,7 @@ import platform
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import batches, interfaces, pruning, scale, single
+from benchmarks import batches, interfaces, pruning, scale, server, single, stress
 from benchmarks.data import GENERATED, PUBLIC, find_file
 
 
@@ -21,7 +21,7 @@ def main() -> None:
     parser.add_argument(
         "suite",
         nargs="?",
-        choices=["single", "batches", "pruning", "scale", "interfaces"],
+        choices=["single", "batches", "pruning", "scale", "interfaces", "server", "stress"],
         default="single",
     )
     parser.add_argument("--only", nargs="+", metavar="NAME", help="just these data sets")
@@ -46,6 +46,10 @@ def main() -> None:
         pruning.run(arguments.data)
     elif arguments.suite == "interfaces":
         interfaces.run()
+    elif arguments.suite == "server":
+        server.run()
+    elif arguments.suite == "stress":
+        stress.run()
     elif arguments.suite == "scale":
         scale.run()
     else:

@@ -4,7 +4,9 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import basketry
-from tests.real_postgres import running_postgres
+from basketry.server.auth.users import Users
+from tests.real_postgres import PASSWORD, running_postgres
+from tests.serving import serving
 
 settings.register_profile(
     "seeded",
@@ -41,3 +43,30 @@ def postgres():
     """The URL of a real PostgreSQL on loopback, which lasts for the test run."""
     with running_postgres() as url:
         yield url
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """`basketry serve` on a file with the sample shop, two mining views and the reader `viewer`."""
+    path = tmp_path_factory.mktemp("served") / "shop.duckdb"
+    with basketry.connect(sample=True) as shop, basketry.connect(path) as stored:
+        stored.register("given", shop.sql("FROM sales").arrow())
+        stored.sql("""
+            CREATE TABLE sales AS FROM given;
+            CREATE TABLE stores (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, tags TEXT[], area DECIMAL(7,2) DEFAULT 1 CHECK (area > 0));
+            CREATE TABLE visits (store INTEGER REFERENCES stores (id), "Seen At" TIMESTAMPTZ, baskets INTEGER[]);
+            CREATE INDEX visits_by_time ON visits ("Seen At");
+            COMMENT ON TABLE stores IS 'Where we sell'; COMMENT ON COLUMN stores.tags IS 'Free words';
+            CREATE VIEW pairs AS MINE ITEMSETS OF product PER order_id FROM sales HAVING support >= 2% AND size = 2;
+            CREATE MATERIALIZED VIEW rules AS MINE RULES OF product PER order_id FROM sales GROUP BY region HAVING support >= 2%""")
+    Users(path).add("admin", "writer", PASSWORD)
+    Users(path).add("viewer", "reader", PASSWORD)
+    with serving(path) as served:
+        served.path = path
+        yield served
+
+
+@pytest.fixture
+def pg(server):
+    with server.connect() as connection:
+        yield connection

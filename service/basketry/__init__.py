@@ -6,14 +6,15 @@ from typing import TYPE_CHECKING, Any
 from basketry.errors import Error, Interrupted, LimitExceeded
 
 if TYPE_CHECKING:
-    from basketry.connection import Connection, connect
+    from basketry.connection import Connection
+    from basketry.opening import connect
     from basketry.query import Query
     from basketry.result import Result
 
 __version__ = "0.1.0"
 __all__ = ["Connection", "Error", "Interrupted", "LimitExceeded", "Query", "Result", "connect"]
 
-_HOMES = {"Connection": "connection", "connect": "connection", "Query": "query", "Result": "result"}
+_HOMES = {"Connection": "connection", "connect": "opening", "Query": "query", "Result": "result"}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,12 +1,10 @@
 """The one way in: SQL text to Arrow."""
 
-import os
 import threading
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import fields
-from importlib.resources import as_file, files
 from itertools import islice, takewhile
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self
@@ -21,39 +19,23 @@ from basketry.query import Query
 from basketry.result import Result
 from basketry.session import Session
 from basketry.sqltext import Sql, compose, quote_name
+from basketry.store.database import Database
 from basketry.views.commands import run_view_command
 from basketry.views.live import live_views, reworded
 from basketry.views.reach import Reach
 
 if TYPE_CHECKING:
+    from basketry.loading.destination import Destination
     from basketry.loading.loader import Sources
     from basketry.loading.summary import LoadSummary
     from basketry.running.statement import MiningStatement
 
 
-def connect(
-    path: str | os.PathLike[str] | None = None, *, read_only: bool = False, sample: bool = False
-) -> "Connection":
-    """Open a DuckDB file, or without a path a database in memory.
-
-    With `sample`, that database holds the synthetic shop as the table `sales`.
-    """
-    if sample and path is not None:
-        raise InvalidValue("The sample shop opens in memory, so it takes no database file.")
-    if not isinstance(path, str | os.PathLike | None):
-        raise InvalidValue(f"A database is named by its path, not by {path!r}.")
-    connection = Connection(os.fspath(path or ":memory:"), read_only)
-    if sample:
-        with as_file(files("basketry.sample_db") / "sales.parquet") as sales:
-            connection.sql("CREATE TABLE sales AS FROM read_parquet(?)", [str(sales)])
-    return connection
-
-
 class Connection:
     """Runs one statement at a time; calls from several threads wait their turn."""
 
-    def __init__(self, path: str, read_only: bool) -> None:
-        self._session = Session(path, read_only)
+    def __init__(self, place: str | Database, read_only: bool) -> None:
+        self._session = Session(place, read_only)
         self._database, self._workers = self._session.database, self._session.workers
         self._turn = threading.RLock()
         self._statements_run = 0
@@ -103,7 +85,7 @@ class Connection:
         with self._turn, _library_errors():
             self._workers.resume()
             self._statements_run += 1
-            return load(sources, Options(table, **options), self._session)
+            return load(sources, Options(table, **options), self._session, self._destination)
 
     def register(self, name: str, frame: object) -> None:
         """Let SQL read a pandas, Polars or Arrow table as `name`, without copying it."""
@@ -118,6 +100,10 @@ class Connection:
     def progress(self) -> tuple[str, float | None]:
         """The running statement's phase, and the part of it that is done if that is known."""
         return self._workers.progress.read()
+
+    @property
+    def _destination(self) -> "Destination":
+        return self._database
 
     def _run_all(self, statements: list[Statement]) -> Iterator[Result]:
         ahead: deque[MiningStatement | None] = deque()
@@ -164,7 +150,9 @@ class Connection:
 
     def _run_query(self, statement: Statement, mining: "MiningStatement | None") -> Result:
         if not mining and not find_mines(statement.tokens):
-            return Result(self._database.run(statement.tokens.sql, statement.values))
+            return Result(
+                self._database.run(statement.tokens.sql, statement.values, self._session.recast)
+            )
         # Imported here, because plain SQL needs neither numba nor sqlglot.
         from basketry.running.explain import explain
         from basketry.running.statement import MiningStatement

@@ -16,7 +16,7 @@ from basketry.showing.html_table import html_table
 from basketry.showing.plot import Plot
 from basketry.showing.plot_data import plot_data
 from basketry.sqltext import quote_name, quote_text
-from basketry.store.database import Rows, private_view
+from basketry.store.database import NO_ROWS, Rows, private_view
 
 if TYPE_CHECKING:
     import pandas
@@ -30,21 +30,21 @@ class Result:
     """Held in memory, so it can be read many times, also after the connection is closed."""
 
     def __init__(self, rows: Rows | None, notices: Sequence[str] = ()) -> None:
-        self._rows = rows or Rows(pa.Table.from_batches([], pa.schema([])), ())
+        self.rows = rows or NO_ROWS
         self.notices = list(notices)
 
     @property
     def columns(self) -> list[str]:
         """Empty for a statement without rows to show, such as SET or CREATE."""
-        return list(self._rows.table.column_names)
+        return list(self.rows.table.column_names)
 
     @property
     def types(self) -> list[str]:
         """The SQL type of each column."""
-        return list(self._rows.types)
+        return list(self.rows.types)
 
     def __len__(self) -> int:
-        return len(self._rows.table)
+        return len(self.rows.table)
 
     def __repr__(self) -> str:
         return f"<basketry.Result: {len(self):,} rows of ({', '.join(self.columns)})>"
@@ -59,10 +59,10 @@ class Result:
         return self.columns == ["explain_key", "explain_value"]
 
     def preview(self, all_up_to: int, ends: int) -> Preview:
-        table = self._rows.table
+        table = self.rows.table
         if len(table) > all_up_to:
             table = pa.concat_tables([table.slice(0, ends), table.slice(len(table) - ends)])
-        with Result(replace(self._rows, table=table)).relation() as relation:
+        with Result(replace(self.rows, table=table)).relation() as relation:
             return preview(relation, len(self))
 
     def plot(self) -> Plot:
@@ -80,7 +80,7 @@ class Result:
             return Plot(draw(plot_data(relation, self.columns, len(self))))
 
     def arrow(self) -> pa.Table:
-        return self._rows.table
+        return self.rows.table
 
     def fetchall(self) -> list[tuple[Any, ...]]:
         if not self.columns:
@@ -113,7 +113,7 @@ class Result:
     @contextmanager
     def relation(self) -> Iterator[duckdb.DuckDBPyRelation]:
         """The rows in a private DuckDB, with their SQL types and the column names c0, c1, ..."""
-        rows = self._rows
+        rows = self.rows
         names = [f"c{index}" for index in range(len(rows.types))]
         kinds = (
             kind if _ENUM.fullmatch(kind) else _ENUM.sub("VARCHAR", kind) for kind in rows.types

@@ -1,8 +1,8 @@
 """The state of one connection."""
 
 import os
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from itertools import count
 
 from basketry.catalog.store import Catalog
@@ -10,17 +10,20 @@ from basketry.errors import InvalidValue
 from basketry.mining.workers import Workers
 from basketry.settings import Settings
 from basketry.sqltext import Sql, quote_text
-from basketry.store.database import Database
+from basketry.store.database import Database, Recast
 
 
 class Session:
-    def __init__(self, path: str, read_only: bool) -> None:
+    def __init__(self, place: str | Database, read_only: bool) -> None:
         self.workers = Workers()
-        self.database = Database(path, read_only, self.workers.check)
-        self._require_storage(path)
+        self.database = Database(place, read_only, self.workers.check)
+        if isinstance(place, str):
+            self._require_storage(place)
         self.catalog = Catalog(self.database)
         self.settings = Settings()
         self.numbers = count()  # for the names of temporary objects
+        self.recast: Recast | None = None  # with one, the user's rows come as a stream
+        self.admit: Callable[[int], AbstractContextManager[object]] = nullcontext  # mining bytes
         self._private: list[Database] = []
 
     def _require_storage(self, path: str) -> None:

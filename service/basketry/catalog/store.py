@@ -41,11 +41,11 @@ class MiningView:
 class Catalog:
     database: Database
     _temporary: dict[str, str] = field(default_factory=dict)  # definitions of TEMP views, by id
-    _known: tuple[int, list[MiningView]] | None = None
+    _known: tuple[object, list[MiningView]] | None = None
 
     def views(self) -> list[MiningView]:
         """Of all attached databases. Remembered until some connection changes a schema."""
-        version = Database.schema_changes
+        version = self.database.schema_version
         if self._known is None or self._known[0] != version:
             self._known = (
                 version,

@@ -1,9 +1,8 @@
 """`basketry generate`: fills a table with synthetic baskets."""
 
 import argparse
-from collections.abc import Callable
 
-import basketry
+from basketry.cli.arguments import DATABASE_HELP, open_database, within
 from basketry.cli.terminal import say
 from basketry.sqltext import quote_name
 
@@ -17,24 +16,24 @@ def parser() -> argparse.ArgumentParser:
         epilog=_EXAMPLE,
     )
     add = parser.add_argument
-    add("database", metavar="DB", help="a DuckDB file")
+    add("database", metavar="DB", help=DATABASE_HELP)
     add("--table", required=True, metavar="NAME")
-    add("--baskets", required=True, type=_within(int, 1, 10**12), metavar="N")
+    add("--baskets", required=True, type=within(int, 1, 10**12), metavar="N")
     add(
         "--items",
         required=True,
-        type=_within(int, 1, 2**31 - 1),
+        type=within(int, 1, 2**31 - 1),
         metavar="N",
         help="different items",
     )
-    add("--seed", type=_within(int, 0, 2**64), default=0, metavar="N")
+    add("--seed", type=within(int, 0, 2**64), default=0, metavar="N")
     add("--replace", action="store_true", help="replace the table if it exists")
-    add("--basket-size", type=_within(float, 1, 10**5), default=10, metavar="X", help="mean (10)")
-    add("--patterns", type=_within(int, 1, 10**6), default=2000, metavar="N", help="planted (2000)")
-    add("--pattern-size", type=_within(float, 1, 100), default=4, metavar="X", help="mean (4)")
+    add("--basket-size", type=within(float, 1, 10**5), default=10, metavar="X", help="mean (10)")
+    add("--patterns", type=within(int, 1, 10**6), default=2000, metavar="N", help="planted (2000)")
+    add("--pattern-size", type=within(float, 1, 100), default=4, metavar="X", help="mean (4)")
     add(
         "--density",
-        type=_within(float, 0, 1),
+        type=within(float, 0, 1),
         metavar="P",
         help="instead of the three above: put each item in each basket with this probability",
     )
@@ -55,18 +54,9 @@ def run(arguments: argparse.Namespace) -> None:
         model = Independent(arguments.items, arguments.density)
     batches = generate(model, arguments.baskets, arguments.seed)
     create = "CREATE OR REPLACE" if arguments.replace else "CREATE"
-    with basketry.connect(arguments.database) as connection:
+    with open_database(arguments.database) as connection:
         connection.register("generated baskets", pa.RecordBatchReader.from_batches(SCHEMA, batches))
         connection.sql(
             f'{create} TABLE {quote_name(arguments.table)} AS FROM temp."generated baskets"'
         )
     say(f"Made {quote_name(arguments.table)} with {arguments.baskets:,} baskets.")
-
-
-def _within(kind: Callable[[str], float], low: float, high: float) -> Callable[[str], float]:
-    def number(text: str) -> float:
-        if not low <= kind(text) <= high:
-            raise argparse.ArgumentTypeError(f"must be from {low:,} to {high:,}")
-        return kind(text)
-
-    return number

@@ -4,6 +4,8 @@ import argparse
 from typing import Any
 
 import basketry
+from basketry.addresses import is_server
+from basketry.cli.arguments import DATABASE_HELP, open_database
 from basketry.cli.progress_bar import progress_bar
 from basketry.cli.terminal import printable, say
 from basketry.loading.options import DATE_ORDERS, FORMATS, LAYOUTS
@@ -22,7 +24,7 @@ def parser() -> argparse.ArgumentParser:
         epilog=_EXAMPLES,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("database", metavar="DB", help="a DuckDB file")
+    parser.add_argument("database", metavar="DB", help=DATABASE_HELP)
     add_load_arguments(parser)
     return parser
 
@@ -64,9 +66,10 @@ def add_load_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     options = vars(arguments)
-    with basketry.connect(options.pop("database")) as connection:
-        # DuckDB keeps what it writes in memory until it nears its limit.
-        connection.sql("SET memory_limit = '512MB'")
+    with open_database(name := options.pop("database")) as connection:
+        if not is_server(name):
+            # DuckDB keeps what it writes in memory until it nears its limit.
+            connection.sql("SET memory_limit = '512MB'")
         load_and_report(connection, options)
 
 

@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 import basketry
+from basketry.addresses import is_server
+from basketry.cli.arguments import DATABASE_HELP, open_database
 from basketry.cli.scripts import FORMATS, read_script
 from basketry.cli.terminal import say
 from basketry.errors import Error
@@ -21,12 +23,14 @@ _EXAMPLE = """\
 other commands, each with its own --help:
   basketry load         load files or another database's rows
   basketry generate     make a table of synthetic baskets
+  basketry serve        let BI tools connect, as if to PostgreSQL
+  basketry user         add, remove or list the server's users
 
 example:
   basketry --sample -c "MINE ITEMSETS OF product PER order_id FROM sales
                         HAVING support >= 2% AND size >= 2 ORDER BY support DESC"
 """
-_COMMANDS = ("generate", "load")
+_COMMANDS = ("generate", "load", "serve", "user")
 _INTERRUPTED, _BROKEN_PIPE = 130, 141  # as a shell reports those signals
 
 
@@ -69,7 +73,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     where = parser.add_mutually_exclusive_group()
     where.add_argument(
-        "database", metavar="DB", nargs="?", help="a DuckDB file (default: in memory)"
+        "database", metavar="DB", nargs="?", help=f"{DATABASE_HELP} (default: in memory)"
     )
     where.add_argument("--sample", action="store_true", help="open the synthetic sample shop")
     what = parser.add_mutually_exclusive_group()
@@ -97,14 +101,16 @@ def _run(arguments: argparse.Namespace) -> None:
         from basketry.cli.console import Console  # --help and the first prompt need no DuckDB
         from basketry.cli.dot_commands import run_command
 
-        connection = basketry.connect(arguments.database, sample=arguments.sample)
+        connection = open_database(arguments.database, arguments.sample)
         return Console(connection, run_command, arguments.format)
 
     has_script = arguments.command is not None or arguments.file or not sys.stdin.isatty()
     if not has_script and not arguments.output:
         from basketry.cli.shell import Shell
 
-        Shell(open_console).run()
+        # A server may ask for a password, so it is opened before the prompt.
+        console = open_console() if is_server(arguments.database) else None
+        Shell(lambda: console or open_console()).run()
         sys.stdout.flush()
         os._exit(0)  # without waiting for kernels that are still being compiled
     from basketry.cli.dot_commands import Quit

@@ -20,6 +20,7 @@ from prompt_toolkit.patch_stdout import patch_stdout
 
 import basketry
 from basketry.cli.terminal import say
+from basketry.cli.warm_up import warm_up
 from basketry.errors import Error
 
 if TYPE_CHECKING:
@@ -27,9 +28,6 @@ if TYPE_CHECKING:
 
 _PROMPT, _CONTINUATION = "basketry> ", "      ... "
 _SECRET = re.compile(r"://[^/\s]*:[^/\s]*@|password|\bsecret\b", re.IGNORECASE)
-_WARM_UP = """
-    MINE RULES OF item PER key FROM (VALUES (1, 'a'), (1, 'b')) AS lines(key, item)
-    HAVING support > 0"""
 
 
 class _DiscreetHistory(FileHistory):
@@ -130,11 +128,7 @@ class Shell:
             PygmentsLexer(MineLexer),
         )
         self._console.set_result(console)
-        with (
-            suppress(Error, RuntimeError),
-            basketry.connect() as spare,
-        ):  # the user may quit meanwhile
-            spare.sql(_WARM_UP)
+        warm_up()
 
 
 def _history() -> History:

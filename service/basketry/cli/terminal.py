@@ -12,4 +12,4 @@ def say(message: str) -> None:
 
 def printable(text: str) -> str:
     """Messages quote users' data, which must not steer the terminal."""
-    return _CONTROL.sub("\ufffd", text)
+    return _CONTROL.sub("\ufffd", text.replace("\t", "  "))

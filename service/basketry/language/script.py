@@ -32,17 +32,15 @@ class Statement:
         return any(self.tokens.key(index) == "MINE" for index in self.tokens.indices())
 
 
-def split_script(text: str, parameters: Parameters = None) -> list[Statement]:
+def split_script(text: str | Sql, parameters: Parameters = None) -> list[Statement]:
     """The statements of `text`. Positional parameters are numbered through the whole script."""
-    if not isinstance(text, str):
-        raise InvalidValue(f"SQL must be text, not {type(text).__name__}.")
-    script = _unwrap_mine_calls(tokenize(Sql.written(text)))
+    script = script_tokens(text)
     values = _by_name(parameters)
     script, inlined = _inline_mine_parameters(_number_parameters(script), values)
     statements, unused = [], set(values) - inlined
     for tokens in filter(None, script.split(";")):
         own = {}
-        for index, name in _parameters(tokens):
+        for index, name in find_parameters(tokens):
             if name not in values:
                 message = f"No value was given for parameter ${name}."
                 raise InvalidValue(message, at=tokens.locate(index), sqlstate="42P02")
@@ -56,6 +54,13 @@ def split_script(text: str, parameters: Parameters = None) -> list[Statement]:
             hint="A parameter is written ?, $1 or $name.",
         )
     return statements
+
+
+def script_tokens(text: str | Sql) -> Tokens:
+    """Its tokens, with those of each `mine('...')` in place of the call."""
+    if not isinstance(text, str | Sql):
+        raise InvalidValue(f"SQL must be text, not {type(text).__name__}.")
+    return _unwrap_mine_calls(tokenize(Sql.written(text) if isinstance(text, str) else text))
 
 
 def is_complete(text: str) -> bool:
@@ -86,7 +91,7 @@ def _native(value: object) -> object:
     return value.item() if isinstance(value, np.integer | np.bool_ | np.str_) else value
 
 
-def _parameters(statement: Tokens) -> Iterator[tuple[int, str]]:
+def find_parameters(statement: Tokens) -> Iterator[tuple[int, str]]:
     if not statement.starts_with(_DEFINES_PARAMETERS):
         for index in statement.indices():
             if statement.key(index) == "$" and statement.kind(index + 1) in ("word", "number"):
@@ -120,7 +125,7 @@ def _inline_mine_parameters(
 ) -> tuple[Tokens, set[str]]:
     """Unwrap each `mine($n)` whose value is a query. Returns those parameters' names too."""
     edits, names = [], set()
-    for index, name in _parameters(script) if values else ():
+    for index, name in find_parameters(script) if values else ():
         is_argument = script.has(index - 2, "MINE", "(") and script.key(index + 2) == ")"
         if is_argument and isinstance(text := values.get(name), str):
             literal = Sql.written(quote_text(text))

@@ -5,11 +5,13 @@ import re
 import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
-from basketry.errors import InvalidValue
+from basketry.errors import Error, InvalidValue
+from basketry.loading.destination import Destination
 from basketry.loading.files import expand
-from basketry.loading.incoming import BadInput, Incoming, Reading
+from basketry.loading.incoming import BadInput, Incoming, Reading, located
 from basketry.loading.options import Options
 from basketry.loading.readers import from_typed, read_files
 from basketry.loading.summary import LoadSummary, summarise
@@ -21,14 +23,16 @@ Sources = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 _URL = re.compile(r"[\w+]{2,}://")
 
 
-def load(sources: Sources, options: Options, session: Session) -> LoadSummary:
+def load(
+    sources: Sources, options: Options, session: Session, database: Destination
+) -> LoadSummary:
     names = _names(sources)
     is_database = any(map(_URL.match, names))
     if is_database and len(names) > 1:
         raise InvalidValue("A database URL must be the only source.")
     names = names if is_database else expand(names)
     table = table_name(names, options)
-    database, progress = session.database, session.workers.progress
+    progress = session.workers.progress
     existing = existing_columns(table, options, database)
     with ExitStack() as cleanup:
         try:
@@ -41,11 +45,15 @@ def load(sources: Sources, options: Options, session: Session) -> LoadSummary:
         except OSError as error:
             where = error.filename or f"The scratch folder {tempfile.gettempdir()}"
             raise BadInput(f"{where}: {error.strerror or error}.", sqlstate="58030") from None
-        with database.snapshot():
-            progress.begin(f"Writing {table}", database.fraction_done)
-            rows = write(incoming, table, existing, database)
-            progress.begin("Counting baskets and items", database.fraction_done)
-            return summarise(table, incoming.layout, rows, reading.notices, database)
+        progress.begin(f"Writing {table}", session.database.fraction_done)
+        try:
+            with database.reading(incoming.select) as select, database.snapshot():
+                existing = existing_columns(table, options, database)  # others may have loaded
+                rows = write(replace(incoming, select=select), table, existing, database)
+                progress.begin("Counting baskets and items", database.fraction_done)
+                return summarise(table, incoming.layout, rows, reading.notices, database)
+        except Error as error:
+            raise located(error, incoming.locate) from None
 
 
 def table_name(names: list[str], options: Options) -> str:

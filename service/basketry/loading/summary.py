@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass, field
 
+from basketry.loading.destination import Destination
 from basketry.sqltext import Sql, quote_name
-from basketry.store.database import Database
 
 _KEY_NAMES = (
     r"order|invoice|transaction|basket|receipt|ticket|session|visit|cart|^tid$",
@@ -39,7 +39,7 @@ class LoadSummary:
 
 
 def summarise(
-    table: str, layout: str, rows: int, notices: list[str], database: Database
+    table: str, layout: str, rows: int, notices: list[str], database: Destination
 ) -> LoadSummary:
     source = quote_name(table)
     columns: dict[str, str] = {
@@ -84,7 +84,7 @@ def summarise(
 
 
 def _order_line_columns(
-    source: str, columns: dict[str, str], database: Database
+    source: str, columns: dict[str, str], database: Destination
 ) -> tuple[list[str], str | None]:
     """The likeliest basket key and item, going by names and by which values repeat."""
     names = [

@@ -1,13 +1,13 @@
 """Puts the incoming rows into their table, in one statement."""
 
 from basketry.errors import Error
-from basketry.loading.incoming import BadInput, Incoming, complain, located
+from basketry.loading.destination import Destination
+from basketry.loading.incoming import BadInput, Incoming, complain
 from basketry.loading.options import Options
 from basketry.sqltext import Sql, quote_name
-from basketry.store.database import Database
 
 
-def existing_columns(table: str, options: Options, database: Database) -> dict[str, str]:
+def existing_columns(table: str, options: Options, database: Destination) -> dict[str, str]:
     """The types of the table to append to, by lower-case name. Refuses what may not be written."""
     query = Sql(
         "SELECT table_type, table_catalog FROM information_schema.tables "
@@ -36,7 +36,7 @@ def existing_columns(table: str, options: Options, database: Database) -> dict[s
     }
 
 
-def write(incoming: Incoming, table: str, existing: dict[str, str], database: Database) -> int:
+def write(incoming: Incoming, table: str, existing: dict[str, str], database: Destination) -> int:
     """Returns the number of rows added."""
     name, select = quote_name(table), incoming.select
     if incoming.layout != "table":
@@ -51,13 +51,10 @@ def write(incoming: Incoming, table: str, existing: dict[str, str], database: Da
     statement = f"CREATE OR REPLACE TABLE {name} AS {select}"
     if existing:
         statement = f"INSERT INTO {name} BY NAME {_converted(select, table, existing, database)}"
-    try:
-        return int(database.row(Sql(statement), {})[0])
-    except Error as error:
-        raise located(error, incoming.locate) from None
+    return int(database.row(Sql(statement), {})[0])
 
 
-def _converted(select: str, table: str, existing: dict[str, str], database: Database) -> str:
+def _converted(select: str, table: str, existing: dict[str, str], database: Destination) -> str:
     columns = {name: str(kind) for name, kind in database.describe(Sql(select), {})}
     if set(map(str.lower, columns)) != set(existing):
         raise BadInput(

@@ -63,8 +63,8 @@ class MiningStatement:
                 if plan_only and len(self.ready) == len(find_mines(self.tokens)):
                     return None
             self.session.workers.progress.begin("Finishing", database.fraction_done)
-            rows = database.run(self.tokens.source, self.values)
-            return rows and _without_internal_names(rows)
+            rows = database.run(self.tokens.source, self.values, self.session.recast)
+            return _without_internal_names(rows)
 
     def resolve(self, cleanup: ExitStack) -> Sql:
         """The statement without MINEs, over their results. Those last until `cleanup` closes."""
@@ -140,9 +140,9 @@ def mine_batch(
     if len({bound.query.where for bound in queries}) > 1:
         queries = [replace(bound, query=with_where_parts(bound.query)) for bound in queries]
     settings, judge = session.prepare_to_mine(), DuckDBJudge(session.database, values)
-    return Batch(session.database, values, settings, session.workers, judge, profile).run(
-        queries, plan_only
-    )
+    batch = Batch(session.database, values, settings, session.workers, judge, profile)
+    with session.admit(settings.memory_bytes):
+        return batch.run(queries, plan_only)
 
 
 def _without_internal_names(rows: Rows) -> Rows:

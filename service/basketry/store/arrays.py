@@ -1,11 +1,15 @@
 """Arrow and numpy views of each other. pyarrow's own conversions would import pandas."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
+
+# Arrow would garble these types, so they cross it as text.
+_LOSSY_TYPES = re.compile(r"\b(UHUGEINT|BIT|TIME WITH TIME ZONE)\b")
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,16 @@ class ArrowStream:
 
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
         return self.table.__arrow_c_stream__(requested_schema)
+
+
+def safe_for_arrow(value: str, type_name: str) -> str:
+    """SQL for a value of this type in a form that Arrow holds exactly."""
+    if type_name == "INTERVAL":  # Arrow's nanoseconds overflow at 292 years, but its days do not
+        days = f"(hour({value}) // 24 * (abs(hour({value})) > 2_000_000)::INTEGER)"
+        return f"{value} - to_hours(24 * {days}) + to_days({days}::INTEGER)"
+    for lossy in set(_LOSSY_TYPES.findall(type_name)):
+        value = f"replace_type({value}, NULL::{lossy}, NULL::VARCHAR)"
+    return value
 
 
 def to_numpy(array: pa.Array) -> NDArray[Any]:
@@ -45,3 +59,12 @@ def from_numpy(values: NDArray[Any], valid: NDArray[np.bool_] | None = None) -> 
 
 def from_booleans(values: NDArray[np.bool_]) -> pa.Array:
     return from_numpy(values.view(np.uint8)).cast(pa.bool_())
+
+
+def arrow_file(schema: pa.Schema, *batches: pa.RecordBatch) -> bytes:
+    """In Arrow's stream format."""
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, schema) as writer:
+        for batch in batches:
+            writer.write_batch(batch)
+    return bytes(sink.getvalue())

@@ -3,9 +3,9 @@
 import re
 import signal
 import threading
-from collections.abc import Callable, Generator, Iterator, Mapping
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -16,16 +16,15 @@ from duckdb.sqltypes import DuckDBPyType
 
 from basketry.errors import Error, InvalidValue
 from basketry.sqltext import Sql, compose
-from basketry.store.arrays import ArrowStream
+from basketry.store.arrays import ArrowStream, safe_for_arrow
 from basketry.store.failures import reported
+from basketry.store.row_stream import Batches, RowStream
 
 Values = Mapping[str, object]
+Recast = Callable[[str, str], str]  # from a column and its type, what to hand to Arrow
 
 BATCH_ROWS = 122_880  # one of DuckDB's row groups
 
-# Arrow would garble these types, so they cross it as text.
-_LOSSY_TYPES = ("UHUGEINT", "BIT", "TIME WITH TIME ZONE")
-_LOSSY_PATTERN = re.compile(rf"\b({'|'.join(_LOSSY_TYPES)})\b")
 _DEFINITIONS = """
     SELECT view_name, sql FROM duckdb_views() WHERE NOT internal
     UNION ALL SELECT function_name, coalesce(macro_definition, '') FROM duckdb_functions()
@@ -36,7 +35,8 @@ _TRANSACTION_CONTROL = re.compile(r"(?i)BEGIN|START|COMMIT|END|ROLLBACK|ABORT|EX
 _CHANGES_SCHEMA = re.compile(
     r"(?i)CREATE|DROP|ALTER|ATTACH|DETACH|IMPORT|COPY\s+FROM|COMMIT|END|ROLLBACK|ABORT|EXPLAIN\W+ANALY"
 )
-_NO_ROWS = (["Count"], ["Success"])
+_STREAM_ROWS = 16_384
+_OUTCOME_COLUMNS = (["Count"], ["Success"])
 
 
 @dataclass(frozen=True)
@@ -46,17 +46,32 @@ class Rows:
     table: pa.Table
     types: tuple[str, ...]
     time_zone: str | None = None
+    stream: RowStream | None = None  # if there is one, it has the rows and the table has none
+    affected: int = 0  # rows that a statement without columns has changed
+
+
+NO_ROWS = Rows(pa.Table.from_batches([], pa.schema([])), ())
 
 
 class Database:
     schema_changes = 0  # rises when any connection may have changed what some other one sees
 
-    def __init__(self, path: str, read_only: bool, check_interrupt: Callable[[], None]) -> None:
+    def __init__(
+        self, place: "str | Database", read_only: bool, check_interrupt: Callable[[], None]
+    ) -> None:
+        """`place` is a path, or another connection to the same database."""
         self._check_interrupt = check_interrupt
         self._transaction_is_open: bool | None = False  # None: ask DuckDB
         self._owed: list[str] = []
+        self._stream: RowStream | None = None
+        self._transactions_overtaken = self._own_changes = 0
+        self._changes_at_begin = (0, 0)
         with reported():
-            self._connection = duckdb.connect(path, read_only=read_only)
+            self._connection: duckdb.DuckDBPyConnection = (
+                duckdb.connect(place, read_only=read_only)
+                if isinstance(place, str)
+                else place._connection.cursor()
+            )
             # JSON errors carry positions. Replacement scans would find Basketry's own variables.
             self._connection.execute(
                 "SET errors_as_json = true; "
@@ -68,7 +83,14 @@ class Database:
             )
 
     def close(self) -> None:
+        if self._stream:
+            self._stream.close()
         self._connection.close()
+
+    @property
+    def schema_version(self) -> tuple[int, int]:
+        """Changes whenever this connection may see other tables and views than before."""
+        return Database.schema_changes, self._transactions_overtaken
 
     def interrupt(self) -> None:
         with suppress(duckdb.ConnectionException):
@@ -87,6 +109,9 @@ class Database:
         self._settle()
 
     def _settle(self) -> None:
+        if self._stream:
+            stream, self._stream = self._stream, None
+            stream.set_aside()
         while self._owed:
             try:
                 self._connection.execute(self._owed[0])
@@ -95,20 +120,30 @@ class Database:
                     return
             del self._owed[0]
 
-    def run(self, sql: Sql, values: Values) -> Rows | None:
-        """Run one statement. None if it has no rows to show, as for SET or CREATE."""
+    def run(self, sql: Sql, values: Values, recast: Recast | None = None) -> Rows:
+        """Run one statement. With `recast`, its rows come as a stream."""
         if _TRANSACTION_CONTROL.match(sql.text):
             self._transaction_is_open = None
         with self._calling(sql):
             relation = self._relation(sql, values)
-            if relation is None or (relation.columns in _NO_ROWS and not self._has_rows(sql)):
-                return None
+            if relation is None:
+                return NO_ROWS
+            if relation.columns in _OUTCOME_COLUMNS and not self._has_rows(sql):
+                counts = relation.fetchall() if relation.columns == ["Count"] else []
+                return replace(NO_ROWS, affected=counts[0][0] if counts else 0)
             names, types = relation.columns, tuple(map(str, relation.types))
-            if "INTERVAL" in types or any(map(_LOSSY_PATTERN.search, types)):
-                relation = relation.project(", ".join(map(_safe_for_arrow, enumerate(types, 1))))
-            table = relation.to_arrow_table(BATCH_ROWS).rename_columns(names)
-        has_zone = any("WITH TIME ZONE" in name for name in types)
-        return Rows(table, types, self.setting("TimeZone") if has_zone else None)
+            has_zone = any("WITH TIME ZONE" in name for name in types)
+            zone = self.setting("TimeZone") if has_zone else None
+            plain = [f"#{number}" for number in range(1, len(types) + 1)]
+            if (safe := list(map(recast or safe_for_arrow, plain, types))) != plain:
+                relation = relation.project(", ".join(safe))
+            if not recast:
+                return Rows(relation.to_arrow_table(BATCH_ROWS).rename_columns(names), types, zone)
+            reader = relation.to_arrow_reader(_STREAM_ROWS)
+        batches = self._read(reader, sql)
+        self._stream = RowStream(next(batches, None), batches)
+        empty = pa.Table.from_batches([], reader.schema).rename_columns(names)
+        return Rows(empty, types, zone, self._stream)
 
     def table(self, query: Sql, values: Values) -> pa.Table:
         with self._calling(query):
@@ -121,25 +156,28 @@ class Database:
         with self._calling(query):
             return self._connection.execute(query.text, self._used(query, values)).fetchall()
 
-    def batches(
-        self, query: Sql, values: Values, rows: int
-    ) -> Generator[pa.RecordBatch, None, None]:
+    def batches(self, query: Sql, values: Values, rows: int) -> Batches:
         """At least one batch, if an empty one. No other query can run until this is closed."""
         with self._calling(query):
             reader = self._relation(query, values).to_arrow_reader(rows)
+        with closing(self._read(reader, query)) as batches:
+            first = next(batches, None)
+            if first is None:
+                nulls = [pa.nulls(0, column.type) for column in reader.schema]
+                first = pa.record_batch(nulls, schema=reader.schema)
+            yield first
+            del first
+            yield from batches
+
+    def _read(self, reader: pa.RecordBatchReader, query: Sql) -> Batches:
         with reader:
-            is_empty = True
             while True:
-                with self._calling(query):
+                self._check_interrupt()
+                with reported(query), _on_ctrl_c(self.interrupt):
                     batch = next(reader, None)
                 if batch is None:
-                    break
-                is_empty = False
+                    return
                 yield batch
-            if is_empty:
-                yield pa.record_batch(
-                    [pa.nulls(0, column.type) for column in reader.schema], schema=reader.schema
-                )
 
     def describe(self, query: Sql, values: Values) -> list[tuple[str, DuckDBPyType]]:
         """Bind a query without running it, which `sql` would do if it calls nextval."""
@@ -176,12 +214,28 @@ class Database:
     def register(self, name: str, data: object) -> None:
         if not isinstance(name, str) or data is None:
             raise InvalidValue("register() takes a name and a pandas, Polars or Arrow table.")
+        self._settle()
         with reported():
             self._connection.register(name, data)
 
     def unregister(self, name: str) -> None:
+        self._settle()
         with reported():
             self._connection.unregister(name)
+
+    def define(
+        self,
+        name: str,
+        function: Callable[..., Any],
+        parameters: list[Any],
+        result: Any,
+        varies: bool = False,
+    ) -> None:
+        """Let every connection's SQL call a Python function, with these SQL types."""
+        types: list[Any] = list(map(duckdb.sqltype, parameters))
+        self._connection.create_function(
+            name, function, types, duckdb.sqltype(result), side_effects=varies
+        )
 
     @contextmanager
     def registered(self, name: str, table: pa.Table) -> Iterator[None]:
@@ -191,6 +245,10 @@ class Database:
         finally:
             with suppress(Error):  # a failed transaction refuses, but its rollback drops the view
                 self.unregister(name)
+
+    def reading(self, select: str) -> AbstractContextManager[str]:
+        """As the destination of a load, it can read this machine's files itself."""
+        return nullcontext(select)
 
     @contextmanager
     def stored(self, name: str, query: Sql, values: Values) -> Iterator[None]:
@@ -206,20 +264,37 @@ class Database:
         if self._in_transaction():
             yield
             return
-        changes = Database.schema_changes
         try:
-            self.rows(Sql("BEGIN"), {})
-            self._transaction_is_open = True
+            self.begin()
             yield
-            with self._calling(Sql()):
-                self._connection.commit()
+            self._check_interrupt()
         except BaseException:
-            with suppress(duckdb.Error):  # a failed COMMIT has ended the transaction already
-                self._connection.rollback()
+            self.end(commits=False)
             raise
+        self.end(commits=True)
+
+    def begin(self, read_only: bool = False) -> None:
+        self._changes_at_begin = Database.schema_changes, self._own_changes
+        self._settle()
+        with reported():
+            self._connection.execute("BEGIN TRANSACTION READ ONLY" if read_only else "BEGIN")
+        self._transaction_is_open = True
+
+    def end(self, commits: bool) -> None:
+        """End what `begin` began. A failed COMMIT ends it too."""
+        try:
+            self._settle()
+            if commits:
+                with reported():
+                    self._connection.commit()
+            else:
+                with suppress(duckdb.Error):
+                    self._connection.rollback()
         finally:
             self._transaction_is_open = False
-            Database.schema_changes += changes != Database.schema_changes
+            anyones, own = self._changes_at_begin
+            self._transactions_overtaken += anyones != Database.schema_changes
+            Database.schema_changes += own != self._own_changes
 
     def _in_transaction(self) -> bool:
         if self._transaction_is_open is None:
@@ -236,7 +311,9 @@ class Database:
             with reported(sql), _on_ctrl_c(self.interrupt):
                 yield
         finally:
-            Database.schema_changes += _CHANGES_SCHEMA.match(sql.text) is not None
+            if _CHANGES_SCHEMA.match(sql.text):
+                Database.schema_changes += 1
+                self._own_changes += 1
 
     def _relation(self, sql: Sql, values: Values) -> duckdb.DuckDBPyRelation:
         used = self._used(sql, values)
@@ -282,17 +359,6 @@ def _on_ctrl_c(interrupt: Callable[[], None]) -> Iterator[None]:
         yield
     finally:
         signal.signal(signal.SIGINT, signal.default_int_handler)
-
-
-def _safe_for_arrow(column: tuple[int, str]) -> str:
-    number, type_name = column
-    value = f"#{number}"
-    if type_name == "INTERVAL":  # Arrow's nanoseconds overflow at 292 years, but its days do not
-        days = f"(hour({value}) // 24 * (abs(hour({value})) > 2_000_000)::INTEGER)"
-        return f"{value} - to_hours(24 * {days}) + to_days({days}::INTEGER)"
-    for lossy in set(_LOSSY_PATTERN.findall(type_name)):
-        value = f"replace_type({value}, NULL::{lossy}, NULL::VARCHAR)"
-    return value
 
 
 @cache

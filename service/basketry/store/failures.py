@@ -29,6 +29,18 @@ _SQLSTATES = {
     "Out of Memory": "53200",
     "IO": "58030",
 }
+# Clients act on these, so they are told apart by DuckDB's words.
+_FINER_SQLSTATES = {
+    "40001": r"TransactionContext: .*[Cc]onflict",
+    "25006": r"TransactionContext: .*read-only mode",
+    "23505": r"(Constraint|TransactionContext): .*[Dd]uplicate key",
+    "23502": r"Constraint: NOT NULL",
+    "23503": r"Constraint: Violates foreign key",
+    "23514": r"Constraint: CHECK",
+    "42P07": r"Catalog: (Table|View) with name .* already exists",
+    "42883": r"Catalog: \w+ Function with name .* does not exist",
+}
+_LOCKED = re.compile(r'Could not set lock on file "(.*?)": Conflicting lock .*?(\(PID \d+\))')
 _MESSAGE = re.compile(r"(?:([\w ]+) Error: )?(.*?)(?:\n\nLINE \d+: .*)?", re.DOTALL)
 
 
@@ -67,5 +79,15 @@ def _translate(text: str, sql: Sql) -> Error:
         location = sql.locate(len(before.decode(errors="ignore")))
     names = (details.get("error_subtype"), details.get("type"), kind)
     sqlstate = next((_SQLSTATES[name] for name in names if name in _SQLSTATES), "XX000")
+    finer = (
+        code for code, words in _FINER_SQLSTATES.items() if re.match(words, f"{kind}: {message}")
+    )
+    sqlstate = next(finer, sqlstate)
+    if locked := _LOCKED.match(message):
+        return Error(
+            f"{locked[1]} is locked by another process {locked[2]}; if that is basketry serve, "
+            "give its postgresql:// URL in place of the file.",
+            sqlstate="55006",
+        )
     message = message.replace("syntax error", "Syntax error", message.startswith("syntax error"))
     return Error(message, at=location, sqlstate=sqlstate)

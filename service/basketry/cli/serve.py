@@ -1,0 +1,111 @@
+"""`basketry serve`: lets BI tools and drivers connect as if to PostgreSQL."""
+
+import argparse
+import gc
+import logging
+import os
+import secrets
+import signal
+import sys
+import threading
+from functools import partial
+from pathlib import Path
+from urllib.parse import quote
+
+from basketry.addresses import DEFAULT_PORT, PASSWORD_VARIABLE
+from basketry.cli.arguments import database_file, within
+from basketry.cli.warm_up import warm_up
+from basketry.errors import InvalidValue
+from basketry.server.limits import Limits
+from basketry.settings import Settings
+
+_EXAMPLE = """\
+example:
+  basketry serve --sample
+  psql postgresql://admin@127.0.0.1:5433/memory
+"""
+_FIRST_USER = "admin"
+
+
+def parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="basketry serve",
+        description="Serve a database over PostgreSQL's protocol. With no user yet, this makes "
+        f"{_FIRST_USER}, with the password in {PASSWORD_VARIABLE} or a random one.",
+        epilog=_EXAMPLE,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    where = parser.add_mutually_exclusive_group()
+    where.add_argument(
+        "database",
+        metavar="DB",
+        nargs="?",
+        type=database_file,
+        help="a DuckDB file (default: in memory)",
+    )
+    where.add_argument("--sample", action="store_true", help="serve the synthetic sample shop")
+    add = parser.add_argument
+    add("--host", default="127.0.0.1", help="any but loopback needs TLS (default: 127.0.0.1)")
+    add(
+        "--port",
+        type=within(int, 0, 65535),
+        default=DEFAULT_PORT,
+        help="0: any free one (%(default)s)",
+    )
+    add("--tls-cert", type=Path, metavar="FILE", help="the server's certificate, as PEM")
+    add("--tls-key", type=Path, metavar="FILE", help="its key, unless the same file holds it")
+    add("--files", type=Path, metavar="FOLDER", help="clients may read its files; writers, write")
+    add("--memory", metavar="SIZE", help="for SQL; mining gets half as much again (40%% of RAM)")
+    add = partial(add, type=within(int, 1, 2**62), metavar="N")
+    most = Settings().mine_max_results
+    add("--max-results", default=most, help=f"highest mine_max_results ({most:,})")
+    add("--max-connections", default=Limits.connections, help="default: %(default)s")
+    return parser
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from basketry.server.auth.users import Users
+    from basketry.server.engine import EngineOptions, require_apart
+    from basketry.server.listener import Address, Server
+
+    if arguments.tls_key and not arguments.tls_cert:
+        raise InvalidValue("--tls-key needs --tls-cert.")
+    if arguments.files:
+        require_apart(arguments.files, arguments.database, arguments.tls_key or arguments.tls_cert)
+    users = Users(arguments.database)
+    names = list(users.all())
+    server = Server(
+        Address(arguments.host, arguments.port, arguments.tls_cert, arguments.tls_key),
+        EngineOptions(
+            arguments.database,
+            arguments.sample,
+            arguments.files,
+            arguments.memory,
+            arguments.max_results,
+        ),
+        users,
+        Limits(connections=arguments.max_connections),
+    )
+    if not names:
+        given = os.environ.get(PASSWORD_VARIABLE)
+        users.add(_FIRST_USER, "writer", password := given or secrets.token_urlsafe(18))
+        shown = (
+            f"the password in {PASSWORD_VARIABLE}"
+            if given
+            else f"password (shown only now): {password}"
+        )
+        print(f"Made the user {_FIRST_USER}, with {shown}")
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: server.stop())
+    logging.basicConfig(format="%(asctime)s %(message)s")
+    gc.freeze()
+    gc.set_threshold(20_000)
+    sys.setswitchinterval(0.0005)  # a small query takes the interpreter's lock some twenty times
+    host = f"[{arguments.host}]" if ":" in arguments.host else arguments.host
+    user = quote(_FIRST_USER if _FIRST_USER in names or not names else names[0], safe="")
+    print(
+        f"Serving postgresql://{user}@{host}:{server.port}/{quote(server.engine.name)}", flush=True
+    )
+    threading.Thread(target=warm_up, daemon=True).start()
+    server.run()
+    os._exit(0)  # without waiting for kernels that are still being compiled

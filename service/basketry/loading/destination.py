@@ -1,0 +1,24 @@
+"""What a load needs of the database that it writes to, which may be a server's."""
+
+from contextlib import AbstractContextManager
+from typing import Any, Protocol
+
+from duckdb.sqltypes import DuckDBPyType
+
+from basketry.sqltext import Sql
+from basketry.store.database import Values
+
+
+class Destination(Protocol):
+    def rows(self, query: Sql, values: Values) -> list[tuple[Any, ...]]: ...
+
+    def row(self, query: Sql, values: Values) -> tuple[Any, ...]: ...
+
+    def describe(self, query: Sql, values: Values) -> list[tuple[str, DuckDBPyType]]: ...
+
+    def fraction_done(self) -> float | None: ...
+
+    def snapshot(self) -> AbstractContextManager[None]: ...
+
+    def reading(self, select: str) -> AbstractContextManager[str]:
+        """A query by which it reads the rows of this one, which reads local files."""

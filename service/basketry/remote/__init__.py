@@ -1,0 +1,1 @@
+"""A `Connection` to a database that `basketry serve` holds."""

@@ -1,0 +1,1 @@
+"""`basketry serve`: a front end that speaks PostgreSQL's protocol."""

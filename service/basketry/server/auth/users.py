@@ -1,0 +1,92 @@
+"""The users of a database. They are kept beside it, in a file that only its owner can read."""
+
+import json
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock
+
+from basketry.errors import Error, InvalidValue
+from basketry.server.auth.scram import Verifier
+
+ROLES = ("reader", "writer")
+
+_FORMAT = 1
+_LONGEST_NAME = 63  # bytes; PostgreSQL's clients assume it
+
+
+@dataclass(frozen=True)
+class User:
+    name: str
+    role: str
+    verifier: Verifier
+
+
+class Users:
+    """Read anew each time, so that a running server follows `basketry user`."""
+
+    def __init__(self, database: Path | None) -> None:
+        """Without a database file, the users last as long as this object."""
+        self.path = database and Path(f"{database.resolve()}.users")
+        self._unsaved: dict[str, User] = {}
+
+    def all(self) -> dict[str, User]:
+        if not self.path:
+            return self._unsaved
+        try:
+            stored = json.loads(self.path.read_text("utf-8"))
+            if stored["format"] != _FORMAT:
+                raise ValueError(f"it has format {stored['format']}, from a newer Basketry")
+            return {
+                name: User(name, ROLES[ROLES.index(each["role"])], Verifier.parse(each["verifier"]))
+                for name, each in stored["users"].items()
+            }
+        except FileNotFoundError:
+            return {}
+        except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+            raise Error(
+                f"Cannot read the users in {self.path}: {error}.", sqlstate="58030"
+            ) from None
+
+    def add(self, name: str, role: str, password: str) -> bool:
+        """Returns whether it has replaced a user of that name."""
+        if not name.isprintable() or not 0 < len(name.encode()) <= _LONGEST_NAME:
+            raise InvalidValue(f"A user's name must be 1 to {_LONGEST_NAME} bytes of plain text.")
+        if not password:
+            raise InvalidValue("The password is empty.")
+        with self._changing() as users:
+            existed, users[name] = name in users, User(name, role, Verifier.of(password))
+        return existed
+
+    def remove(self, name: str) -> None:
+        with self._changing() as users:
+            if users.pop(name, None) is None:
+                raise InvalidValue(f"There is no user {name}.", sqlstate="42704")
+
+    @contextmanager
+    def _changing(self) -> Iterator[dict[str, User]]:
+        if not self.path:
+            yield self._unsaved
+            return
+        try:
+            with FileLock(f"{self.path}.lock", mode=0o600):
+                yield (users := self.all())
+                _save(users, self.path)
+        except OSError as error:
+            raise Error(f"Cannot write {self.path}: {error.strerror}.", sqlstate="58030") from None
+
+
+def _save(users: dict[str, User], path: Path) -> None:
+    entries = {
+        name: {"role": user.role, "verifier": str(user.verifier)} for name, user in users.items()
+    }
+    # A temporary file is readable by its owner alone, and keeps that mode when it is moved.
+    with tempfile.NamedTemporaryFile("w", dir=path.parent, prefix=path.name, delete=False) as file:
+        json.dump({"format": _FORMAT, "users": entries}, file, indent=2)
+        file.flush()
+        os.fsync(file.fileno())
+    os.replace(file.name, path)

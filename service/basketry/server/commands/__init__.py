@@ -1,0 +1,1 @@
+"""What one client's statements do. This layer knows no sockets."""

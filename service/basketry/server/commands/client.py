@@ -1,0 +1,149 @@
+"""The state of one client's session."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from basketry.addresses import NATIVE
+from basketry.errors import Error, LimitExceeded
+from basketry.language.tokens import Tokens
+from basketry.server.commands.portals import Portal, Prepared
+from basketry.server.commands.transaction import Transaction
+from basketry.server.commands.variables import Variables
+from basketry.server.engine import Engine, ServedConnection
+from basketry.server.guard import Forbidden
+from basketry.server.limits import Limits
+from basketry.server.postgres.catalog import SessionFacts
+from basketry.server.roster import Member
+from basketry.server.values.types import recast
+from basketry.store.arrays import safe_for_arrow
+
+
+class Client:
+    def __init__(
+        self, engine: Engine, member: Member, startup: dict[str, str], limits: Limits
+    ) -> None:
+        self.engine, self.member, self.limits = engine, member, limits
+        self.may_write = member.user.role == "writer"
+        self.guard = engine.guard(self.may_write)
+        self.is_native = startup.pop(NATIVE, None) is not None
+        self.portals: dict[str, Portal] = {}
+        self.prepared: dict[str, Prepared] = {}
+        self.prepared_in_sql: dict[str, Tokens] = {}  # by PREPARE, which DuckDB keeps
+        self._startup = startup
+        self._connect()
+
+    def _connect(self) -> None:
+        self.connection = ServedConnection(
+            self.engine, safe_for_arrow if self.is_native else recast
+        )
+        self.member.interrupt = self.connection.interrupt
+        self.transaction = Transaction(
+            self.connection.database, self.may_write, self._close_portals
+        )
+        self._facts: SessionFacts | None = None
+        try:
+            self.variables = Variables(self.member.user.name, self.connection.ask)
+            for name, value in self._startup.items():
+                self.variables.set(name, value)
+            self.variables.keep_as_initial()
+        except Error:
+            self.connection.close()
+            raise
+
+    def close(self) -> None:
+        self.transaction.end(commits=False)
+        for name in list(self.portals):
+            self.close_portal(name)
+        self.connection.close()
+
+    def start_afresh(self) -> None:
+        self.close()
+        self.prepared.clear()
+        self.prepared_in_sql.clear()
+        self._connect()
+
+    @contextmanager
+    def working(self, query: str) -> Iterator[None]:
+        self.connection.resume()
+        self.member.application = self.variables.get("application_name")
+        with self.member.working(query, self.variables.timeout_seconds):
+            yield
+
+    def enter(self, writes: bool = False) -> None:
+        self.member.check()
+        self.transaction.enter(writes, self.variables.get("default_transaction_read_only") == "on")
+
+    def reader_refusal(self) -> Forbidden:
+        message = f"{self.member.user.name} is a reader, and cannot change the database."
+        return Forbidden(message, hint="A reader may write to TEMP tables.")
+
+    def setting(self, name: str) -> str | None:
+        """None for a name that neither PostgreSQL's clients nor mining know."""
+        if name.lower() == "transaction_read_only":
+            by_default = self.variables.get("default_transaction_read_only") == "on"
+            return "on" if self.transaction.forbids_writes(by_default) else "off"
+        if name in self.variables:
+            return self.variables.get(name)
+        return self.connection.mining_settings().get(name.lower())
+
+    def settings(self) -> dict[str, str]:
+        return self.variables.all() | self.connection.mining_settings()
+
+    def set_variable(self, name: str, value: str | None, is_local: bool) -> None:
+        """A local value lasts until the transaction ends."""
+        if is_local and name in self.variables:
+            self.transaction.held.callback(self.variables.set, name, self.variables.get(name))
+        self.variables.set(name, value)
+
+    def update_catalog(self, with_definitions: bool) -> None:
+        member, definitions = self.member, self.connection.definitions() if with_definitions else {}
+        facts = SessionFacts(
+            member.user.name,
+            member.pid,
+            member.secret,
+            self.may_write,
+            self.settings(),
+            definitions,
+        )
+        if facts != self._facts:
+            self.connection.ask(facts.sql())
+            self._facts = facts
+
+    def portal(self, name: str) -> Portal:
+        if name not in self.portals:
+            raise Error(f'There is no cursor or portal "{name}".', sqlstate="34000")
+        return self.portals[name]
+
+    def add_portal(self, name: str, portal: Portal) -> None:
+        if name and name in self.portals:
+            raise Error(f'There already is a cursor or portal "{name}".', sqlstate="42P03")
+        if len(self.portals) >= (most := self.limits.portals):
+            raise LimitExceeded(f"A connection can have at most {most} open cursors and portals.")
+        self.close_portal(name)
+        self.portals[name] = portal
+
+    def close_portal(self, name: str) -> None:
+        if portal := self.portals.pop(name, None):
+            portal.close()
+
+    def add_prepared(self, name: str, prepared: Prepared) -> None:
+        if name and name in self.prepared:
+            raise Error(f'There already is a prepared statement "{name}".', sqlstate="42P05")
+        if name:
+            self.require_room(prepared.tokens)
+        self.prepared[name] = prepared
+
+    def require_room(self, statement: Tokens) -> None:
+        kept = [*(each.tokens for each in self.prepared.values()), *self.prepared_in_sql.values()]
+        size = sum(len(tokens.source.text) for tokens in (statement, *kept))
+        if len(kept) >= self.limits.prepared or size > 2 * self.limits.sql_bytes:
+            raise LimitExceeded(
+                f"A connection can keep {self.limits.prepared:,} prepared statements, of "
+                f"{2 * self.limits.sql_bytes:,} characters in all."
+            )
+
+    def _close_portals(self, commits: bool) -> None:
+        for name, portal in list(self.portals.items()):
+            if not portal.outlives_transaction or not (commits or portal.is_held):
+                self.close_portal(name)
+            portal.is_held = True

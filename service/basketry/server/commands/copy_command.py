@@ -1,0 +1,101 @@
+"""Reads COPY ... FROM STDIN and COPY ... TO STDOUT."""
+
+from dataclasses import dataclass
+
+from basketry.errors import InvalidValue, NotSupported
+from basketry.language.tokens import Tokens
+from basketry.server.postgres.edits import string_at
+
+BINARY_SIGNATURE = b"PGCOPY\n\xff\r\n\0"
+
+_FORMATS = ("text", "csv", "binary", "arrow")  # the last is for Basketry's own clients
+_WITH_VALUES = ("FORMAT", "DELIMITER", "NULL", "QUOTE", "ESCAPE", "ENCODING", "FORCE_QUOTE")
+_SWITCHES = {
+    "TRUE": True,
+    "ON": True,
+    "1": True,
+    "MATCH": True,
+    "FALSE": False,
+    "OFF": False,
+    "0": False,
+}
+
+
+@dataclass(frozen=True)
+class CopyCommand:
+    subject: Tokens  # a table, perhaps with columns; or a query in brackets
+    is_incoming: bool
+    format: str
+    delimiter: str
+    null: str
+    quote: str
+    escape: str
+    has_header: bool
+    quotes_all: bool
+    encoding: str
+
+
+def parse_copy(tokens: Tokens) -> CopyCommand | None:
+    """None for a COPY of a file."""
+    ends = (
+        at
+        for at in tokens.outermost()
+        if tokens.has(at, "FROM", "STDIN") or tokens.has(at, "TO", "STDOUT")
+    )
+    if (cut := next(ends, None)) is None:
+        return None
+    options = _options(tokens.between(cut + 2, tokens.last))
+    form = options.get("FORMAT", "text").lower()
+    is_csv, quote = form == "csv", options.get("QUOTE", '"')
+    command = CopyCommand(
+        tokens.between(tokens.first + 1, cut).required("a table or a query"),
+        tokens.key(cut) == "FROM",
+        form,
+        options.get("DELIMITER", "," if is_csv else "\t"),
+        options.get("NULL", "" if is_csv else "\\N"),
+        quote,
+        options.get("ESCAPE", quote),
+        bool(options.get("HEADER")),
+        "FORCE_QUOTE" in options,
+        options.get("ENCODING", "UTF8").upper().replace("WIN", "CP").replace("UTF-8", "UTF8"),
+    )
+    if form not in _FORMATS or (
+        not command.is_incoming and (form == "arrow" or command.encoding != "UTF8")
+    ):
+        raise NotSupported(
+            "COPY with a client takes the formats text, csv and binary, and writes UTF-8."
+        )
+    for mark in (command.delimiter, command.quote, command.escape):
+        if len(mark.encode()) != 1 or mark in "\r\n":
+            raise InvalidValue(
+                "COPY's delimiter, quote and escape must each be one ASCII character."
+            )
+    return command
+
+
+def _options(tokens: Tokens) -> dict[str, str]:
+    """In today's syntax or the older one: `(FORMAT csv, HEADER)`, `WITH CSV HEADER`."""
+    words = [at for at in tokens.indices() if tokens.key(at) not in ("(", ")", ",", "WITH", "AS")][
+        ::-1
+    ]
+    options = {}
+    while words:
+        key = tokens.key(index := words.pop())
+        if key in ("CSV", "BINARY"):
+            options["FORMAT"] = key
+        elif key in ("HEADER", "FREEZE"):
+            switch = _SWITCHES.get(tokens.text(words[-1]).strip("'").upper()) if words else None
+            words, options[key] = (
+                words[:-1] if switch is not None else words,
+                "on" * (switch is not False),
+            )
+        elif (
+            key in _WITH_VALUES and words and (key != "FORCE_QUOTE" or tokens.key(words[-1]) == "*")
+        ):
+            text = string_at(tokens, value := words.pop())
+            options[key] = tokens.text(value) if text is None else text
+        else:
+            raise NotSupported(
+                f"COPY has no option {tokens.text(index)} here.", at=tokens.locate(index)
+            )
+    return options

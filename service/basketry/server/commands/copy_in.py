@@ -1,0 +1,168 @@
+"""COPY FROM STDIN. The data waits in a scratch file, and is inserted a block at a time."""
+
+import os
+import re
+import struct
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import count, islice
+from typing import IO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from basketry.errors import Error, InvalidValue, NotSupported
+from basketry.language.tokens import tokenize
+from basketry.server.commands.client import Client
+from basketry.server.commands.copy_command import BINARY_SIGNATURE, CopyCommand
+from basketry.server.commands.portals import Outcome, Transfer
+from basketry.server.commands.queries import checked_target, describe_query
+from basketry.server.values.columns import mended
+from basketry.server.values.decoding import from_binary, utf8
+from basketry.server.values.spelling import for_duckdb, pattern_to_respell, unescaped
+from basketry.server.values.types import PgType
+from basketry.sqltext import Sql, compose
+from basketry.store.arrays import to_booleans
+from basketry.store.scratch import scratch_errors, scratch_file
+
+_BLOCK_BYTES = 16_000_000  # a row must fit in one
+_BINARY_ROWS = 100_000
+_END_MARK = re.compile(rb"(?:^|(?<=\n))\\\.\r?\n?$")
+_PLAIN_ARRAYS = {
+    "_text": r"^\{[\w.,-]*\}$",
+    **dict.fromkeys(("_int2", "_int4", "_int8"), r"^\{[\d,-]*\}$"),
+}
+
+
+def copy_in(client: Client, command: CopyCommand) -> Outcome:
+    if command.escape != command.quote:  # Arrow's reader would apply it outside quotes too
+        raise NotSupported("COPY FROM STDIN takes no ESCAPE.", hint="Double the quotes instead.")
+    subject = command.subject
+    bracket = next((at for at in subject.outermost() if subject.key(at) == "("), subject.last)
+    table = subject.between(subject.first, bracket).required("a table")
+    listed = subject.inside(bracket).sql if bracket in subject.closers else Sql("*")
+    columns = describe_query(client, tokenize(compose("SELECT {} FROM {}", listed, table.sql)))
+    target = checked_target(client, subject, len(columns))
+    receive = partial(_receive, client, command, target, [column.type for column in columns])
+    is_binary = command.format in ("binary", "arrow")
+    return Outcome("COPY {}", transfer=Transfer(len(columns), is_binary, receive=receive))
+
+
+def _receive(
+    client: Client, command: CopyCommand, target: Sql, types: list[PgType], data: Iterator[bytes]
+) -> int:
+    # DuckDB would read the text of a list of JSON values as JSON itself.
+    casts = (f"#{at}{'::VARCHAR[]' * (kind.duck == 'JSON[]')}" for at, kind in enumerate(types, 1))
+    select, rows = "*" if command.format == "arrow" else ", ".join(casts), 0
+    with scratch_errors():
+        file = scratch_file()
+    with file:
+        for chunk in data:
+            with scratch_errors():
+                file.write(chunk)
+        try:
+            for batch in _batches(file, command, types):
+                client.member.check()
+                client.connection.insert(target, pa.Table.from_batches([batch]), select)
+                rows += len(batch)
+        except (pa.ArrowException, struct.error, LookupError, UnicodeError, OSError) as error:
+            raise Error(f"The data of the COPY is malformed: {error}", sqlstate="22P04") from None
+    return rows
+
+
+def _batches(
+    file: IO[bytes], command: CopyCommand, types: list[PgType]
+) -> Iterator[pa.RecordBatch]:
+    size = file.tell()
+    if command.format == "arrow":
+        file.seek(0)
+        while file.tell() < size:  # a stream for each batch, as their dictionaries may differ
+            for batch in pa.ipc.open_stream(file):
+                batch.validate(full=True)
+                yield batch
+        return
+    names = [f"c{number}" for number in range(len(types))]
+    texts = _binary(file, types) if command.format == "binary" else _delimited(file, command, names)
+    for columns in texts:
+        yield pa.record_batch(list(map(_for_duckdb, columns, types)), names)
+
+
+def _delimited(file: IO[bytes], command: CopyCommand, names: list[str]) -> Iterator[list[pa.Array]]:
+    start = file.seek(max(0, file.tell() - 8))
+    if mark := _END_MARK.search(file.read()):
+        file.truncate(start + mark.start())
+    if not file.seek(0, os.SEEK_END):
+        return
+    file.seek(0)
+    is_csv = command.format == "csv"
+    reading = csv.ReadOptions(
+        column_names=names,
+        skip_rows_after_names=command.has_header,
+        block_size=_BLOCK_BYTES,
+        encoding=command.encoding,
+        use_threads=False,
+    )
+    parsing = csv.ParseOptions(
+        delimiter=command.delimiter,
+        quote_char=is_csv and command.quote,
+        newlines_in_values=is_csv,
+        ignore_empty_lines=len(names) > 1,
+    )
+    converting = csv.ConvertOptions(
+        column_types=dict.fromkeys(names, pa.string()),
+        null_values=[command.null],
+        strings_can_be_null=True,
+        quoted_strings_can_be_null=False,
+    )
+    for batch in csv.open_csv(file, reading, parsing, converting):
+        yield (
+            batch.columns
+            if is_csv
+            else [_respelled(each, r"\\", _unescape) for each in batch.columns]
+        )
+
+
+def _unescape(text: str) -> str:
+    return utf8(unescaped(text))
+
+
+def _binary(file: IO[bytes], types: list[PgType]) -> Iterator[list[pa.Array]]:
+    def number(form: str) -> int:
+        return int(struct.unpack(form, file.read(struct.calcsize(form)))[0])
+
+    def field(kind: PgType) -> str | None:
+        if (size := number(">i")) > _BLOCK_BYTES or len(data := file.read(max(size, 0))) < size:
+            raise struct.error("a field is cut off, or too long")
+        return from_binary(data, kind) if size >= 0 else None
+
+    def rows() -> Iterator[list[str | None]]:
+        for row in count(1):
+            if (fields := number(">h")) == -1:
+                return
+            if fields != len(types):
+                raise struct.error(f"row {row} has {fields} fields, not {len(types)}")
+            yield [field(kind) for kind in types]
+
+    file.seek(0)
+    if file.read(len(BINARY_SIGNATURE) + 4)[:-4] != BINARY_SIGNATURE:
+        raise InvalidValue("The data is not in COPY's binary format.", sqlstate="22P04")
+    file.seek(number(">I"), os.SEEK_CUR)
+    remaining = rows()
+    while block := list(islice(remaining, _BINARY_ROWS)):
+        yield [pa.array(column, pa.string()) for column in zip(*block, strict=True)]
+
+
+def _for_duckdb(texts: pa.Array, kind: PgType) -> pa.Array:
+    spell = partial(for_duckdb, kind=kind)
+    if kind.name in _PLAIN_ARRAYS:  # these differ only in their brackets
+        is_plain = pc.match_substring_regex(texts, _PLAIN_ARRAYS[kind.name]).fill_null(True)
+        plain = pc.replace_substring(pc.replace_substring(texts, "{", "["), "}", "]")
+        return mended(plain, ~to_booleans(is_plain), texts, spell).view(pa.string())
+    pattern = pattern_to_respell(kind)
+    return texts if pattern is None else _respelled(texts, pattern, spell)
+
+
+def _respelled(texts: pa.Array, pattern: str, spell: Callable[[str], str]) -> pa.Array:
+    is_odd = to_booleans(pc.match_substring_regex(texts, pattern).fill_null(False))
+    return mended(texts, is_odd, texts, spell).view(pa.string())

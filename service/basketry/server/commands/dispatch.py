@@ -1,0 +1,56 @@
+"""Hands each statement to whatever runs it."""
+
+from collections.abc import Iterator
+from itertools import groupby
+
+from basketry.language.script import Statement
+from basketry.language.tokens import Tokens
+from basketry.server.commands import control, cursors
+from basketry.server.commands.client import Client
+from basketry.server.commands.copy_command import parse_copy
+from basketry.server.commands.copy_in import copy_in
+from basketry.server.commands.copy_out import copy_out
+from basketry.server.commands.portals import Outcome
+from basketry.server.commands.queries import describe_query, run_queries
+from basketry.server.values.rows import Column
+
+
+def _copy(client: Client, tokens: Tokens) -> Outcome | None:
+    if not (command := parse_copy(tokens)):
+        return None
+    return (copy_in if command.is_incoming else copy_out)(client, command)
+
+
+_COMMANDS = control.COMMANDS | cursors.COMMANDS | {"COPY": _copy}
+
+
+def run(client: Client, statements: list[Statement]) -> Iterator[Outcome]:
+    """Each statement runs when its outcome is asked for."""
+    for can_batch, group in groupby(
+        statements, key=lambda each: each.may_mine and _verb(each.tokens) not in _COMMANDS
+    ):
+        if can_batch:
+            yield from run_queries(client, [each.tokens for each in group])
+        else:
+            yield from (_run_one(client, each.tokens) for each in group)
+
+
+def describe(client: Client, tokens: Tokens) -> list[Column]:
+    verb = _verb(tokens)
+    if verb == "FETCH":
+        return cursors.fetch(client, tokens).columns  # rows are taken only as they are sent
+    if verb == "SHOW" and (shown := control.show(client, tokens)):
+        return shown.columns
+    return describe_query(client, tokens) if verb == "SHOW" or verb not in _COMMANDS else []
+
+
+def _run_one(client: Client, tokens: Tokens) -> Outcome:
+    verb = _verb(tokens)
+    if verb not in control.ENDS_TRANSACTION:
+        client.transaction.require_sound()
+    outcome = _COMMANDS[verb](client, tokens) if verb in _COMMANDS else None
+    return outcome or next(run_queries(client, [tokens]))
+
+
+def _verb(tokens: Tokens) -> str:
+    return tokens.key(tokens.first)

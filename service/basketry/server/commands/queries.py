@@ -1,0 +1,229 @@
+"""The statements that DuckDB and the miner run."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
+
+import pyarrow as pa
+
+from basketry.errors import Error
+from basketry.language.script import Statement
+from basketry.language.tokens import Tokens, tokenize
+from basketry.result import Result
+from basketry.server.commands.client import Client
+from basketry.server.commands.portals import Outcome
+from basketry.server.guard import QUERIES, inner_statement
+from basketry.server.postgres.column_names import column_names
+from basketry.server.postgres.dialect import Translated, translate
+from basketry.server.postgres.edits import Edits, arguments, calls, lower_name, only_string
+from basketry.server.postgres.literals import respell_literals
+from basketry.server.values.rows import Column
+from basketry.server.values.types import BY_NAME, TEXT, type_modifier, type_named
+from basketry.sqltext import Sql, compose, quote_text
+from basketry.store.arrays import arrow_file
+from basketry.store.database import Rows
+from basketry.store.row_stream import RowStream
+
+_CHANGERS = {
+    "INSERT": "INSERT 0 {}",
+    **{verb: verb + " {}" for verb in ("UPDATE", "DELETE", "MERGE")},
+}
+_OBJECTS = frozenset(
+    "TABLE VIEW MATERIALIZED SCHEMA INDEX SEQUENCE TYPE MACRO FUNCTION TRIGGER".split()
+)
+_WRITE_NOTHING = QUERIES | {"SET", "RESET", "USE", "PREPARE", "DEALLOCATE"}
+_BATCH_ROWS = 16_384
+_BYTES_HELD_WHILE_SENDING = 128_000_000
+_ARROW_COLUMN = Column("basketry arrow", BY_NAME["bytea"], is_binary=True)
+
+
+@dataclass(frozen=True)
+class _Planned:
+    written: Tokens
+    translated: Translated
+
+
+def run_queries(client: Client, statements: list[Tokens]) -> Iterator[Outcome]:
+    """Several are run as one script, so that their MINEs share their work."""
+    client.enter()
+    planned = [_plan(client, tokens, applies=True) for tokens in statements]
+    results = client.connection.run([Statement(each.translated.tokens, {}) for each in planned])
+    for each in planned:
+        tokens = each.translated.tokens
+        client.enter(writes=_may_write(inner_statement(tokens)))
+        if tokens.starts_with("PREPARE"):
+            client.require_room(tokens)
+        try:
+            result = next(results)
+        except Error as error:
+            raise _explained(error, client) from None
+        if tokens.starts_with("PREPARE"):
+            client.prepared_in_sql[lower_name(tokens, tokens.first + 1)] = inner_statement(tokens)
+        yield _outcome(client, each, result)
+        del result
+
+
+def describe_query(client: Client, tokens: Tokens) -> list[Column]:
+    """Its columns. Nothing is mined, read or changed."""
+    client.enter()
+    if tokens.starts_with("EXPLAIN"):
+        return [Column("explain_key", TEXT), Column("explain_value", TEXT)]
+    planned = _plan(client, tokens, applies=False)
+    select = _rows_of(client, planned.translated.tokens)
+    if select is None:
+        return []
+    (result,) = client.connection.run([Statement(tokenize(compose("DESCRIBE {}", select)), {})])
+    listed = [
+        row
+        for batch in _batches(result.rows)
+        for row in zip(*batch.to_pydict().values(), strict=True)
+    ]
+    return _columns(planned, [row[0] for row in listed], [row[1] for row in listed])
+
+
+def checked_target(client: Client, table: Tokens, column_count: int) -> Sql:
+    """A table and its columns, as DuckDB knows them, if the client may insert there."""
+    nothing = f"SELECT {', '.join(['NULL'] * column_count)} LIMIT 0"
+    insert = tokenize(compose("INSERT INTO {} {}", table.sql, nothing))
+    next(run_queries(client, [insert]))
+    text = _plan(client, insert, applies=False).translated.tokens.sql
+    return text.slice(len("INSERT INTO "), len(text.text) - len(nothing))
+
+
+def _rows_of(client: Client, tokens: Tokens) -> Sql | None:
+    """A query with the statement's columns, if it has any."""
+    verb = _verb(client, tokens)
+    if tokens.starts_with("EXECUTE"):
+        inner = client.prepared_in_sql.get(lower_name(tokens, tokens.first + 1))
+        return _rows_of(client, _without_parameters(inner)) if inner else None
+    if verb in ("SELECT", "FROM", "MINE"):
+        return tokens.sql
+    if verb in QUERIES:
+        return compose("FROM ({})", tokens.sql)
+    parts = tokens.split("RETURNING")
+    if verb not in _CHANGERS or len(parts) < 2:
+        return None
+    start = next(index for index in tokens.outermost() if tokens.key(index) == verb) + 1
+    start = end = start + 2 * (tokens.key(start) == "OR") + (verb != "UPDATE")
+    while tokens.key(end + 1) in (".", "AS"):
+        end += 2
+    return compose("SELECT {} FROM {}", parts[-1].sql, tokens.between(start, end + 1).sql)
+
+
+def _without_parameters(tokens: Tokens) -> Tokens:
+    edits = Edits(tokens)
+    for index in tokens.indices():
+        if tokens.key(index) in ("$", "?"):
+            edits.replace(index, index + 1 + (tokens.key(index) == "$"), " NULL ")
+    return edits.applied()
+
+
+def _plan(client: Client, written: Tokens, applies: bool) -> _Planned:
+    tokens, ask = client.guard.checked(written), client.connection.ask
+    if client.is_native:
+        return _Planned(written, Translated(tokens, uses_catalog=False))
+    translated = translate(_with_settings(client, tokens, applies), client.engine.names, ask)
+    if translated.uses_catalog:
+        client.update_catalog(with_definitions="view" in tokens.sql.text.lower())
+    tokens = respell_literals(translated.tokens, ask)
+    return _Planned(written, Translated(tokens, translated.uses_catalog))
+
+
+def _with_settings(client: Client, tokens: Tokens, applies: bool) -> Tokens:
+    """Puts the values of current_setting and set_config in place of the calls."""
+    edits = Edits(tokens)
+    for index, name in calls(tokens):
+        if name not in ("current_setting", "set_config") or not (given := arguments(tokens, index)):
+            continue
+        setting, value = only_string(given[0]), None
+        if name == "set_config" and len(given) == 3:
+            value = only_string(given[1])
+            if setting and applies:
+                client.set_variable(setting, value, "TRUE" in given[2].sql.text.upper())
+        else:
+            value = client.setting(setting or "")
+            if value is None and len(given) == 1 and not given[0].starts_with("NULL"):
+                continue  # it may be one of DuckDB's
+        first = index - 2 * (tokens.key(index - 1) == ".")
+        literal = "NULL::VARCHAR" if value is None else quote_text(value)
+        edits.replace(first, tokens.closers[index + 1] + 1, literal)
+    return edits.applied()
+
+
+def _may_write(tokens: Tokens) -> bool:
+    keys = map(tokens.key, tokens.indices())
+    return tokens.key(tokens.first) not in _WRITE_NOTHING or any(key in _CHANGERS for key in keys)
+
+
+def _verb(client: Client, tokens: Tokens) -> str:
+    verb = tokens.key(tokens.first)
+    if verb == "EXECUTE":
+        inner = client.prepared_in_sql.get(lower_name(tokens, tokens.first + 1))
+        return _verb(client, inner) if inner and not inner.starts_with("EXECUTE") else verb
+    if verb != "WITH":
+        return verb
+    keys = (tokens.key(index) for index in tokens.outermost())
+    return next((key for key in keys if key in _CHANGERS or key == "SELECT"), "SELECT")
+
+
+def _tag(client: Client, tokens: Tokens) -> str:
+    verb = _verb(client, tokens)
+    if verb in QUERIES:
+        return "SELECT {}"
+    if verb in ("CREATE", "DROP", "ALTER"):
+        keys = [tokens.key(index) for index in tokens.outermost()]
+        kind = next((key for key in keys if key in _OBJECTS), "")
+        if verb == "CREATE" and kind == "TABLE" and "AS" in keys:
+            return "SELECT {}"
+        return f"{verb} {kind} VIEW" if kind == "MATERIALIZED" else f"{verb} {kind}"
+    longer = {
+        "COPY": "COPY {}",
+        "TRUNCATE": "TRUNCATE TABLE",
+        "REFRESH": "REFRESH MATERIALIZED VIEW",
+    }
+    return _CHANGERS.get(verb) or longer.get(verb, verb)
+
+
+def _outcome(client: Client, planned: _Planned, result: Result) -> Outcome:
+    tag, rows = _tag(client, planned.translated.tokens), result.rows
+    if not result.columns:
+        return Outcome(tag.format(rows.affected), notices=result.notices)
+    stream = _batches(rows)
+    if client.is_native:
+        columns, batches = [_ARROW_COLUMN], _in_arrow_format(rows, stream)
+    else:
+        columns, batches = _columns(planned, result.columns, result.types), stream
+    return Outcome(tag, columns, batches, result.notices, close=stream.close)
+
+
+def _batches(rows: Rows) -> RowStream:
+    if rows.stream:
+        return rows.stream
+    stream = RowStream(None, (batch for batch in rows.table.to_batches(_BATCH_ROWS)))
+    if rows.table.nbytes > _BYTES_HELD_WHILE_SENDING:  # the client may be slow
+        stream.set_aside()
+    return stream
+
+
+def _columns(planned: _Planned, names: list[str], types: list[str]) -> list[Column]:
+    return [
+        Column(name, type_named(kind, planned.translated.uses_catalog), type_modifier(kind))
+        for name, kind in zip(column_names(planned.written, names), types, strict=True)
+    ]
+
+
+def _in_arrow_format(rows: Rows, batches: RowStream) -> Iterator[pa.RecordBatch]:
+    """A row with the names, types and time zone; then a row for each batch."""
+    head = json.dumps([rows.types, rows.time_zone])
+    schema = rows.table.schema.with_metadata({"basketry": head})
+    files = chain([arrow_file(schema)], (arrow_file(batch.schema, batch) for batch in batches))
+    return (pa.record_batch([pa.array([file])], ["data"]) for file in files)
+
+
+def _explained(error: Error, client: Client) -> Error:
+    if error.sqlstate == "25006" and not client.may_write:
+        return client.reader_refusal()
+    if "file system operations are disabled" in error.message:
+        return client.guard.no_files(error.location)
+    return error

@@ -1,0 +1,166 @@
+"""The settings that PostgreSQL's clients SET and SHOW."""
+
+import re
+from contextlib import suppress
+
+import basketry
+from basketry.errors import Error, InvalidValue
+from basketry.server.engine import OWN_SETTINGS
+from basketry.server.guard import Forbidden
+from basketry.server.postgres.inference import Ask
+from basketry.sqltext import quote_name, quote_text
+
+# Each with its value, and the pattern of what a client may ask for that has the same effect.
+_FIXED = {
+    "client_encoding": ("UTF8", r"utf-?8|unicode|sql_ascii"),
+    "DateStyle": ("ISO, MDY", r"(iso|mdy|dmy|ymd|[, ])+"),
+    "IntervalStyle": ("postgres", r"postgres"),
+    "bytea_output": ("hex", r"hex"),
+    "standard_conforming_strings": ("on", r"on|true"),
+    **dict.fromkeys(
+        ("transaction_isolation", "default_transaction_isolation"),
+        ("repeatable read", r"repeatable read|read (un)?committed"),
+    ),
+    "server_version": (f"15.0 (Basketry {basketry.__version__})", None),
+    "server_version_num": ("150000", None),
+    "server_encoding": ("UTF8", None),
+    "integer_datetimes": ("on", None),
+    "is_superuser": ("off", None),
+    "in_hot_standby": ("off", None),
+    "max_identifier_length": ("63", None),
+    "max_index_keys": ("32", None),
+    "lc_collate": ("C", None),
+    "lc_ctype": ("C", None),
+}
+_DEFAULTS = {
+    "application_name": "",
+    "statement_timeout": "0",
+    "default_transaction_read_only": "off",
+    "client_min_messages": "notice",
+    # These are kept, and have no effect.
+    **dict.fromkeys(("lock_timeout", "idle_in_transaction_session_timeout"), "0"),
+    **dict.fromkeys(("jit", "geqo", "row_security", "check_function_bodies"), "off"),
+    **dict.fromkeys(("lc_messages", "lc_monetary", "lc_numeric", "lc_time"), "C"),
+    "extra_float_digits": "1",
+    "synchronous_commit": "on",
+    "default_table_access_method": "heap",
+}
+_REPORTED = (
+    "application_name client_encoding DateStyle IntervalStyle TimeZone integer_datetimes "
+    "server_encoding server_version standard_conforming_strings is_superuser in_hot_standby "
+    "session_authorization default_transaction_read_only"
+).split()
+_DURATION = re.compile(r"(\d{1,12})\s*(ms|s|min|h|d|)")
+_SECONDS = {"": 0.001, "ms": 0.001, "s": 1, "min": 60, "h": 3600, "d": 86400}
+_SWITCH = {"on": "on", "true": "on", "1": "on", "off": "off", "false": "off", "0": "off"}
+_IMPLIED_SCHEMAS = ("$user", "pg_catalog", "pg_temp", "")
+_LONGEST_VALUE = 10_000
+
+
+class Variables:
+    def __init__(self, user: str, ask: Ask) -> None:
+        self._ask = ask
+        self._values = {name: value for name, (value, _) in _FIXED.items()} | _DEFAULTS
+        self._values |= {"session_authorization": user, "TimeZone": self._duckdb("TimeZone")}
+        self._spellings = {name.lower(): name for name in self._values}
+        self._initial = dict(self._values)
+        self._told: dict[str, str] = {}
+
+    def __contains__(self, name: str) -> bool:
+        return name.lower() in self._spellings or name.lower() in (*OWN_SETTINGS, "search_path")
+
+    def spelling(self, name: str) -> str:
+        return self._spellings.get(name.lower(), name.lower())
+
+    def get(self, name: str) -> str:
+        if (name := self.spelling(name)) in self._values:
+            return self._values[name]
+        return self._duckdb(name) or "main" * (name == "search_path")
+
+    def all(self) -> dict[str, str]:
+        return self._values | {"search_path": self.get("search_path")}
+
+    @property
+    def timeout_seconds(self) -> float:
+        match = _DURATION.fullmatch(self._values["statement_timeout"])
+        return int(match[1]) * _SECONDS[match[2]] if match else 0
+
+    def set(self, name: str, value: str | None) -> None:
+        """None restores the value that the connection began with."""
+        name = self.spelling(name)
+        value = self._initial.get(name) if value is None else value
+        if len(value or "") > _LONGEST_VALUE:
+            raise InvalidValue(f"A setting can have at most {_LONGEST_VALUE:,} characters.")
+        if name in _FIXED:
+            _require_same_effect(name, value or "")
+        elif name in ("search_path", "schema"):
+            self._search(value or "")
+        elif name.lower() in OWN_SETTINGS:
+            self._set_in_duckdb(name, value)
+        elif name in _DEFAULTS:
+            self._values[name] = _checked(name, value or "")
+        elif name not in self._values or value != self._values[name]:
+            if self._ask(f"FROM duckdb_settings() WHERE lower(name) = {quote_text(name)}"):
+                raise Forbidden(f"{name} belongs to the server, so clients cannot set it.")
+            raise InvalidValue(f"There is no setting {name}.", sqlstate="42704")
+
+    def keep_as_initial(self) -> None:
+        self._initial = self.all()
+
+    def reset_all(self) -> None:
+        for name in (*_DEFAULTS, *OWN_SETTINGS, "search_path"):
+            self.set(name, None)
+
+    def news(self) -> dict[str, str]:
+        """Of those that clients follow, the ones that have changed since the last call."""
+        changed = {
+            name: self._values[name]
+            for name in _REPORTED
+            if self._values[name] != self._told.get(name)
+        }
+        self._told |= changed
+        return changed
+
+    def _duckdb(self, name: str) -> str:
+        return str(self._ask(f"SELECT current_setting({quote_text(name)})::VARCHAR")[0][0] or "")
+
+    def _set_in_duckdb(self, name: str, value: str | None) -> None:
+        if name == "TimeZone" and value:
+            value = _zone(value)
+        self._ask(f"SET SESSION {name} = {quote_text(value)}" if value else f"RESET SESSION {name}")
+        if name == "TimeZone":
+            self._values[name] = self._duckdb(name)
+
+    def _search(self, path: str) -> None:
+        names = [name.strip().strip('"') for name in path.split(",")]
+        kept = ",".join(quote_name(name) for name in names if name not in _IMPLIED_SCHEMAS)
+        if "public" in names and not self._ask(
+            "FROM duckdb_schemas() WHERE schema_name = 'public'"
+        ):
+            kept = kept.replace('"public"', "main")
+        self._ask(f"SET search_path = {quote_text(kept)}" if kept else "RESET search_path")
+
+
+def _require_same_effect(name: str, value: str) -> None:
+    fixed, allowed = _FIXED[name]
+    if value != fixed and not (allowed and re.fullmatch(allowed, value, re.IGNORECASE)):
+        raise InvalidValue(f"{name} is always '{fixed}' here, so it cannot be '{value}'.")
+
+
+def _checked(name: str, value: str) -> str:
+    if name == "statement_timeout" and not _DURATION.fullmatch(value):
+        raise InvalidValue(f"'{value}' is not a duration.", hint="Write it like '30s' or '5min'.")
+    if name == "default_transaction_read_only":
+        with suppress(KeyError):
+            return _SWITCH[value.lower()]
+        raise Error(f"{name} is on or off.", sqlstate="22023")
+    return value
+
+
+def _zone(name: str) -> str:
+    """PostgreSQL counts the hours of 'GMT+2' and '+02:00' westwards, and of a bare 2 eastwards."""
+    match = re.fullmatch(r"(?i)(GMT|UTC)?([+-]?)(\d\d?)(:00)?", name)
+    if not match:
+        return name
+    west = int(match[2] + match[3]) * (1 if match[1] or match[4] else -1)
+    return f"Etc/GMT{west:+}" if west else "UTC"

@@ -1,0 +1,206 @@
+"""Refuses the statements that would reach past the database.
+
+DuckDB itself is locked against other files, extensions and settings (engine.py), and runs a
+reader's statements read-only (commands/transaction.py). This closes what those leave open: ending
+that transaction, attaching in memory, and the files that DuckDB must be able to use.
+"""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from basketry.catalog.names import SCHEMA
+from basketry.errors import Error, InvalidSyntax, Location
+from basketry.language.commands import parse_setting_command
+from basketry.language.tokens import Tokens, tokenize
+from basketry.server.postgres.edits import Edits, lower_name, string_at
+from basketry.sqltext import Sql, quote_text, words_in
+
+QUERIES = frozenset(
+    "SELECT FROM VALUES WITH ( TABLE MINE PIVOT UNPIVOT DESCRIBE DESC SHOW SUMMARIZE".split()
+)
+_OTHER_VERBS = frozenset(
+    "INSERT UPDATE DELETE MERGE TRUNCATE COMMENT REFRESH EXECUTE DEALLOCATE USE".split()
+)
+_FOR_WRITERS = frozenset("CHECKPOINT ANALYZE ANALYSE VACUUM".split())
+_REFUSED_VERBS = frozenset(
+    "ATTACH DETACH INSTALL LOAD FORCE IMPORT EXPORT PRAGMA CALL CONNECT DISCONNECT GRANT REVOKE "
+    "SET RESET BEGIN START COMMIT END ROLLBACK ABORT LISTEN NOTIFY DO LOCK".split()
+)
+_MODIFIERS = frozenset(
+    "OR REPLACE LOCAL GLOBAL UNLOGGED TEMP TEMPORARY UNIQUE MATERIALIZED RECURSIVE".split()
+)
+_OBJECTS = frozenset("TABLE VIEW MACRO FUNCTION SCHEMA SEQUENCE TYPE INDEX TRIGGER".split())
+_HARMLESS_TABLE_FUNCTIONS = re.compile(
+    r"range|generate_series|unnest|repeat|repeat_row|json_each|json_tree|query_table|summary"
+    r"|histogram(_values)?|pg_timezone_names|icu_calendar_names"
+    r"|pragma_(table_info|show|version|collations|database_size|storage_info)"
+    r"|duckdb_(columns|constraints|databases|dependencies|functions|indexes|keywords|memory|schemas"
+    r"|sequences|settings|tables|triggers|types|variables|views|extensions)"
+)
+_FILE_READERS = re.compile(
+    r"read_(csv|parquet|json|ndjson|text|blob)\w*|parquet_(scan|schema|metadata)|sniff_csv|glob"
+)
+_DATA_FILE = re.compile(r"(?i)\.(csv|tsv|parquet|json|jsonl|ndjson)(\.gz|\.zst)?$")
+_REFUSED_SCALARS = ("json_serialize_plan", "write_log")
+_PLAIN_DOLLAR_QUOTES = re.compile(r"(\$\w*\$).*\1", re.ASCII | re.DOTALL)
+
+
+class Forbidden(Error):
+    sqlstate = "42501"
+
+
+def refused_functions(table_functions: set[str]) -> frozenset[str]:
+    """Those not known to be harmless, so that a newer DuckDB opens nothing by itself."""
+    unknown = {name for name in table_functions if not _HARMLESS_TABLE_FUNCTIONS.fullmatch(name)}
+    return frozenset(unknown.union(_REFUSED_SCALARS))
+
+
+@dataclass(frozen=True)
+class Guard:
+    may_write: bool
+    folder: Path | None  # the only one whose files clients may name
+    refused: frozenset[str]
+
+    def checked(self, statement: Tokens) -> Tokens:
+        """The statement, with the full path of each file that it names."""
+        tokens = _as_tokenized(statement)
+        edits = Edits(tokens)
+        self._check_kind(tokens, edits)
+        for index in tokens.indices():
+            if tokens.key(index) == ";":
+                raise InvalidSyntax("Expected one statement.", at=tokens.locate(index))
+            if self.folder and _is_file_as_table(tokens, index):
+                self._place(tokens, index, edits)
+            if tokens.key(index) != "(":
+                continue
+            if tokens.key(index + 1) == "COPY" and tokens.key(index - 1) in ("AS", "MATERIALIZED"):
+                raise Forbidden("COPY must be a statement of its own.", at=tokens.locate(index + 1))
+            name = lower_name(tokens, index - 1) or (string_at(tokens, index - 1) or "").lower()
+            if name in self.refused and tokens.key(index - 2) != "INTO":
+                self._check_call(tokens, index, name, edits)
+        return edits.applied()
+
+    def no_files(self, at: Location | None) -> Forbidden:
+        if self.folder:
+            return Forbidden("That file is outside the folder that the server shares.", at=at)
+        hint = "Use \\copy or basketry load, or start the server with --files FOLDER."
+        return Forbidden("Clients cannot read or write the server's files.", at=at, hint=hint)
+
+    def _check_kind(self, tokens: Tokens, edits: Edits) -> None:
+        tokens = inner_statement(tokens)
+        verb = tokens.key(tokens.first)
+        if verb == "WITH" or verb not in QUERIES:
+            _keep_out_of_catalog(tokens)
+        if verb in ("CREATE", "DROP", "ALTER"):
+            keys = map(tokens.key, tokens.indices()[1:])
+            if (kind := next((key for key in keys if key not in _MODIFIERS), "")) not in _OBJECTS:
+                raise _not_through_server(f"{verb} {kind}", tokens)
+        elif verb == "COPY":
+            self._check_copy(tokens, edits)
+        elif verb in ("SET", "RESET") and tokens.key(tokens.first + 1) == "VARIABLE":
+            name = tokens.name(tokens.first + 2)
+            if name is None or name.lower().startswith("basketry "):
+                raise Forbidden("That variable is Basketry's own.", at=tokens.locate())
+        elif verb in ("SET", "RESET") and parse_setting_command(tokens):
+            pass
+        elif verb in _FOR_WRITERS:
+            self._require_writer(verb, tokens)
+        elif verb in _REFUSED_VERBS or tokens.starts_with("UPDATE", "EXTENSIONS"):
+            raise _not_through_server(verb, tokens)
+        elif verb not in QUERIES and verb not in _OTHER_VERBS:
+            raise tokens.expected("a statement", tokens.first)
+
+    def _check_copy(self, tokens: Tokens, edits: Edits) -> None:
+        words = [index for index in tokens.outermost() if tokens.key(index) in ("FROM", "TO")]
+        if not words or tokens.starts_with("COPY", "FROM"):
+            raise _not_through_server("This COPY", tokens)
+        path = words[0] + 1
+        if not (self.folder and _is_file_as_table(tokens, path)):  # which is placed later
+            self._place(tokens, path, edits)
+        if tokens.key(path + 1) not in ("(", "WITH") and path + 1 < tokens.last:
+            raise tokens.expected("options in brackets", path + 1)
+        if tokens.key(words[0]) == "TO":
+            self._require_writer("Writing a file", tokens)
+            if {"filename_pattern", "file_extension"} & words_in(
+                tokens.between(path + 1, tokens.last).sql.text
+            ):
+                raise _not_through_server("A pattern for file names", tokens)
+
+    def _check_call(self, tokens: Tokens, opener: int, name: str, edits: Edits) -> None:
+        if not _FILE_READERS.fullmatch(name) or opener not in tokens.closers:
+            raise _not_through_server(f"{name}()", tokens.between(opener - 1, opener))
+        first = tokens.inside(opener).split(",")[0]
+        is_list = first.starts_with("[") and first.closers.get(first.first) == first.last - 1
+        for path in first.inside(first.first).split(",") if is_list else [first]:
+            self._place(
+                path if len(path) == 1 else path.between(path.first, path.first), path.first, edits
+            )
+
+    def _place(self, tokens: Tokens, index: int, edits: Edits) -> None:
+        if not self.folder:
+            raise self.no_files(tokens.locate(index))
+        name = string_at(tokens, index)
+        if name is None:
+            raise Forbidden("A file's name must be a plain string here.", at=tokens.locate(index))
+        path = self.folder / name
+        if ".." in path.parts or "\0" in name or not path.resolve().is_relative_to(self.folder):
+            raise self.no_files(tokens.locate(index))
+        edits.replace(index, index + 1, quote_text(str(path)))
+
+    def _require_writer(self, what: str, tokens: Tokens) -> None:
+        if not self.may_write:
+            raise Forbidden(f"{what} needs the role writer.", at=tokens.locate())
+
+
+def inner_statement(tokens: Tokens) -> Tokens:
+    """What an EXPLAIN or a PREPARE would run; any other statement as it is."""
+    while True:
+        if tokens.starts_with("PREPARE"):
+            cut = next((at for at in tokens.outermost() if tokens.key(at) == "AS"), tokens.last - 1)
+            tokens = tokens.between(cut + 1, tokens.last)
+        elif tokens.starts_with("EXPLAIN"):
+            tokens = tokens.after(1 + (tokens.key(tokens.first + 1) in ("ANALYZE", "ANALYSE")))
+            end = tokens.closers.get(tokens.first, tokens.last) + 1
+            if end < tokens.last and tokens.key(tokens.first + 1) not in QUERIES:
+                tokens = tokens.between(end, tokens.last)
+        else:
+            return tokens
+
+
+def _is_file_as_table(tokens: Tokens, index: int) -> bool:
+    """Only so that its name may be relative. DuckDB itself keeps such a table inside the folder."""
+    return (
+        tokens.key(index - 1) in ("FROM", "JOIN")
+        and tokens.key(index - 2) != "DISTINCT"
+        and _DATA_FILE.search(string_at(tokens, index) or "") is not None
+    )
+
+
+def _keep_out_of_catalog(tokens: Tokens) -> None:
+    """The definitions in it are run without passing here again."""
+    if SCHEMA in tokens.sql.text.lower() and SCHEMA in words_in(tokens.sql.text):
+        raise Forbidden(f"Only a plain SELECT may name the schema {SCHEMA}.", at=tokens.locate())
+
+
+def _not_through_server(what: str, tokens: Tokens) -> Forbidden:
+    return Forbidden(f"{what} is not allowed through the server.", at=tokens.locate())
+
+
+def _as_tokenized(tokens: Tokens) -> Tokens:
+    """The tokenizer saw an ASCII stand-in. This makes sure that DuckDB sees the same tokens."""
+    text = tokens.source.text
+    if text.isascii():
+        return tokens
+    start, gaps = tokens.span[0], []
+    for index in tokens.indices():
+        token, spelling = tokens.all[index], tokens.text(index)
+        is_odd = spelling[:1] == "$" and not _PLAIN_DOLLAR_QUOTES.fullmatch(spelling)
+        if not spelling.isascii() and (token.kind in ("number", "symbol") or is_odd):
+            raise tokens.expected("plain ASCII", index)
+        if (
+            index + 1 < tokens.last
+            and not text[token.end : (end := tokens.all[index + 1].start)].isascii()
+        ):
+            gaps.append((token.end - start, end - start, Sql(" ")))
+    return tokenize(tokens.sql.replace(gaps)) if gaps else tokens

@@ -1,0 +1,205 @@
+"""Accepts connections, gives each a thread, and watches over them all."""
+
+import ipaddress
+import logging
+import socket
+import ssl
+import threading
+import time
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from basketry.errors import Error, InvalidValue
+from basketry.server.auth.lockout import Lockout
+from basketry.server.auth.users import Users
+from basketry.server.commands.client import Client
+from basketry.server.engine import Engine, EngineOptions
+from basketry.server.limits import Limits
+from basketry.server.protocol import backend
+from basketry.server.protocol.conversation import Conversation
+from basketry.server.protocol.handshake import Gate
+from basketry.server.protocol.wire import Disconnected, Wire
+from basketry.server.roster import Member, Roster
+
+_log = logging.getLogger("basketry.server")
+
+_TICK_SECONDS = 0.05
+_USERS_SECONDS = 1
+_FAREWELL_SECONDS = 2  # for a client to take its last message
+_KEEPALIVE = {"TCP_KEEPIDLE": 60, "TCP_KEEPINTVL": 10, "TCP_KEEPCNT": 6}
+
+
+@dataclass(frozen=True)
+class Address:
+    host: str
+    port: int
+    certificate: Path | None = None
+    key: Path | None = None
+
+
+@dataclass(eq=False)
+class _Visit:
+    wire: Wire
+    address: str
+    deadline: float | None  # for the login, or for the farewell
+    member: Member | None = None
+
+
+class Server:
+    def __init__(
+        self, address: Address, options: EngineOptions, users: Users, limits: Limits
+    ) -> None:
+        self._limits, self._roster = limits, Roster(limits.connections)
+        self._visits: dict[_Visit, threading.Thread] = {}
+        self._is_stopping = False
+        tls = _tls(address)
+        self._socket, is_loopback = _listen(address, has_tls=tls is not None)
+        lockout = Lockout(limits.wrong_passwords, limits.lockout_seconds)
+        self._gate = Gate(users, self._roster, limits, lockout, tls, needs_tls=not is_loopback)
+        try:
+            self.engine = Engine(options, self._roster)
+        except BaseException:
+            self._socket.close()
+            raise
+        self.port: int = self._socket.getsockname()[1]
+
+    def run(self) -> None:
+        """Until `stop`. Then open transactions are rolled back, and the database is closed."""
+        with closing(self.engine):
+            with self._socket:
+                self._socket.settimeout(_TICK_SECONDS)
+                watched = users_read = 0.0
+                while not self._is_stopping:
+                    self._accept()
+                    if (now := time.monotonic()) >= watched + _TICK_SECONDS:
+                        self._watch(watched := now)
+                    if now >= users_read + _USERS_SECONDS:
+                        users_read = now
+                        self._follow_users()
+            while self._visits:
+                for visit in list(self._visits):
+                    if visit.member and not visit.member.dismissal:
+                        visit.member.dismiss(
+                            Error("The server is shutting down.", sqlstate="57P01")
+                        )
+                    elif not visit.member:
+                        visit.wire.shut(socket.SHUT_RDWR)
+                time.sleep(_TICK_SECONDS)
+                self._watch(time.monotonic())
+
+    def stop(self) -> None:
+        """Safe in a signal handler."""
+        self._is_stopping = True
+
+    def _accept(self) -> None:
+        try:
+            sock, (address, *_) = self._socket.accept()
+        except TimeoutError:
+            return
+        except OSError:  # such as too many open files
+            time.sleep(_TICK_SECONDS)
+            return
+        waiting = [visit for visit in list(self._visits) if not visit.member and visit.deadline]
+        if len(waiting) >= self._limits.handshakes:
+            waiting[0].deadline = None
+            waiting[0].wire.shut(socket.SHUT_RDWR)
+        _tune(sock)
+        deadline = time.monotonic() + self._limits.handshake_seconds
+        visit = _Visit(Wire(sock, self._limits.stall_seconds), address, deadline)
+        self._visits[visit] = thread = threading.Thread(
+            target=self._serve, args=[visit], daemon=True
+        )
+        try:
+            thread.start()
+        except RuntimeError:  # the system has no more threads
+            del self._visits[visit]
+            sock.close()
+
+    def _watch(self, now: float) -> None:
+        for visit in list(self._visits):
+            if member := visit.member:
+                if member.is_working and not member.dismissal and visit.wire.has_hung_up():
+                    member.dismiss(Error("The client has hung up.", sqlstate="08006"))
+                if member.dismissal and not visit.deadline:
+                    visit.deadline = now + _FAREWELL_SECONDS
+                member.enforce()
+            if visit.deadline and now > visit.deadline:
+                visit.wire.shut(socket.SHUT_RDWR)
+
+    def _follow_users(self) -> None:
+        if members := self._roster.members():
+            with suppress(Error):  # an unreadable file stops new logins, which report it
+                roles = {name: user.role for name, user in self._gate.users.all().items()}
+                for member in members:
+                    if roles.get(member.user.name) != member.user.role:
+                        member.dismiss(
+                            Error("This user was removed, or has a new role.", sqlstate="28000")
+                        )
+
+    def _serve(self, visit: _Visit) -> None:
+        try:
+            with closing(visit.wire), suppress(Disconnected):
+                try:
+                    self._converse(visit)
+                except Error as error:
+                    if not visit.member:
+                        _log.warning("Refused %s: %r", visit.address, error.message)
+                    visit.wire.send(backend.error_response(error, severity="FATAL"))
+        except Exception:
+            _log.exception("A connection met a fault in Basketry.")
+        finally:
+            del self._visits[visit]
+
+    def _converse(self, visit: _Visit) -> None:
+        user, settings = self._gate.admit(visit.wire, visit.address)
+        hang_up = partial(visit.wire.shut, socket.SHUT_RD)
+        with self._roster.joined(user, visit.address, hang_up) as member:
+            visit.deadline, visit.member = None, member
+            with closing(Client(self.engine, member, settings, self._limits)) as client:
+                with suppress(Disconnected):
+                    Conversation(visit.wire, client).run()
+                if member.dismissal:
+                    raise member.dismissal
+
+
+def _tls(address: Address) -> ssl.SSLContext | None:
+    if not address.certificate:
+        return None
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    try:
+        context.load_cert_chain(address.certificate, address.key)
+    except OSError as error:
+        raise InvalidValue(
+            f"Cannot use the certificate {address.certificate} and its key: {error}.",
+            hint="Both must be PEM files.",
+        ) from None
+    return context
+
+
+def _listen(address: Address, has_tls: bool) -> tuple[socket.socket, bool]:
+    """The socket, and whether only this machine can reach it."""
+    try:
+        found = socket.getaddrinfo(address.host, address.port, type=socket.SOCK_STREAM)
+        family, *_, place = min(found, key=lambda each: each[0] != socket.AF_INET)
+        is_loopback = ipaddress.ip_address(place[0]).is_loopback
+        if not is_loopback and not has_tls:
+            raise InvalidValue(
+                f"Other machines can reach {address.host}, so the server needs TLS there.",
+                hint="Give --tls-cert and --tls-key.",
+            )
+        return socket.create_server(place, family=family, backlog=256), is_loopback
+    except (OSError, UnicodeError) as error:
+        reason = str(getattr(error, "strerror", error)).partition(" (while")[0]
+        raise Error(f"Cannot listen on {address.host} port {address.port}: {reason}.") from None
+
+
+def _tune(sock: socket.socket) -> None:
+    """Send at once, and notice a peer that has vanished."""
+    with suppress(OSError):
+        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        sock.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+        for name, value in _KEEPALIVE.items():
+            if hasattr(socket, name):
+                sock.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)

@@ -1,0 +1,1 @@
+"""Lets DuckDB answer the SQL that tools write for PostgreSQL."""

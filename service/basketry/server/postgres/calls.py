@@ -1,0 +1,154 @@
+"""Calls and operators that DuckDB spells, or understands, in another way."""
+
+import re
+
+from basketry.errors import NotSupported
+from basketry.language.tokens import Tokens
+from basketry.server.postgres.date_patterns import strptime_format, to_char
+from basketry.server.postgres.edits import Edits, arguments, calls, lower_name, only_string
+from basketry.sqltext import quote_text
+
+_RENAMED = {
+    "json_build_object": "json_object",
+    "jsonb_build_object": "json_object",
+    "json_build_array": "json_array",
+    "json_agg": "json_group_array",
+    "jsonb_agg": "json_group_array",
+    "to_jsonb": "to_json",
+    "every": "bool_and",
+    "statement_timestamp": "now",
+    "clock_timestamp": "now",
+    "date_bin": "time_bucket",
+}
+_PARSED_AS = {"to_date": "DATE", "to_timestamp": "TIMESTAMPTZ"}
+_PLACEHOLDER = re.compile(r"%([sIL%])|[{}]")
+_FORMATTERS = {"s": "concat(", "I": "_pg.main.quote_ident(", "L": "_pg.main.quote_nullable("}
+_BEFORE_LISTS = ("FROM", "SELECT", "BY", "SET", "(", "[", "{")
+_VECTORS = ("indkey", "indoption", "indclass", "indcollation")  # these count from 0
+
+
+def rewrite_calls(tokens: Tokens) -> Tokens:
+    edits = Edits(tokens)
+    for index, name in calls(tokens):
+        if tokens.key(index - 1) == ".":
+            continue
+        if name in _RENAMED:
+            edits.replace(index, index + 1, _RENAMED[name])
+        elif name in _REWRITES:
+            _REWRITES[name](tokens, index, edits)
+    for index in tokens.indices():
+        if tokens.key(index) in ("LIKE", "ILIKE"):
+            _add_escape(tokens, index + 1, edits)
+        elif tokens.key(index) == "[" and lower_name(tokens, index - 1) in _VECTORS:
+            edits.after(index, "1 + ")
+    return edits.applied()
+
+
+def _add_escape(tokens: Tokens, index: int, edits: Edits) -> None:
+    """In PostgreSQL a backslash escapes by default."""
+    end = tokens.closers.get(index, index) + 1
+    while tokens.key(end) in ("::", "||"):
+        end = tokens.closers.get(end + 1, end + 1) + 1
+    pattern = tokens.between(index, min(end, tokens.last))
+    if "\\" in pattern.sql.text and tokens.key(end) not in ("ESCAPE", "(", ".", "["):
+        edits.after(pattern.last - 1, " ESCAPE '\\'")
+
+
+def _with_pattern(tokens: Tokens, index: int, edits: Edits) -> None:
+    name, given = lower_name(tokens, index), arguments(tokens, index)
+    if len(given) != 2 or not all(given):
+        return
+    if (pattern := only_string(given[1])) is None:
+        raise NotSupported(f"{name} needs a constant pattern.", at=given[1].locate())
+    if name in _PARSED_AS:
+        start, end = "strptime(", f", {quote_text(strptime_format(pattern))})::{_PARSED_AS[name]}"
+    else:
+        start, end = "list_transform([", f"], lambda moment: {to_char(pattern)})[1]"
+    edits.replace(index, index + 2, start)
+    edits.replace(given[0].last, given[1].last + 1, end)
+
+
+def _format(tokens: Tokens, index: int, edits: Edits) -> None:
+    """PostgreSQL's has %s where DuckDB's has {}."""
+    template, *values = arguments(tokens, index) or [tokens.between(0, 0)]
+    text = only_string(template) or ""
+    kinds = [kind for kind in _PLACEHOLDER.findall(text) if kind in _FORMATTERS]
+    if not kinds or len(kinds) != len(values) or not all(values):
+        return
+    braced = _PLACEHOLDER.sub(lambda at: {None: at[0] * 2, "%": "%"}.get(at[1], "{}"), text)
+    edits.replace(template.first, template.last, quote_text(braced))
+    for kind, value in zip(kinds, values, strict=True):
+        edits.after(value.first - 1, _FORMATTERS[kind])
+        edits.before(value.last, ")")
+
+
+def _list_of(tokens: Tokens, index: int) -> str:
+    """The keyword or bracket before the list in which an entry starts at `index`."""
+    openers, earlier = {closer: opener for opener, closer in tokens.closers.items()}, index - 1
+    if tokens.key(earlier) == ",":
+        while earlier > tokens.first and tokens.key(earlier) not in _BEFORE_LISTS:
+            earlier = openers.get(earlier, earlier) - 1
+    return "" if tokens.has(earlier - 1, "DISTINCT", "FROM") else tokens.key(earlier)
+
+
+def _series(tokens: Tokens, index: int, edits: Edits) -> None:
+    """As a whole entry of a select list it gives rows, where DuckDB's gives a list."""
+    end = tokens.closers[index + 1]
+    if _list_of(tokens, index) == "SELECT" and tokens.key(end + 1) not in ("[", ".", "::"):
+        edits.before(index, "unnest(")
+        edits.after(end, ")")
+
+
+def _subscripts(tokens: Tokens, index: int, edits: Edits) -> None:
+    given = arguments(tokens, index)
+    if given and lower_name(tokens, given[0].last - 1) in _VECTORS:
+        edits.before(index, "(")
+        edits.after(tokens.closers[index + 1], " - 1)")
+
+
+def _substring(tokens: Tokens, index: int, edits: Edits) -> None:
+    parts = tokens.inside(index + 1).split("FROM")
+    if len(parts) == 2 and not (only_string(parts[1]) or "0").isdigit():
+        _first_match(index, parts[0], parts[1], edits, "[1]")
+
+
+def _first_group(tokens: Tokens, index: int, edits: Edits) -> None:
+    given, end = arguments(tokens, index), tokens.closers[index + 1]
+    is_indexed = tokens.has(end + 1, ")", "[") and tokens.between(end + 3, end + 5).spelling() == (
+        "1",
+        "]",
+    )
+    if is_indexed and len(given) == 2 and only_string(given[1]):
+        _first_match(index, given[0], given[1], edits, "")
+
+
+def _first_match(index: int, text: Tokens, pattern: Tokens, edits: Edits, then: str) -> None:
+    """Of the first group, if the pattern has one."""
+    group = int(re.search(r"(?<!\\)\((?!\?)", only_string(pattern) or "") is not None)
+    edits.replace(index, index + 1, "regexp_extract_all")
+    edits.replace(text.last, pattern.first, ", ")
+    edits.replace(pattern.last, pattern.last + 1, f", {group}){then}")
+
+
+def _value_as_table(tokens: Tokens, index: int, edits: Edits) -> None:
+    """In FROM, it is a table of one value."""
+    if _list_of(tokens, index) == "FROM":
+        edits.before(index, "unnest([")
+        edits.after(tokens.closers[index + 1], "])")
+
+
+def _no_rows(tokens: Tokens, index: int, edits: Edits) -> None:
+    """It is called both as a table and as a value, and a macro can be only one of them."""
+    edits.replace(index, tokens.closers[index + 1] + 1, "unnest([]::UINTEGER[])")
+
+
+_REWRITES = {
+    **dict.fromkeys(("to_char", *_PARSED_AS), _with_pattern),
+    "format": _format,
+    "generate_series": _series,
+    "generate_subscripts": _subscripts,
+    "pg_partition_ancestors": _no_rows,
+    "string_to_array": _value_as_table,
+    **dict.fromkeys(("regexp_match", "regexp_matches"), _first_group),
+    "substring": _substring,
+}

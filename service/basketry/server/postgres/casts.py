@@ -1,0 +1,118 @@
+"""Casts to types that DuckDB lacks, or that hold fewer digits there."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from basketry.language.tokens import Tokens
+from basketry.server.postgres.edits import Edits, lower_name, only_string, operand_start
+from basketry.server.values.types import PgType, type_named
+
+_LONGER_NAMES = (
+    ("PRECISION",),
+    ("VARYING",),
+    ("WITH", "TIME", "ZONE"),
+    ("WITHOUT", "TIME", "ZONE"),
+)
+_RENAMED = {
+    "float": "DOUBLE",  # DuckDB's FLOAT has 7 digits,
+    "numeric": "DECIMAL(38, 12)",  # and its DECIMAL 3 places
+    "decimal": "DECIMAL(38, 12)",
+    "name": "VARCHAR",
+    "jsonb": "JSON",
+    "int2vector": "USMALLINT[]",
+    "oidvector": "USMALLINT[]",
+}
+_OBJECT_TYPES = ("regclass", "regtype", "regproc", "regnamespace")
+_DIGITS = re.compile(r"\s*[+-]?0*(\d*)(?:\.(\d*))?\s*")
+_MOST_DIGITS = 38
+
+
+@dataclass(frozen=True)
+class Cast:
+    whole: Tokens
+    operand: Tokens
+    type: Tokens
+
+    @property
+    def pg_type(self) -> PgType:
+        return type_named(self.type.sql.text.replace('"', ""))
+
+
+def find_casts(tokens: Tokens) -> Iterator[Cast]:
+    """Both `x::type` and `CAST(x AS type)`. Inner ones come first."""
+    openers = {closer: opener for opener, closer in tokens.closers.items()}
+    for index in tokens.indices():
+        if tokens.key(index) == "::" and index > tokens.first and tokens.name(index + 1):
+            start, end = operand_start(tokens, index - 1, openers), _type_end(tokens, index + 1)
+            yield Cast(
+                tokens.between(start, end),
+                tokens.between(start, index),
+                tokens.between(index + 1, end),
+            )
+        elif index in openers and tokens.has(openers[index] - 1, "CAST", "("):
+            parts = tokens.inside(openers[index]).split("AS")
+            if len(parts) == 2 and all(parts):
+                yield Cast(tokens.between(openers[index] - 1, index + 1), *parts)
+
+
+def _type_end(tokens: Tokens, index: int) -> int:
+    index += 1
+    while True:
+        if tokens.key(index) in ("(", "[") and index in tokens.closers:
+            index = tokens.closers[index] + 1
+        elif words := next((each for each in _LONGER_NAMES if tokens.has(index, *each)), None):
+            index += len(words)
+        else:
+            return index
+
+
+def rewrite_casts(tokens: Tokens) -> Tokens:
+    edits, casts = Edits(tokens), list(find_casts(tokens))
+    outer = {(cast.operand.first, cast.operand.last): cast for cast in casts}
+    for cast in casts:
+        first = cast.type.first
+        name = lower_name(tokens, first)
+        if name in _OBJECT_TYPES and len(cast.type) == 1:
+            _object_cast(cast, name, outer.get((cast.whole.first, cast.whole.last)), tokens, edits)
+        elif name in _OBJECT_TYPES:
+            edits.replace(first, first + 1, "UINTEGER")
+        elif name in _RENAMED and tokens.key(first + 1) != "(":
+            literal = only_string(cast.operand) if len(cast.type) == 1 else None
+            is_exact = name in ("numeric", "decimal") and literal is not None
+            edits.replace(first, first + 1, _holding(literal or "") if is_exact else _RENAMED[name])
+    return edits.applied()
+
+
+def _holding(number: str) -> str:
+    """The type that keeps just this number's digits."""
+    if "e" in number.lower() and (match := re.fullmatch(r"(.*)[eE]([+-]?\d{1,2})", number)):
+        whole, _, fraction = match[1].lstrip("+-").partition(".")
+        before, after = max(0, len(whole) + int(match[2])), max(0, len(fraction) - int(match[2]))
+    elif match := _DIGITS.fullmatch(number):
+        before, after = len(match[1]), len(match[2] or "")
+    else:
+        return "DOUBLE"  # NaN and infinity
+    width = min(max(before + after, after + 1), _MOST_DIGITS)
+    return f"DECIMAL({width}, {max(0, min(after, width - before))})"
+
+
+def _object_cast(cast: Cast, kind: str, outer: Cast | None, tokens: Tokens, edits: Edits) -> None:
+    """PostgreSQL compares such a value as an oid and shows it as a name. Here it is one of them."""
+    whole = cast.whole
+    before, after = tokens.key(whole.first - 1), tokens.key(whole.last)
+    if outer:
+        is_shown = outer.pg_type.category == "S"
+    else:
+        is_listed = before in ("SELECT", "DISTINCT", ",") and after not in (")", "=", "IN")
+        is_shown = is_listed and after not in ("<>", "!=")
+    opening, closing = f"_pg.own.{kind}_oid(", ")"
+    if tokens.has(whole.first - 2, "NEXTVAL", "("):
+        opening = "("
+    elif is_shown:
+        opening, closing = f"_pg.own.{kind}_name({opening}", "))"
+    if whole.first < cast.operand.first:
+        edits.replace(whole.first, cast.operand.first, opening)
+    else:
+        edits.before(whole.first, opening)
+    edits.replace(cast.operand.last, whole.last, closing)

@@ -1,0 +1,98 @@
+"""Changes to a statement, by token. Errors still point into the text that the client wrote."""
+
+import re
+from collections.abc import Iterator
+
+from basketry.language.tokens import Tokens, tokenize
+from basketry.server.values.decoding import utf8
+from basketry.server.values.spelling import unescaped
+from basketry.sqltext import Sql
+
+_DOLLAR_QUOTED = re.compile(r"(\$\w*\$)(.*)\1", re.DOTALL)
+# A bracket after one of these does not hold a function's arguments.
+_KEYWORDS = frozenset(
+    "ALL AND ANY AS BETWEEN BY CASE DISTINCT ELSE FROM HAVING ILIKE IN IS JOIN LIKE LIMIT NOT "
+    "OFFSET ON OR RETURNING SELECT SET THEN TO WHEN WHERE ZONE".split()
+)
+
+
+class Edits:
+    def __init__(self, tokens: Tokens) -> None:
+        self._tokens = tokens
+        self._edits: list[tuple[int, int, Sql]] = []
+
+    def replace(self, first: int, last: int, text: str) -> None:
+        """Tokens `first` to `last` (exclusive)."""
+        self._edits.append((*self._tokens.between(first, last).span, Sql(text)))
+
+    def before(self, index: int, text: str) -> None:
+        """Also before what was put there earlier."""
+        start = self._tokens.all[index].start
+        self._edits.insert(0, (start, start, Sql(text)))
+
+    def after(self, index: int, text: str) -> None:
+        end = self._tokens.all[index].end
+        self._edits.append((end, end, Sql(text)))
+
+    def applied(self) -> Tokens:
+        if not self._edits:
+            return self._tokens
+        offset = self._tokens.span[0]
+        ordered = sorted(self._edits, key=lambda edit: edit[:2])
+        moved = ((start - offset, end - offset, text) for start, end, text in ordered)
+        return tokenize(self._tokens.sql.replace(moved))
+
+
+def lower_name(tokens: Tokens, index: int) -> str:
+    return (tokens.name(index) or "").lower()
+
+
+def string_at(tokens: Tokens, index: int) -> str | None:
+    """The value of a string literal."""
+    text = tokens.text(index) if tokens.kind(index) == "string" else ""
+    if match := _DOLLAR_QUOTED.fullmatch(text):
+        return match[2]
+    prefix, _, body = text.partition("'")
+    if prefix.upper() not in ("", "E", "N") or not body.endswith("'"):
+        return None
+    if prefix.upper() == "E":
+        return utf8(unescaped(re.sub(r"(?s)(\\.)|''", lambda found: found[1] or "'", body[:-1])))
+    return body[:-1].replace("''", "'")
+
+
+def only_string(tokens: Tokens) -> str | None:
+    """The value of an expression that is a string literal, perhaps in brackets and cast."""
+    while tokens.is_bracketed():
+        tokens = tokens.inside(tokens.first)
+    is_alone = len(tokens) == 1 or (len(tokens) == 3 and tokens.key(tokens.first + 1) == "::")
+    return string_at(tokens, tokens.first) if is_alone else None
+
+
+def calls(tokens: Tokens) -> Iterator[tuple[int, str]]:
+    """Each name that a closed bracket follows, in lower case."""
+    for index in tokens.indices():
+        if tokens.key(index + 1) == "(" and index + 1 in tokens.closers and tokens.name(index):
+            yield index, lower_name(tokens, index)
+
+
+def arguments(tokens: Tokens, name_index: int) -> list[Tokens]:
+    inside = tokens.inside(name_index + 1)
+    return inside.split(",") if inside else []
+
+
+def is_name(tokens: Tokens, index: int) -> bool:
+    return tokens.name(index) is not None and tokens.key(index) not in _KEYWORDS
+
+
+def operand_start(tokens: Tokens, index: int, openers: dict[int, int]) -> int:
+    """Where the name, call, literal or cast starts that ends with the token at `index`."""
+    while True:
+        if index in openers:
+            index = openers[index]
+            if tokens.key(index) == "[" and index - 1 in openers:
+                index -= 1
+                continue
+            index -= tokens.key(index) != "CASE" and is_name(tokens, index - 1)
+        if tokens.key(index - 1) not in (".", "::"):
+            return index - (tokens.key(index - 1) == "$")
+        index -= 2

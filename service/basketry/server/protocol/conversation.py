@@ -1,0 +1,197 @@
+"""One logged-in client's messages, each with its answer."""
+
+import logging
+from collections.abc import Callable
+from contextlib import closing
+
+from basketry.errors import Error, InvalidSyntax, LimitExceeded
+from basketry.language.script import Statement, script_tokens, split_script
+from basketry.language.tokens import Tokens
+from basketry.server.commands import dispatch, parameters
+from basketry.server.commands.client import Client
+from basketry.server.commands.portals import Outcome, Portal, Prepared
+from basketry.server.protocol import backend, frontend
+from basketry.server.protocol.replies import Replies
+from basketry.server.protocol.wire import Disconnected, Fatal, Wire
+
+_log = logging.getLogger("basketry.server")
+
+
+class Conversation:
+    def __init__(self, wire: Wire, client: Client) -> None:
+        self._wire, self._client, self._limits = wire, client, client.limits
+        self._replies = Replies(wire, client)
+        self._query = ""  # that the message at hand is about
+        self._skips_to_sync = False
+        self._handlers: dict[bytes, Callable[[bytes], None]] = {
+            b"Q": self._simple_query,
+            b"P": self._parse,
+            b"B": self._bind,
+            b"D": self._describe,
+            b"E": self._execute,
+            b"C": self._close,
+            b"S": lambda _: client.transaction.finish(),
+            b"H": lambda _: None,
+            # What is left of a COPY that has failed.
+            **dict.fromkeys((b"d", b"c", b"f"), lambda _: None),
+        }
+
+    def run(self) -> None:
+        self._wire.write(backend.key_data(self._client.member.pid, self._client.member.key))
+        self._ready()
+        while not self._client.member.dismissal:
+            is_idle = self._client.transaction.is_idle
+            patience = None if is_idle else self._limits.idle_transaction_seconds
+            kind, body = self._wire.read(self._limits.message_bytes, patience)
+            if kind == b"X":
+                return
+            if kind not in self._handlers:
+                raise Fatal(f"The protocol has no message of kind {kind[0]:#04x} that works here.")
+            if self._skips_to_sync and kind != b"S":
+                continue
+            self._skips_to_sync = not self._handle(kind, body) and kind not in b"QS"
+            if kind in b"QS":
+                self._ready()
+            elif kind == b"H" or self._skips_to_sync or self._wire.is_backed_up:
+                self._wire.send()
+
+    def _handle(self, kind: bytes, body: bytes) -> bool:
+        """False if it has failed."""
+        try:
+            self._handlers[kind](body)
+            return True
+        except (Fatal, Disconnected):
+            raise
+        except Error as error:
+            failure = error
+        except RecursionError:
+            failure = LimitExceeded("The statement is nested too deeply.", sqlstate="54001")
+        except Exception as error:
+            _log.exception("A statement met a fault in Basketry.")
+            failure = Error(f"Basketry has a fault: {error!r}", sqlstate="XX000")
+        self._client.transaction.fail()
+        if not self._client.member.dismissal:
+            self._wire.write(backend.error_response(failure, self._query))
+        return False
+
+    def _ready(self) -> None:
+        if not self._client.member.dismissal:
+            for name, value in self._client.variables.news().items():
+                self._wire.write(backend.parameter_status(name, value))
+            self._wire.write(backend.ready(self._client.transaction.status))
+            self._wire.send()
+
+    def _simple_query(self, body: bytes) -> None:
+        client, self._query = self._client, frontend.read_text(body)
+        client.close_portal("")
+        with client.working(self._query):
+            statements = split_script(self._bounded(self._query))
+            if not statements:
+                self._wire.write(backend.EMPTY_QUERY)
+            for number, outcome in enumerate(dispatch.run(client, statements), 1):
+                with closing(outcome):
+                    # Committed before it is acknowledged, unless rows have yet to be read.
+                    commits = client.is_native or number == len(statements)
+                    if commits and not (outcome.columns or outcome.transfer):
+                        client.transaction.finish()
+                    if outcome.columns:
+                        self._wire.write(backend.row_description(outcome.columns))
+                    self._replies.send(outcome, outcome.columns)
+                if commits:
+                    client.transaction.finish()
+
+    def _bounded(self, text: str) -> str:
+        if len(text) > (most := self._limits.sql_bytes):
+            hint = "Send data by COPY, or as parameters."
+            raise LimitExceeded(f"A query can have at most {most:,} characters.", hint=hint)
+        return text
+
+    def _parse(self, body: bytes) -> None:
+        name, self._query, oids = frontend.read_parse(body)
+        if not name:
+            self._client.prepared.pop(name, None)
+        tokens = script_tokens(self._bounded(self._query))
+        first, *others = [*filter(None, tokens.split(";"))] or [tokens.between(0, 0)]
+        if others:
+            raise InvalidSyntax("A prepared statement must be just one.", at=others[0].locate())
+        self._client.add_prepared(name, parameters.prepare(first, self._query, oids))
+        self._wire.write(backend.PARSE_COMPLETE)
+
+    def _bind(self, body: bytes) -> None:
+        bind = frontend.read_bind(body)
+        prepared = self._prepared(bind.statement)
+        tokens = parameters.with_values(self._client, prepared, bind.values, bind.binary_values)
+        portal = Portal(_statement(tokens), bind.binary_results, prepared.columns, prepared)
+        self._client.add_portal(bind.portal, portal)
+        self._wire.write(backend.BIND_COMPLETE)
+
+    def _prepared(self, name: str) -> Prepared:
+        if name not in self._client.prepared:
+            raise Error(f'There is no prepared statement "{name}".', sqlstate="26000")
+        self._query = self._client.prepared[name].text
+        return self._client.prepared[name]
+
+    def _portal(self, name: str) -> Portal:
+        portal = self._client.portal(name)
+        self._query = portal.source.text if portal.source else ""
+        return portal
+
+    def _describe(self, body: bytes) -> None:
+        is_portal, name = frontend.read_target(body)
+        if is_portal:
+            self._describe_portal(name)
+            return
+        client, prepared = self._client, self._prepared(name)
+        with client.working(self._query):
+            types = parameters.settle_types(client, prepared)
+            example = _statement(parameters.with_examples(prepared))
+            prepared.columns = dispatch.describe(client, example.tokens) if example else []
+        self._wire.write(backend.parameter_description(types))
+        self._wire.write(backend.row_description(prepared.columns))
+
+    def _describe_portal(self, name: str) -> None:
+        portal = self._portal(name)
+        kind, body = self._wire.peek(self._limits.message_bytes)
+        runs_next = kind == b"E" and frontend.read_execute(body)[0] == name
+        with self._client.working(self._query):
+            if portal.outcome or (portal.statement and runs_next):  # binding it twice is slower
+                portal.promised = self._outcome(portal).columns
+            else:
+                statement = portal.statement
+                portal.promised = (
+                    dispatch.describe(self._client, statement.tokens) if statement else []
+                )
+        if portal.source:
+            portal.source.columns = portal.promised
+        self._wire.write(backend.row_description(portal.formatted(portal.promised)))
+
+    def _execute(self, body: bytes) -> None:
+        name, most = frontend.read_execute(body)
+        portal = self._portal(name)
+        if not portal.statement and not portal.outcome:
+            self._wire.write(backend.EMPTY_QUERY)
+            return
+        with self._client.working(self._query):
+            if portal.outcome and portal.outcome.columns:
+                self._client.transaction.require_sound()
+            outcome = self._outcome(portal)
+            self._replies.send(outcome, portal.encoding(outcome.columns), most)
+
+    def _outcome(self, portal: Portal) -> Outcome:
+        if not portal.outcome:
+            assert portal.statement
+            portal.outcome = next(dispatch.run(self._client, [portal.statement]))
+        return portal.outcome
+
+    def _close(self, body: bytes) -> None:
+        is_portal, name = frontend.read_target(body)
+        if is_portal:
+            self._client.close_portal(name)
+        else:
+            self._client.prepared.pop(name, None)
+        self._wire.write(backend.CLOSE_COMPLETE)
+
+
+def _statement(tokens: Tokens) -> Statement | None:
+    """A parameter may have held the query of a mine(), which is unwrapped here."""
+    return next(iter(split_script(tokens.sql)), None)

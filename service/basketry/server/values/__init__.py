@@ -1,0 +1,1 @@
+"""PostgreSQL's types, and their text and binary forms."""
