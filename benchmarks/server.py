@@ -1,6 +1,7 @@
 """`basketry serve` beside a real PostgreSQL, through the same clients on loopback."""
 
 import asyncio
+import gc
 import statistics
 import subprocess
 import tempfile
@@ -39,6 +40,7 @@ def run() -> None:
 
 
 def _results(*urls: str) -> None:
+    gc.disable()  # or the client spends most of its time looking through the rows that it has
     report = Report("A million rows", "Client", "Basketry", "PostgreSQL", "Speed-up")
     for name, columns in _TABLES.items():
         for url in urls:
