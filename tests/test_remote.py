@@ -33,7 +33,19 @@ def test_the_same_output_as_from_a_file(server, script):
 
 
 def test_python(remote, con):
-    given = [None, "it's", 0.1, Decimal("1.50"), date(2026, 1, 2), ["a, b", "'"], b"\0", [], 2**70]
+    given = [
+        None,
+        "it's",
+        0.1,
+        Decimal("1.50"),
+        date(2026, 1, 2),
+        ["a, b", "'"],
+        b"\0",
+        [],
+        2**70,
+        [None, None],
+        pandas.NaT,
+    ]
     select = f"SELECT {', '.join('?' * len(given))}"
     assert remote.sql(select, given).fetchall() == con.sql(select, given).fetchall()
     remote.register("frame", pandas.DataFrame({"items": [["a", "b"], ["a"]]}))

@@ -227,6 +227,7 @@ def test_parameters_stay_values(pg):
         )
         == 2
     )
+    assert value(pg, "SELECT 60 * %s", [3600]) == 216_000
     pg.execute("CREATE TEMP TABLE t (items TEXT[], word TEXT)")
     pg.execute("INSERT INTO t VALUES (%s, %s), ('{c}', '{c}')", [["a b"], "{a}"])
     assert pg.execute("FROM t").fetchall() == [(["a b"], "{a}"), (["c"], "{c}")]

@@ -14,6 +14,21 @@ from tests.serving import SLOW, value, wait_until
 
 PAIRS = "MINE ITEMSETS OF product PER order_id FROM sales HAVING support >= 2% AND size = 2"
 
+WITH_PARAMETERS = {
+    "MINE ITEMSETS OF product PER order_id FROM sales HAVING support >= coalesce($1, 0.1) AND list_has_any(itemset, $2) ORDER BY ALL": [
+        0.02,
+        ["tea", "jam"],
+    ],
+    "MINE RULES CONSEQUENTS UP TO $1 OF product PER order_id FROM sales HAVING support >= (SELECT $2) AND $3 IN antecedent ORDER BY ALL": [
+        2,
+        0.03,
+        "bread",
+    ],
+    "MINE ITEMSETS OF product PER order_id FROM sales GROUP BY region QUALIFY row_number() OVER (PARTITION BY region ORDER BY frequency DESC) <= $1 ORDER BY ALL": [
+        2
+    ],
+}
+
 
 def squeezed(text):
     return [" ".join(line.replace("|", " ").split()) for line in text.splitlines()]
@@ -31,6 +46,7 @@ def squeezed(text):
         (r"\d main.visits", ["Seen At timestamp with time zone", '"visits_by_time" btree ("Seen At")']),
         (r"\dt+", ["main stores table admin permanent heap Where we sell"]),
         (r"\di", ["main visits_by_time index admin visits"]),
+        (r"\dt public.*", ["main sales table admin"]),
         (r"\dn", ["main admin"]),
         (r"\du", ["admin {}"]),
         (r"\df", ["(0 rows)"]),
@@ -183,6 +199,12 @@ def test_asyncpg(server, shop):
             with pytest.raises(TimeoutError):
                 await connection.fetch(SLOW, timeout=0.2)
             assert await connection.fetchval("SELECT $1 + 1", 2) == 3
+            for query, values in WITH_PARAMETERS.items():
+                assert (
+                    [tuple(row) for row in await connection.fetch(query, *values)]
+                    == shop.sql(query, values).fetchall()
+                    != []
+                )
 
     asyncio.run(use())
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 import duckdb
@@ -52,6 +53,24 @@ class Tokens:
     @property
     def span(self) -> tuple[int, int]:
         return self.all[self.first].start, self.all[self.last - 1].end
+
+    @cached_property
+    def enclosers(self) -> dict[int, int | None]:
+        """For each token, the nearest open bracket or CASE. A closing one has its own opener."""
+        found: dict[int, int | None] = {}
+        unclosed: list[int] = []
+        for index in self.indices():
+            found[index] = unclosed[-1] if unclosed else None
+            if unclosed and self.closers[unclosed[-1]] == index:
+                unclosed.pop()
+            elif index in self.closers:
+                unclosed.append(index)
+        return found
+
+    def opener(self, index: int) -> int | None:
+        """Of the bracket that closes at `index`, if one does."""
+        opener = self.enclosers.get(index)
+        return opener if opener is not None and self.closers[opener] == index else None
 
     def indices(self) -> range:
         return range(self.first, self.last)

@@ -1,5 +1,6 @@
 """A served database, as the destination of a load. Files are read on this side."""
 
+import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from typing import Any
@@ -78,9 +79,14 @@ class RemoteDatabase:
         tokens, start = statement.tokens, statement.tokens.span[0]
         edits = []
         for index, name in find_parameters(tokens):
-            first, last = tokens.between(index, index + 2).span
+            (first, last), value = tokens.between(index, index + 2).span, statement.values[name]
+            is_bare = tokens.has(index - 2, "UP", "TO") and isinstance(value, int)  # as it must be
             edits.append(
-                (first - start, last - start, Sql(f" {self._literal(statement.values[name])} "))
+                (
+                    first - start,
+                    last - start,
+                    Sql(f" {value if is_bare else self._literal(value)} "),
+                )
             )
         return tokens.sql.replace(edits)
 
@@ -90,7 +96,10 @@ class RemoteDatabase:
         text, kind = self._local.row(
             Sql("SELECT $value::VARCHAR, typeof($value)"), {"value": value}
         )
-        return "[]" if kind == '"NULL"[]' else f"CAST({quote_text(text)} AS {kind})"
+        if text is None or re.fullmatch(r'"NULL"(\[\])+', kind):
+            return str(text or "NULL")
+        kind = kind.replace('"NULL"', "INTEGER")
+        return f"CAST({quote_text(text)} AS {kind})"
 
     def _run(self, query: Sql, values: Values) -> Result:
         (statement,) = split_script(query, values)

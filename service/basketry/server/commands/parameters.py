@@ -82,8 +82,12 @@ def _filled(prepared: Prepared, texts: dict[int, str | None]) -> Tokens:
             text, kind = texts[number - 1], prepared.types[number - 1]
             literal = "NULL" if text is None else quote_text(text)
             # Bare text takes the type of what it meets, as in PostgreSQL.
-            if kind and kind.category not in "SZ" and kind is not cast.get(index):
+            if tokens.has(index - 2, "UP", "TO") and text and text.isascii() and text.isdigit():
+                literal = text  # CONSEQUENTS takes no expression
+            elif kind and kind.category not in "SZ" and kind is not cast.get(index):
                 name = f"{kind.element.name}[]" if kind.element else kind.name
+                # psycopg sends each small number as int2, and DuckDB would calculate in it.
+                name = "int4" if name == "int2" else name
                 literal = f"({literal}::{name})"
             edits.replace(index, index + 2, f" {literal} ")
     return edits.applied()

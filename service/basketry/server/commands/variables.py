@@ -7,6 +7,7 @@ import basketry
 from basketry.errors import Error, InvalidValue
 from basketry.server.engine import OWN_SETTINGS
 from basketry.server.guard import Forbidden
+from basketry.server.postgres.dialect import has_public_schema
 from basketry.server.postgres.inference import Ask
 from basketry.sqltext import quote_name, quote_text
 
@@ -134,9 +135,7 @@ class Variables:
     def _search(self, path: str) -> None:
         names = [name.strip().strip('"') for name in path.split(",")]
         kept = ",".join(quote_name(name) for name in names if name not in _IMPLIED_SCHEMAS)
-        if "public" in names and not self._ask(
-            "FROM duckdb_schemas() WHERE schema_name = 'public'"
-        ):
+        if "public" in names and not has_public_schema(self._ask):
             kept = kept.replace('"public"', "main")
         self._ask(f"SET search_path = {quote_text(kept)}" if kept else "RESET search_path")
 

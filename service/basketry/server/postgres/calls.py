@@ -5,7 +5,7 @@ import re
 from basketry.errors import NotSupported
 from basketry.language.tokens import Tokens
 from basketry.server.postgres.date_patterns import strptime_format, to_char
-from basketry.server.postgres.edits import Edits, arguments, calls, lower_name, only_string
+from basketry.server.postgres.edits import Edits, arguments, calls, is_name, lower_name, only_string
 from basketry.sqltext import quote_text
 
 _RENAMED = {
@@ -23,7 +23,9 @@ _RENAMED = {
 _PARSED_AS = {"to_date": "DATE", "to_timestamp": "TIMESTAMPTZ"}
 _PLACEHOLDER = re.compile(r"%([sIL%])|[{}]")
 _FORMATTERS = {"s": "concat(", "I": "_pg.main.quote_ident(", "L": "_pg.main.quote_nullable("}
-_BEFORE_LISTS = ("FROM", "SELECT", "BY", "SET", "(", "[", "{")
+_CLAUSES = frozenset("SELECT FROM JOIN ON WHERE HAVING BY SET OF ( [ {".split())
+_REACH = 10_000  # tokens; looking further back for each call would take quadratic time
+_TAKE_NO_LIST = ("cast", "date_trunc", "date_part", "to_char", "to_timestamp", "date")
 _VECTORS = ("indkey", "indoption", "indclass", "indcollation")  # these count from 0
 
 
@@ -73,7 +75,7 @@ def _format(tokens: Tokens, index: int, edits: Edits) -> None:
     template, *values = arguments(tokens, index) or [tokens.between(0, 0)]
     text = only_string(template) or ""
     kinds = [kind for kind in _PLACEHOLDER.findall(text) if kind in _FORMATTERS]
-    if not kinds or len(kinds) != len(values) or not all(values):
+    if not kinds or "{}" in text or len(kinds) != len(values) or not all(values):
         return
     braced = _PLACEHOLDER.sub(lambda at: {None: at[0] * 2, "%": "%"}.get(at[1], "{}"), text)
     edits.replace(template.first, template.last, quote_text(braced))
@@ -82,21 +84,27 @@ def _format(tokens: Tokens, index: int, edits: Edits) -> None:
         edits.before(value.last, ")")
 
 
-def _list_of(tokens: Tokens, index: int) -> str:
-    """The keyword or bracket before the list in which an entry starts at `index`."""
-    openers, earlier = {closer: opener for opener, closer in tokens.closers.items()}, index - 1
-    if tokens.key(earlier) == ",":
-        while earlier > tokens.first and tokens.key(earlier) not in _BEFORE_LISTS:
-            earlier = openers.get(earlier, earlier) - 1
-    return "" if tokens.has(earlier - 1, "DISTINCT", "FROM") else tokens.key(earlier)
+def _clause_of(tokens: Tokens, index: int) -> str:
+    """The keyword that the token stands under, or the bracket that it stands in."""
+    earlier = index - 1
+    while earlier > max(tokens.first, index - _REACH) and (
+        tokens.key(earlier) not in _CLAUSES or tokens.has(earlier - 1, "DISTINCT", "FROM")
+    ):
+        opener = tokens.opener(earlier)
+        earlier = (earlier if opener is None else opener) - 1
+    return tokens.key(earlier)
 
 
 def _series(tokens: Tokens, index: int, edits: Edits) -> None:
-    """As a whole entry of a select list it gives rows, where DuckDB's gives a list."""
-    end = tokens.closers[index + 1]
-    if _list_of(tokens, index) == "SELECT" and tokens.key(end + 1) not in ("[", ".", "::"):
-        edits.before(index, "unnest(")
-        edits.after(end, ")")
+    """In a select list it gives rows. DuckDB's gives a list, which stays where one is needed."""
+    end, outer = tokens.closers[index + 1], index
+    while (opener := tokens.enclosers[outer]) is not None and _clause_of(tokens, outer) == "(":
+        if is_name(tokens, opener - 1) and lower_name(tokens, opener - 1) not in _TAKE_NO_LIST:
+            return
+        outer = opener
+    if _clause_of(tokens, outer) == "SELECT" and tokens.key(end + 1) not in ("[", "."):
+        edits.replace(index, index + 1, "unnest(generate_series")
+        edits.replace(end, end + 1, "))")
 
 
 def _subscripts(tokens: Tokens, index: int, edits: Edits) -> None:
@@ -132,7 +140,7 @@ def _first_match(index: int, text: Tokens, pattern: Tokens, edits: Edits, then: 
 
 def _value_as_table(tokens: Tokens, index: int, edits: Edits) -> None:
     """In FROM, it is a table of one value."""
-    if _list_of(tokens, index) == "FROM":
+    if tokens.key(index - 1) in (",", "FROM") and _clause_of(tokens, index) == "FROM":
         edits.before(index, "unnest([")
         edits.after(tokens.closers[index + 1], "])")
 

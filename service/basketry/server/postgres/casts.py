@@ -14,10 +14,10 @@ _LONGER_NAMES = (
     ("WITH", "TIME", "ZONE"),
     ("WITHOUT", "TIME", "ZONE"),
 )
+_NUMERIC = ("numeric", "decimal")
 _RENAMED = {
     "float": "DOUBLE",  # DuckDB's FLOAT has 7 digits,
-    "numeric": "DECIMAL(38, 12)",  # and its DECIMAL 3 places
-    "decimal": "DECIMAL(38, 12)",
+    **dict.fromkeys(_NUMERIC, "DECIMAL(38, 12)"),  # and its DECIMAL 3 places
     "name": "VARCHAR",
     "jsonb": "JSON",
     "int2vector": "USMALLINT[]",
@@ -41,19 +41,18 @@ class Cast:
 
 def find_casts(tokens: Tokens) -> Iterator[Cast]:
     """Both `x::type` and `CAST(x AS type)`. Inner ones come first."""
-    openers = {closer: opener for opener, closer in tokens.closers.items()}
     for index in tokens.indices():
         if tokens.key(index) == "::" and index > tokens.first and tokens.name(index + 1):
-            start, end = operand_start(tokens, index - 1, openers), _type_end(tokens, index + 1)
+            start, end = operand_start(tokens, index - 1), _type_end(tokens, index + 1)
             yield Cast(
                 tokens.between(start, end),
                 tokens.between(start, index),
                 tokens.between(index + 1, end),
             )
-        elif index in openers and tokens.has(openers[index] - 1, "CAST", "("):
-            parts = tokens.inside(openers[index]).split("AS")
+        elif tokens.key(index) == ")" and (opener := tokens.opener(index)) is not None:
+            parts = tokens.inside(opener).split("AS") if tokens.key(opener - 1) == "CAST" else []
             if len(parts) == 2 and all(parts):
-                yield Cast(tokens.between(openers[index] - 1, index + 1), *parts)
+                yield Cast(tokens.between(opener - 1, index + 1), *parts)
 
 
 def _type_end(tokens: Tokens, index: int) -> int:
@@ -77,14 +76,33 @@ def rewrite_casts(tokens: Tokens) -> Tokens:
             _object_cast(cast, name, outer.get((cast.whole.first, cast.whole.last)), tokens, edits)
         elif name in _OBJECT_TYPES:
             edits.replace(first, first + 1, "UINTEGER")
+        elif name in _NUMERIC and len(cast.type) == 1:
+            _numeric_cast(cast, edits)
         elif name in _RENAMED and tokens.key(first + 1) != "(":
-            literal = only_string(cast.operand) if len(cast.type) == 1 else None
-            is_exact = name in ("numeric", "decimal") and literal is not None
-            edits.replace(first, first + 1, _holding(literal or "") if is_exact else _RENAMED[name])
+            edits.replace(first, first + 1, _RENAMED[name])
     return edits.applied()
 
 
-def _holding(number: str) -> str:
+def _numeric_cast(cast: Cast, edits: Edits) -> None:
+    """PostgreSQL's numeric keeps every digit. So a number keeps its own places, with more room."""
+    literal = only_string(cast.operand)
+    if literal is not None or cast.operand.spelling() == ("null",):
+        edits.replace(cast.type.first, cast.type.last, holding(literal or "0"))
+        return
+    from_text = f"NULL::VARCHAR, NULL::{_RENAMED['numeric']}"
+    _wrap(cast, "(replace_type(", f", {from_text}) * 1::DECIMAL(19, 0))", edits)
+
+
+def _wrap(cast: Cast, opening: str, closing: str, edits: Edits) -> None:
+    """Put these around the operand, in place of the cast."""
+    if cast.whole.first < cast.operand.first:
+        edits.replace(cast.whole.first, cast.operand.first, opening)
+    else:
+        edits.before(cast.whole.first, opening)
+    edits.replace(cast.operand.last, cast.whole.last, closing)
+
+
+def holding(number: str) -> str:
     """The type that keeps just this number's digits."""
     if "e" in number.lower() and (match := re.fullmatch(r"(.*)[eE]([+-]?\d{1,2})", number)):
         whole, _, fraction = match[1].lstrip("+-").partition(".")
@@ -93,7 +111,7 @@ def _holding(number: str) -> str:
         before, after = len(match[1]), len(match[2] or "")
     else:
         return "DOUBLE"  # NaN and infinity
-    width = min(max(before + after, after + 1), _MOST_DIGITS)
+    width = min(max(before + after, after + 1, 19), _MOST_DIGITS)  # a narrower one overflows early
     return f"DECIMAL({width}, {max(0, min(after, width - before))})"
 
 
@@ -111,8 +129,4 @@ def _object_cast(cast: Cast, kind: str, outer: Cast | None, tokens: Tokens, edit
         opening = "("
     elif is_shown:
         opening, closing = f"_pg.own.{kind}_name({opening}", "))"
-    if whole.first < cast.operand.first:
-        edits.replace(whole.first, cast.operand.first, opening)
-    else:
-        edits.before(whole.first, opening)
-    edits.replace(cast.operand.last, whole.last, closing)
+    _wrap(cast, opening, closing, edits)

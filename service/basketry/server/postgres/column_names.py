@@ -2,7 +2,8 @@
 
 from basketry.language.tokens import Tokens
 from basketry.server.postgres.casts import find_casts
-from basketry.server.postgres.edits import is_name, lower_name
+from basketry.server.postgres.edits import Edits, calls, is_name, lower_name
+from basketry.sqltext import quote_name
 
 _AFTER_THE_LIST = frozenset(
     "FROM WHERE GROUP HAVING WINDOW QUALIFY ORDER LIMIT OFFSET UNION EXCEPT INTERSECT".split()
@@ -16,6 +17,28 @@ def column_names(statement: Tokens, given: list[str]) -> list[str]:
     if len(entries) != len(given) or not all(entries) or any(map(_may_be_several, entries)):
         return given
     return [_name(entry) or name for entry, name in zip(entries, given, strict=True)]
+
+
+def name_calls(tokens: Tokens) -> Tokens:
+    """Give a selected call its function's name, if the statement refers to it by that."""
+    called = dict(calls(tokens))
+    bare = {lower_name(tokens, index) for index in tokens.indices() if index not in called}
+    edits = Edits(tokens)
+    if wanted := bare & set(called.values()):
+        inner = (tokens.inside(index) for index in tokens.indices() if index in tokens.closers)
+        for query in (tokens, *inner):
+            entries = _select_list(query)
+            taken = {lower_name(entry, entry.last - 1) for entry in entries}
+            for entry in filter(None, entries):
+                name = called.get(entry.first)
+                if (
+                    name in wanted
+                    and name not in taken
+                    and entry.key(entry.last - 1) == ")"
+                    and _name(entry) == name
+                ):
+                    edits.after(entry.last - 1, f" AS {quote_name(name or '')}")
+    return edits.applied()
 
 
 def _select_list(statement: Tokens) -> list[Tokens]:

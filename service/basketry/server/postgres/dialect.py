@@ -7,11 +7,13 @@ from basketry.language.tokens import Tokens
 from basketry.server.postgres.calls import rewrite_calls
 from basketry.server.postgres.casts import rewrite_casts
 from basketry.server.postgres.catalog import CatalogNames
-from basketry.server.postgres.edits import Edits, lower_name
+from basketry.server.postgres.column_names import name_calls
+from basketry.server.postgres.edits import Edits, lower_name, string_at
 from basketry.server.postgres.inference import Ask
 
 _USER_WORDS = ("CURRENT_USER", "SESSION_USER", "CURRENT_ROLE")
 _BEFORE_A_TABLE = ("FROM", "JOIN", ",", "(", "TABLE")
+_SCHEMA_COLUMNS = ("nspname", "schemaname", "table_schema")
 _COLLATIONS_OF_BYTES = ("default", "c", "posix")
 
 
@@ -23,10 +25,12 @@ class Translated:
 
 def translate(statement: Tokens, names: CatalogNames, ask: Ask) -> Translated:
     tokens = _drop_qualifiers(statement, ask)
-    for step in (_rewrite_statement, rewrite_casts, rewrite_calls):
+    for step in (_rewrite_statement, name_calls, rewrite_casts, rewrite_calls):
         tokens = step(tokens)
     tokens = _point_at_catalog(tokens, names)
     uses_catalog = "_pg." in tokens.sql.text and "_pg" in tokens.spelling()
+    if uses_catalog and "public" in tokens.sql.text and not has_public_schema(ask):
+        tokens = _look_in_main(tokens)
     if uses_catalog and _is_stored(tokens):
         raise NotSupported(
             "A stored view or macro cannot use PostgreSQL's catalog or the functions that only "
@@ -37,7 +41,7 @@ def translate(statement: Tokens, names: CatalogNames, ask: Ask) -> Translated:
 
 
 def _drop_qualifiers(tokens: Tokens, ask: Ask) -> Tokens:
-    edits, index, has_public = Edits(tokens), tokens.first, None
+    edits, index, means_main = Edits(tokens), tokens.first, None
     while index < tokens.last:
         key, end = tokens.key(index), index + 1
         qualifier = lower_name(tokens, index) if tokens.key(end) == "." else None
@@ -51,11 +55,27 @@ def _drop_qualifiers(tokens: Tokens, ask: Ask) -> Tokens:
         elif qualifier == "pg_catalog":
             edits.replace(index, end := end + 1, "")
         elif qualifier == "public":
-            if has_public is None:
-                has_public = bool(ask("FROM duckdb_schemas() WHERE lower(schema_name) = 'public'"))
-            if not has_public and _is_only_a_qualifier(tokens, "public"):
+            if means_main is None:
+                means_main = not has_public_schema(ask) and _is_only_a_qualifier(tokens, "public")
+            if means_main:
                 edits.replace(index, end, "main")
         index = end
+    return edits.applied()
+
+
+def has_public_schema(ask: Ask) -> bool:
+    return bool(ask("FROM duckdb_schemas() WHERE lower(schema_name) = 'public'"))
+
+
+def _look_in_main(tokens: Tokens) -> Tokens:
+    """For a tool that asks the catalog about the schema public."""
+    edits = Edits(tokens)
+    for index in tokens.indices():
+        text = (
+            string_at(tokens, index) if lower_name(tokens, index - 2) in _SCHEMA_COLUMNS else None
+        )
+        if text in ("public", "^(public)$") and tokens.key(index - 1) in ("=", "LIKE", "~"):
+            edits.replace(index, index + 1, f"'{text.replace('public', 'main')}'")
     return edits.applied()
 
 
@@ -65,8 +85,10 @@ def _is_only_a_qualifier(tokens: Tokens, name: str) -> bool:
 
 
 def _rewrite_statement(tokens: Tokens) -> Tokens:
-    """The ways in which tools make temporary tables."""
+    """Above all, the ways in which tools make temporary tables."""
     edits, first = Edits(tokens), tokens.first
+    if tokens.starts_with("REFRESH", "MATERIALIZED", "VIEW", "CONCURRENTLY") and len(tokens) > 4:
+        edits.replace(first + 3, first + 4, "")  # readers never wait for a refresh
     if tokens.key(first) == "CREATE" and tokens.key(first + 1) in ("LOCAL", "GLOBAL", "UNLOGGED"):
         edits.replace(first + 1, first + 2, "")
     if tokens.key(first) == "SELECT" and len(parts := tokens.split("INTO")) == 2:

@@ -20,6 +20,7 @@ class Edits:
     def __init__(self, tokens: Tokens) -> None:
         self._tokens = tokens
         self._edits: list[tuple[int, int, Sql]] = []
+        self._openings: list[tuple[int, int, Sql]] = []
 
     def replace(self, first: int, last: int, text: str) -> None:
         """Tokens `first` to `last` (exclusive)."""
@@ -28,17 +29,17 @@ class Edits:
     def before(self, index: int, text: str) -> None:
         """Also before what was put there earlier."""
         start = self._tokens.all[index].start
-        self._edits.insert(0, (start, start, Sql(text)))
+        self._openings.append((start, start, Sql(text)))
 
     def after(self, index: int, text: str) -> None:
         end = self._tokens.all[index].end
         self._edits.append((end, end, Sql(text)))
 
     def applied(self) -> Tokens:
-        if not self._edits:
+        if not self._edits and not self._openings:
             return self._tokens
         offset = self._tokens.span[0]
-        ordered = sorted(self._edits, key=lambda edit: edit[:2])
+        ordered = sorted([*self._openings[::-1], *self._edits], key=lambda edit: edit[:2])
         moved = ((start - offset, end - offset, text) for start, end, text in ordered)
         return tokenize(self._tokens.sql.replace(moved))
 
@@ -84,12 +85,12 @@ def is_name(tokens: Tokens, index: int) -> bool:
     return tokens.name(index) is not None and tokens.key(index) not in _KEYWORDS
 
 
-def operand_start(tokens: Tokens, index: int, openers: dict[int, int]) -> int:
+def operand_start(tokens: Tokens, index: int) -> int:
     """Where the name, call, literal or cast starts that ends with the token at `index`."""
     while True:
-        if index in openers:
-            index = openers[index]
-            if tokens.key(index) == "[" and index - 1 in openers:
+        if (opener := tokens.opener(index)) is not None:
+            index = opener
+            if tokens.key(index) == "[" and tokens.opener(index - 1) is not None:
                 index -= 1
                 continue
             index -= tokens.key(index) != "CASE" and is_name(tokens, index - 1)

@@ -1,13 +1,14 @@
 """Finds the types of parameters and literals from where they stand."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from basketry.language.spans import find_mines
 from basketry.language.tokens import Tokens
 from basketry.server.postgres.casts import find_casts
-from basketry.server.postgres.edits import Edits, lower_name
+from basketry.server.postgres.edits import Edits, is_name, lower_name
 from basketry.server.values.types import BY_NAME, TEXT, PgType, type_named
 from basketry.sqltext import quote_text
 
@@ -21,6 +22,9 @@ _MEASURES = {
     **dict.fromkeys(_SHARES.split(), BY_NAME["float8"]),
 }
 _BEFORE_A_COUNT = ("LIMIT", "OFFSET")
+_SAME_ARGUMENTS = "coalesce greatest least nullif ifnull list_has_any list_has_all".split()
+_FIND_AN_ELEMENT = ("list_contains", "list_has", "array_contains", "contains")
+_WHOLE = BY_NAME["int8"]
 _PREFIXED = ("DATE", "TIME", "TIMESTAMP", "TIMESTAMPTZ", "INTERVAL")
 
 
@@ -48,10 +52,9 @@ def infer(tokens: Tokens, holes: Sequence[Tokens], ask: Ask) -> list[PgType | No
     if not all(found.values()) and not find_mines(tokens):
         found |= _by_plan(tokens, holes, cast, ask)
     if not all(found.values()):
-        columns = _columns(tokens, ask)
-        openers = {closer: opener for opener, closer in tokens.closers.items()}
+        near = _Neighbours(tokens, _columns(tokens, ask))
         for hole in holes:
-            found[hole.first] = found[hole.first] or _by_neighbour(tokens, hole, columns, openers)
+            found[hole.first] = found[hole.first] or near.type_for(hole.first, hole.last)
     return [found[hole.first] for hole in holes]
 
 
@@ -100,43 +103,76 @@ def _columns(tokens: Tokens, ask: Ask) -> dict[str, PgType]:
     return columns
 
 
-def _by_neighbour(
-    tokens: Tokens, hole: Tokens, columns: dict[str, PgType], openers: dict[int, int]
-) -> PgType | None:
-    """The type of the column that it is compared with."""
-    if tokens.key(hole.first - 1) in _BEFORE_A_COUNT:
-        return BY_NAME["int8"]
-    for index, shape in _neighbours(tokens, hole, openers):
-        kind = columns.get(lower_name(tokens, index))
-        if tokens.kind(index) == "number":
-            kind = BY_NAME["int8" if tokens.text(index).isdigit() else "numeric"]
-        if kind or shape == "array":
-            kind = kind or TEXT
-            if tokens.key(index + 1) in ("+", "-") and kind.category == "D":
-                return BY_NAME["interval"]
-            scalar = kind.element or kind
-            return {"same": kind, "array": scalar.array, "element": scalar}[shape]
-    return None
+@dataclass(frozen=True)
+class _Neighbours:
+    """Takes the type of a hole from the column or number that it meets."""
 
+    tokens: Tokens
+    columns: dict[str, PgType]
 
-def _neighbours(tokens: Tokens, hole: Tokens, openers: dict[int, int]) -> Iterator[tuple[int, str]]:
-    left, shape = hole.first - 1, "same"
-    if tokens.key(left) == "(" and tokens.key(left - 1) in ("ANY", "ALL"):
-        left, shape = left - 2, "array"
-    elif tokens.key(left) == "AND":
-        earlier = range(left - 2, left - 8, -1)
-        left = next((at for at in earlier if tokens.key(at) in ("BETWEEN", "AND", "OR")), left)
-    elif tokens.key(left) in ("(", ","):
-        end = hole.last
-        while end < tokens.last and end not in openers:
-            end = tokens.closers.get(end, end) + 1
-        left = openers.get(end, left) - 1
-    if tokens.key(left) in _COMPARISONS:
-        yield left - 1 - (tokens.key(left - 1) == "NOT"), shape
-    right = hole.last + (tokens.key(hole.last) == "NOT")
-    if tokens.key(right) in _COMPARISONS:
-        is_among = tokens.key(right) == "IN" or tokens.has(right + 1, "ANY", "(")
+    def type_for(self, first: int, last: int) -> PgType | None:
+        tokens = self.tokens
+        if tokens.key(first - 1) in _BEFORE_A_COUNT or tokens.has(first - 2, "UP", "TO"):
+            return _WHOLE
+        opener = tokens.enclosers[first]
+        is_entry = tokens.key(first - 1) in ("(", ",", "SELECT") and tokens.key(last) in (")", ",")
+        if opener is None or not is_entry:
+            return self._compared(first, last)
+        before, end = tokens.key(opener - 1), tokens.closers[opener] + 1
+        if before in ("ANY", "ALL"):
+            kind = self._compared(opener - 1, end) or TEXT
+            return (kind.element or kind).array
+        if before == "IN":
+            return self._compared(opener, end)
+        if not is_name(tokens, opener - 1):
+            return self._compared(opener, end)
+        return self._argument(lower_name(tokens, opener - 1), opener, first)
+
+    def _argument(self, function: str, opener: int, first: int) -> PgType | None:
+        tokens = self.tokens
+        others = (
+            self._type_at(index)
+            for index in (opener + 1, tokens.closers[opener] - 1)
+            if index not in (first, first + 1)
+        )
+        other = next(filter(None, others), None)
+        if function in _SAME_ARGUMENTS:
+            kind = other or self._compared(opener - 1, tokens.closers[opener] + 1)
+            return BY_NAME["numeric"] if kind is _WHOLE else kind
+        if function in _FIND_AN_ELEMENT:
+            return other and other.element
+        return BY_NAME["int4"] if function == "round" and first > opener + 1 else None
+
+    def _compared(self, first: int, last: int) -> PgType | None:
+        tokens, left = self.tokens, first - 1
+        if tokens.key(left) == "AND":
+            earlier = range(left - 2, left - 8, -1)
+            left = next((at for at in earlier if tokens.key(at) in ("BETWEEN", "AND", "OR")), left)
+        if tokens.key(left) in _COMPARISONS:
+            kind = self._type_at(left - 1 - (tokens.key(left - 1) == "NOT"))
+            if kind:
+                is_shift = kind.category == "D" and tokens.key(left) in ("+", "-")
+                return BY_NAME["interval"] if is_shift else kind
+        right = last + (tokens.key(last) == "NOT")
+        if tokens.key(right) not in _COMPARISONS:
+            return None
         right += 1 + 2 * tokens.has(right + 1, "ANY", "(")
+        is_among = tokens.key(right - 1) in ("IN", "(")
         while tokens.key(right + 1) == ".":
             right += 2
-        yield right, "element" if is_among else "same"
+        kind = self._type_at(right)
+        return kind.element or kind if kind and is_among else kind
+
+    def _type_at(self, index: int) -> PgType | None:
+        tokens = self.tokens
+        if tokens.kind(index) == "number" and tokens.key(index - 1) != "$":
+            return _WHOLE if tokens.text(index).isdigit() else BY_NAME["numeric"]
+        if tokens.key(index) == ")" and (opener := tokens.enclosers[index]) is not None:
+            return _WHOLE if _counts(tokens, opener) else None
+        return self.columns.get(lower_name(tokens, index))
+
+
+def _counts(tokens: Tokens, opener: int) -> bool:
+    """Whether the bracket belongs to a call such as count(*) or rank() OVER (...)."""
+    name = opener - 4 if tokens.has(opener - 3, "(", ")", "OVER") else opener - 1
+    return lower_name(tokens, name) in ("count", "len", "row_number", "rank", "dense_rank")

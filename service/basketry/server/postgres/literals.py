@@ -3,7 +3,8 @@
 import re
 
 from basketry.language.tokens import Tokens
-from basketry.server.postgres.edits import Edits, string_at
+from basketry.server.postgres.casts import find_casts, holding
+from basketry.server.postgres.edits import Edits, only_string, string_at
 from basketry.server.postgres.inference import Ask, cast_types, infer
 from basketry.server.values.spelling import MAY_DIFFER, for_duckdb
 from basketry.sqltext import quote_text
@@ -29,8 +30,16 @@ def respell_literals(tokens: Tokens, ask: Ask) -> Tokens:
             edits.replace(index, index + 1, f"{quote_text(respelled)}::VARCHAR[]")
         elif kind and kind.element and index not in cast:  # ANY needs a list, not text
             edits.replace(index, index + 1, f"{quote_text(respelled)}::{_list_type(kind.duck)}")
+        elif (
+            kind and kind.name == "numeric" and index not in cast
+        ):  # it would take the other's places
+            edits.replace(index, index + 1, f"{quote_text(text)}::{holding(text)}")
         elif respelled != text or tokens.text(index)[0] in "eE":  # DuckDB's E'' lacks \u
             edits.replace(index, index + 1, quote_text(respelled))
+    for each in find_casts(tokens):  # PostgreSQL's array types have any number of dimensions
+        text = only_string(each.operand) or ""
+        if text.startswith("{{") and each.pg_type.element:
+            edits.after(each.type.last - 1, "[]" * (len(text) - len(text.lstrip("{")) - 1))
     return edits.applied()
 
 

@@ -102,4 +102,4 @@ _RESPELLINGS: dict[str, tuple[str, Callable[[str], str]]] = {
     **dict.fromkeys(("int2", "int4", "int8"), (r"\.", _whole)),
 }
 # Text that matches none of this reads the same in both systems, whatever its type.
-MAY_DIFFER = r"^\s*\{|^\\x|^\d+-\d+-\d+.*(Z|[+-]\d\d(:?\d\d)*| BC)$"
+MAY_DIFFER = r"^[+-]?\d*\.\d+([eE][+-]?\d+)?$|^\s*\{|^\\x|^\d+-\d+-\d+.*(Z|[+-]\d\d(:?\d\d)*| BC)$"
