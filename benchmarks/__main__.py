@@ -6,7 +6,7 @@ import platform
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import batches, interfaces, pruning, scale, server, single, stress
+from benchmarks import batches, cluster, interfaces, pruning, scale, server, single, stress
 from benchmarks.data import GENERATED, PUBLIC, find_file
 
 
@@ -21,7 +21,16 @@ def main() -> None:
     parser.add_argument(
         "suite",
         nargs="?",
-        choices=["single", "batches", "pruning", "scale", "interfaces", "server", "stress"],
+        choices=[
+            "single",
+            "batches",
+            "pruning",
+            "scale",
+            "interfaces",
+            "server",
+            "stress",
+            "cluster",
+        ],
         default="single",
     )
     parser.add_argument("--only", nargs="+", metavar="NAME", help="just these data sets")
@@ -50,6 +59,8 @@ def main() -> None:
         server.run()
     elif arguments.suite == "stress":
         stress.run()
+    elif arguments.suite == "cluster":
+        cluster.run()
     elif arguments.suite == "scale":
         scale.run()
     else:

@@ -31,23 +31,25 @@ class Measurement:
     digest: object
 
 
-def measure(prepare: Callable[..., Job], *arguments, limit: float = 300) -> Measurement | None:
+def measure(
+    prepare: Callable[..., Job], *arguments, limit: float = 300, least_runs: int = 2
+) -> Measurement | None:
     """The best of two to seven runs. None if that takes over `limit` seconds."""
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         try:
-            return pool.apply_async(_measure, (prepare, *arguments)).get(limit)
+            return pool.apply_async(_measure, (prepare, least_runs, *arguments)).get(limit)
         except multiprocessing.TimeoutError:
             return None
 
 
-def _measure(prepare: Callable[..., Job], *arguments) -> Measurement:
+def _measure(prepare: Callable[..., Job], least_runs: int, *arguments) -> Measurement:
     job = prepare(*arguments)
     gc.collect()
     gc.disable()
     pa.default_memory_pool().release_unused()
     before = _reset_peak()
     times, peak, outcome = [], None, None
-    while len(times) < 2 or (len(times) < _MOST_RUNS and sum(times) < _ENOUGH_SECONDS):
+    while len(times) < least_runs or (len(times) < _MOST_RUNS and sum(times) < _ENOUGH_SECONDS):
         outcome = None
         start = time.perf_counter()
         outcome = job.run()

@@ -65,7 +65,7 @@ def test_no_client_reaches_past_the_database(server, tmp_path, native):
         ] == []
         assert refusal("DROP VIEW _pg.main.pg_class") == "22023"
         assert refusal("SELECT $é$ $è$; COMMIT; SELECT $è$ $é$") == "42601"
-        assert refusal("SET mine_cluster = 'tcp://127.0.0.1:1'") in ("42501", "42704")
+        assert refusal("SET mine_cluster = 'tcp://127.0.0.1:1'") == "42501"
 
 
 def test_the_folder_that_the_operator_names(tmp_path):

@@ -18,6 +18,7 @@ from basketry.language.view_commands import parse_view_command, reads_rows
 from basketry.query import Query
 from basketry.result import Result
 from basketry.session import Session
+from basketry.settings import Settings
 from basketry.sqltext import Sql, compose, quote_name
 from basketry.store.database import Database
 from basketry.views.commands import run_view_command
@@ -34,8 +35,16 @@ if TYPE_CHECKING:
 class Connection:
     """Runs one statement at a time; calls from several threads wait their turn."""
 
-    def __init__(self, place: str | Database, read_only: bool) -> None:
-        self._session = Session(place, read_only)
+    def __init__(self, place: str | Database, read_only: bool, cluster: object = None) -> None:
+        self._session = session = Session(place, read_only)
+        try:
+            if isinstance(cluster, str):
+                session.settings = session.settings.changed("mine_cluster", cluster)
+            elif cluster is not None:
+                session.settings = Settings(mine_cluster=session.schedulers.adopt(cluster))
+        except Error:
+            session.close()
+            raise
         self._database, self._workers = self._session.database, self._session.workers
         self._turn = threading.RLock()
         self._statements_run = 0

@@ -8,6 +8,7 @@ from itertools import count
 from basketry.catalog.store import Catalog
 from basketry.errors import InvalidValue
 from basketry.mining.workers import Workers
+from basketry.schedulers import Schedulers
 from basketry.settings import Settings
 from basketry.sqltext import Sql, quote_text
 from basketry.store.database import Database, Recast
@@ -15,7 +16,7 @@ from basketry.store.database import Database, Recast
 
 class Session:
     def __init__(self, place: str | Database, read_only: bool) -> None:
-        self.workers = Workers()
+        self.workers, self.schedulers = Workers(), Schedulers()
         self.database = Database(place, read_only, self.workers.check)
         if isinstance(place, str):
             self._require_storage(place)
@@ -42,6 +43,7 @@ class Session:
             database.interrupt()
 
     def close(self) -> None:
+        self.schedulers.close()
         self.workers.close()
         self.database.close()
 

@@ -23,6 +23,7 @@ class Settings:
     mine_memory: str | None = None  # half of DuckDB's memory_limit
     mine_partition_baskets: int | None = None
     mine_max_results: int = 20_000_000
+    mine_cluster: str | None = None
 
     def changed(self, name: str, value: str | None) -> "Settings":
         """With one setting changed. None restores its default."""
@@ -86,6 +87,15 @@ def _size(_: str, value: str) -> str:
     return value.strip()
 
 
+def _address(name: str, value: str) -> str | None:
+    if value.strip().lower() in ("", "none", "null"):
+        return None
+    if not re.fullmatch(r"((tcp|tls)://)?(\[[\w:.%]+\]|[\w.-]+):\d{1,5}", value.strip()):
+        hint = "Write it like 'tcp://10.0.0.5:8786', or with tls://."
+        raise InvalidValue(f"{name} must be a scheduler's address, not '{value}'.", hint=hint)
+    return value.strip()
+
+
 def _one_of(choices: tuple[str, ...]) -> Callable[[str, str], str]:
     def parse(name: str, value: str) -> str:
         if value.lower() not in choices:
@@ -101,4 +111,5 @@ _PARSERS: dict[str, Callable[[str, str], Any]] = {
     "mine_memory": _size,
     "mine_partition_baskets": _count,
     "mine_max_results": _count,
+    "mine_cluster": _address,
 }

@@ -3,6 +3,7 @@
 DuckDB is sent the user's own words inside generated SQL. Its errors are traced back through them.
 """
 
+import os
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
@@ -109,3 +110,8 @@ def quote_text(text: str) -> str:
 def words_in(text: str) -> set[str]:
     """In lower case, wherever they stand: also in quotes and comments."""
     return set(re.findall(r"\w+", text.lower()))
+
+
+def literal_path(path: str | os.PathLike[str]) -> str:
+    """As an argument for DuckDB's readers, which would take brackets and stars for a pattern."""
+    return quote_text(re.sub(r"[\[*?]", r"[\g<0>]", os.path.abspath(path)))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from basketry.execution.passes import Passes
 from basketry.execution.patterns import Patterns
 from basketry.execution.profile import Profile, Segment
 from basketry.execution.rounds import Rounds
+from basketry.execution.site import Site
 from basketry.execution.solver import Solver
 from basketry.execution.tasks import Overflow, Quota, Task
 from basketry.mining.baskets import MAX_LINES
@@ -43,7 +44,8 @@ class Batch:
     settings: Settings
     workers: Workers
     judge: Judge
-    profile: Profile = field(default_factory=Profile)
+    profile: Profile
+    site: Site
 
     def run(self, queries: Sequence[BoundQuery], plan_only: bool = False) -> list[Patterns]:
         """With `plan_only`, the baskets are read but not mined, and all results are empty."""
@@ -69,11 +71,13 @@ class Batch:
         return [results[position] for position in range(len(queries))]
 
     @property
+    def _memory_bytes(self) -> int:
+        return self.site.most_bytes(self.settings.memory_bytes)
+
+    @property
     def _capacity(self) -> Capacity:
         most = mining_bytes(0, MAX_LINES // 2)
-        return Capacity(
-            min(self.settings.memory_bytes // 2, most), self.settings.mine_partition_baskets
-        )
+        return Capacity(min(self._memory_bytes // 2, most), self.settings.mine_partition_baskets)
 
     def _require_load_bytes(self, what: str, needed: int) -> None:
         if needed > self._capacity.bytes:
@@ -87,9 +91,8 @@ class Batch:
         with ExitStack() as cleanup:
             self.workers.progress.begin("Reading baskets", self.database.fraction_done)
             with profile.timing("scan"):
-                scan = Scanner(self.database, self.parameters, self._capacity, self.workers).scan(
-                    queries, cleanup
-                )
+                scanner = Scanner(self.database, self.parameters, self._capacity, self.workers)
+                scan = self.site.scan(scanner, queries, cleanup)
             if profile.explains:
                 self._describe(scan, queries, positions)
             before = most = profile.scans
@@ -118,10 +121,9 @@ class Batch:
         }
         if plan_only:
             return {number: job.shaper.shape({}) for number, job in jobs.items()}
-        candidate_bytes = max(settings.memory_bytes // 2, _LEAST_CANDIDATE_BYTES)
+        candidate_bytes = max(self._memory_bytes // 2, _LEAST_CANDIDATE_BYTES)
         quota = Quota(settings.mine_max_results)
         passes = Passes(
-            stage,
             labels,
             self._capacity,
             candidate_bytes,
@@ -129,6 +131,8 @@ class Batch:
             quota,
             self.workers,
             self.profile,
+            stage,
+            self.site,
         )
         solver = Solver(passes, METHODS[settings.mine_method])
         try:
@@ -158,7 +162,7 @@ class Batch:
             )
         profile.source_rows += scan.rows
         for staged in scan.staged:
-            loads = staged.stage.plan(np.flatnonzero(staged.stage.sizes), self._capacity)
+            loads = self.site.cut(staged.stage, np.flatnonzero(staged.stage.sizes), self._capacity)
             profile.most_loads = max(profile.most_loads, len(loads))
             profile.baskets += int(staged.stage.sizes.sum())
             profile.mining_bytes = max(profile.mining_bytes, staged.stage.mining_bytes)

@@ -4,15 +4,20 @@ Its frequent itemsets would be too many to list. But at one bit for each basket 
 it is small: two passes build those bit vectors, and the pruning search runs on them.
 """
 
+from functools import partial
+
 import numpy as np
 
+from basketry.execution.bench import Bench, Slices
 from basketry.execution.in_memory import goal_for
-from basketry.execution.passes import Passes
+from basketry.execution.passes import Passes, count_items
 from basketry.execution.tasks import Found, Task, blaming
-from basketry.mining.baskets import frequent_codes
+from basketry.mining.goal import Goal
 from basketry.mining.itemsets import count_rows
+from basketry.mining.jit import Int64s
 from basketry.mining.miner import mine_root
-from basketry.mining.root import build_bit_root
+from basketry.mining.root import Root, build_bit_root, join_bit_roots
+from basketry.store.stage import Load
 
 LEAST_DENSITY = 0.05  # of set bits
 _LEVELS = 4  # the search's levels below the root take some times its size
@@ -21,10 +26,9 @@ _LEVELS = 4  # the search's levels below the root take some times its size
 def condense_dense(passes: Passes, task: Task) -> Found | None:
     """None if the data is sparse, or too large even so."""
     plan, counts, words = passes.plan([task]), np.zeros(len(passes.labels), np.int64), 0
-    for load, _ in passes.scan(plan):
-        codes, found = frequent_codes(load.baskets, 1, passes.workers)
+    for (codes, found), own_words in passes.scan(plan, _survey):
         counts[codes] += found
-        words += sum(part.basket_count // 64 + 1 for part in load.baskets.parts())
+        words += own_words
     codes = np.flatnonzero(counts >= task.bounds.min_count)
     codes = codes[np.argsort(-counts[codes], kind="stable")]
     if len(codes) < task.bounds.min_size:
@@ -32,12 +36,24 @@ def condense_dense(passes: Passes, task: Task) -> Found | None:
     needed = 8 * words * len(codes) * _LEVELS * passes.workers.threads
     if counts[codes].mean() < LEAST_DENSITY * task.baskets or needed > passes.candidate_bytes:
         return None
-    root = build_bit_root(
-        (load.baskets for load, _ in passes.scan(plan)), codes, words, passes.workers
-    )
+    root = join_bit_roots(passes.scan(plan, partial(_to_bits, codes)), codes, words)
     goal = goal_for(task.bounds, passes.quota.room(task))._replace(kind=task.kind)
     passes.profile.partitions += len(plan.loads)
-    with blaming(task), passes.profile.timing("mine"):
-        closed = mine_root(root, goal, passes.labels, passes.workers)
+    with blaming(task):
+        closed = passes.site.run(passes, partial(_search, root, goal))
     passes.quota.hold(task, count_rows(closed))
     return closed
+
+
+def _survey(bench: Bench, load: Load, slices: Slices) -> tuple[tuple[Int64s, Int64s], int]:
+    words = sum(part.basket_count // 64 + 1 for part in load.baskets.parts())
+    return count_items(bench, load, slices), words
+
+
+def _to_bits(codes: Int64s, bench: Bench, load: Load, _: Slices) -> Root:
+    return build_bit_root(load.baskets, codes, bench.workers)
+
+
+def _search(root: Root, goal: Goal, bench: Bench) -> Found:
+    with bench.profile.timing("mine"):
+        return mine_root(root, goal, bench.labels, bench.workers)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from basketry.execution.passes import Passes
+from basketry.execution.bench import Bench
 from basketry.execution.tasks import Found, Overflow, Scope, Task, without_floors
 from basketry.mining.baskets import Baskets
 from basketry.mining.fastarm import mine_fastarm
@@ -25,7 +25,7 @@ CANDIDATE_BYTES = 96  # to hold one and merge it with others, if it is of a usua
 
 
 def mine_load(
-    passes: Passes, load: Load, demands: dict[Task, Demand], partial: set[Task]
+    bench: Bench, load: Load, demands: dict[Task, Demand], partial: set[Task]
 ) -> dict[Task, Found | None]:
     """Too many patterns raise `Overflow`; a `partial` task, at a local threshold, gets None."""
     tasks, wishes = list(demands), list(demands.values())
@@ -33,20 +33,18 @@ def mine_load(
     searched = {index: wishes[index] for index in dict.fromkeys(suppliers)}
     found: dict[Task, Found | None] = {}
     miner: Miner = mine
-    if passes.kernel == "fastarm":
-        miner = functools.partial(
-            mine_fastarm, budget=passes.capacity.bytes + passes.candidate_bytes
-        )
+    if bench.kernel == "fastarm":
+        miner = functools.partial(mine_fastarm, budget=bench.capacity.bytes + bench.candidate_bytes)
 
     def room(task: Task) -> int:
-        room = passes.quota.room(task)
-        return min(room, passes.candidate_bytes // CANDIDATE_BYTES) if task in partial else room
+        room = bench.quota.room(task)
+        return min(room, bench.candidate_bytes // CANDIDATE_BYTES) if task in partial else room
 
     def settle(task: Task, chunks: Found | None) -> Found | None:
         try:
             if chunks is None:
                 raise Overflow(task)
-            passes.quota.hold(task, count_rows(chunks))
+            bench.quota.hold(task, count_rows(chunks))
         except Overflow:
             if task not in partial:
                 raise
@@ -64,17 +62,17 @@ def mine_load(
                 scopes,
                 demands[task].bounds.min_count,
                 room(task),
-                passes.labels,
+                bench.labels,
                 workers,
             )
         return settle(task, chunks)
 
     for team in (
-        find_teams(searched, load.sizes) if passes.kernel == "auto" and len(searched) > 1 else ()
+        find_teams(searched, load.sizes) if bench.kernel == "auto" and len(searched) > 1 else ()
     ):
         with suppress(TooManyResults):  # mined apart below, which shows who has too many
             results = _mine_team(
-                passes,
+                bench,
                 load,
                 [wishes[index] for index in team],
                 min(room(tasks[index]) for index in team),
@@ -83,18 +81,18 @@ def mine_load(
                 tasks[index]: settle(tasks[index], own)
                 for index, own in zip(team, results, strict=True)
             }
-            passes.profile.shared_searches += 1
-            passes.profile.searches += 1
+            bench.profile.shared_searches += 1
+            bench.profile.searches += 1
     rest = {
         tasks[index]: wish.segments for index, wish in searched.items() if tasks[index] not in found
     }
-    found |= passes.each(load, rest, mine_alone)
-    passes.profile.searches += len(rest)
+    found |= bench.each(load, rest, mine_alone)
+    bench.profile.searches += len(rest)
     for task, supplier in zip(tasks, suppliers, strict=True):
         if (supplied := found[tasks[supplier]]) is not None and task not in found:
             found[task] = settle(task, within(supplied, demands[task].bounds))
     unsupplied = {task: wish.segments for task, wish in demands.items() if task not in found}
-    return found | passes.each(load, unsupplied, mine_alone)
+    return found | bench.each(load, unsupplied, mine_alone)
 
 
 def mine_scopes(
@@ -129,7 +127,7 @@ def within(chunks: Found, bounds: Bounds) -> Found:
     return kept
 
 
-def _mine_team(passes: Passes, load: Load, team: list[Demand], room: int) -> list[Found]:
+def _mine_team(bench: Bench, load: Load, team: list[Demand], room: int) -> list[Found]:
     positions = np.unique(np.concatenate([wish.segments for wish in team]))
     members = np.column_stack([np.isin(positions, wish.segments) for wish in team])
     # Segments that only other queries tell apart are one to this team.
@@ -143,7 +141,7 @@ def _mine_team(passes: Passes, load: Load, team: list[Demand], room: int) -> lis
     record_bytes = 4 * 4 * (len(team) + 12)  # a count for each query, in a buffer that quadruples
     goal = goal_for(
         replace(team[0].bounds, min_count=min(min_counts)),
-        min(room, passes.candidate_bytes // record_bytes),
+        min(room, bench.candidate_bytes // record_bytes),
     )
     baskets = Baskets(tuple(blocks), load.baskets.item_count)
-    return mine_together(baskets, goal, min_counts, members, passes.labels, passes.workers)
+    return mine_together(baskets, goal, min_counts, members, bench.labels, bench.workers)

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
+from basketry.execution.bench import Bench, Slices
 from basketry.execution.in_memory import within
 from basketry.execution.passes import Passes
 from basketry.execution.pool import Pool, bytes_held
@@ -13,9 +15,11 @@ from basketry.mining.apriori import Level
 from basketry.mining.baskets import Baskets
 from basketry.mining.goal import Goal, Sizes
 from basketry.mining.itemsets import Itemsets, count_rows, from_matrix, keep
+from basketry.mining.jit import Int32s
 from basketry.mining.memory import OverBudget
 from basketry.mining.miner import mine
 from basketry.mining.workers import Workers
+from basketry.store.stage import Load
 
 
 def common_counting(passes: Passes, tasks: Sequence[Task]) -> dict[Task, Found]:
@@ -47,20 +51,32 @@ def _count_small(
 ) -> dict[Task, Itemsets]:
     """All items are candidates, then all pairs of frequent ones. Only those that occur are held."""
     pools = {task: Pool([]) for task in tasks}
-
-    def tally(task: Task, baskets: Baskets, workers: Workers) -> None:
-        if size == 2:
-            baskets = replace(baskets, ignored=~np.isin(passes.labels, levels[task][0].labels))
-        goal = Goal(1, Sizes(size, size), passes.quota.limit)
-        with blaming(task):
-            pools[task].add(mine(baskets, goal, passes.labels, workers), 1)
-        passes.quota.hold(task, count_rows([*levels[task], pools[task].itemsets]))
-
-    for load, slices in passes.scan(passes.plan(tasks)):
-        with passes.profile.timing("count"):
-            passes.each(load, slices, tally)
+    frequent = {task: levels[task][0].labels for task in tasks} if size == 2 else None
+    for found in passes.scan(passes.plan(tasks), partial(_tally, frequent), "Counting"):
+        for task, chunks in found.items():
+            with passes.profile.timing("count"):
+                pools[task].add(chunks, 1)
+            passes.quota.hold(task, count_rows([*levels[task], pools[task].itemsets]))
         _require_room(passes, sum(bytes_held(pool.itemsets) for pool in pools.values()))
     return {task: pool.itemsets for task, pool in pools.items()}
+
+
+def _tally(
+    frequent: dict[Task, Int32s] | None, bench: Bench, load: Load, slices: Slices
+) -> dict[Task, Found]:
+    """All items that occur; or, given the labels of the frequent ones, all their pairs."""
+    size = 1 if frequent is None else 2
+
+    def tally(task: Task, baskets: Baskets, workers: Workers) -> Found:
+        if frequent is not None:
+            baskets = replace(baskets, ignored=~np.isin(bench.labels, frequent[task]))
+        with blaming(task):
+            return mine(
+                baskets, Goal(1, Sizes(size, size), bench.quota.limit), bench.labels, workers
+            )
+
+    with bench.profile.timing("count"):
+        return bench.each(load, slices, tally)
 
 
 def _count_next(

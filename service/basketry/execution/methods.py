@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
+from basketry.execution.bench import Bench, Slices
 from basketry.execution.in_memory import mine_load, within
 from basketry.execution.level_wise import common_counting
 from basketry.execution.passes import Passes
@@ -15,6 +17,7 @@ from basketry.mining.memory import OverBudget
 from basketry.planning.bounds import Bounds
 from basketry.planning.overlap import Demand
 from basketry.planning.thresholds import local_thresholds
+from basketry.store.stage import Load
 
 Method = Callable[[Passes, Sequence[Task]], dict[Task, Found]]
 
@@ -42,7 +45,8 @@ class _Merger:
 
     def add(self, task: Task, found: Found | None, bounds: Bounds) -> None:
         """None stands for more local patterns than may be held."""
-        pool = self._pools.pop(task)
+        if (pool := self._pools.pop(task, None)) is None:
+            return  # it was given up while this slice was being mined
         self._bytes -= bytes_held(pool.itemsets)
         if found is not None:
             pool.add(found, bounds.min_count)
@@ -84,21 +88,34 @@ def pmm_plus(passes: Passes, tasks: Sequence[Task]) -> dict[Task, Found]:
     sizes = {task: plan.slice_sizes(task) for task in tasks} if len(plan.loads) > 1 else {}
     spanning = {task: own for task, own in sizes.items() if len(own) > 1}
     merger, finished = _Merger(passes, spanning), {}
-    for load, slices in passes.scan(plan):
+
+    def demands_on(slices: Slices) -> dict[Task, Demand]:
         bounds = {
             task: merger.next_bounds(task) if task in spanning else task.bounds for task in slices
         }
-        demands = {
+        return {
             task: Demand(slices[task], own, task.is_plain) for task, own in bounds.items() if own
         }
+
+    for demands, results in passes.scan_with(
+        plan, demands_on, partial(_mine, set(spanning)), "Mining"
+    ):
         with passes.profile.timing("mine"):
-            for task, found in mine_load(passes, load, demands, set(spanning)).items():
+            for task, found in results.items():
                 if task in spanning:
                     merger.add(task, found, demands[task].bounds)
                 else:
                     finished[task] = found or []
+                    passes.quota.hold(task, count_rows(finished[task]))
                     passes.profile.candidates += count_rows(finished[task])
     return finished | merger.finish()
+
+
+def _mine(
+    spanning: set[Task], bench: Bench, load: Load, demands: dict[Task, Demand]
+) -> dict[Task, Found | None]:
+    with bench.profile.timing("mine"):
+        return mine_load(bench, load, demands, spanning)
 
 
 def one_by_one(method: Method) -> Method:

@@ -5,17 +5,20 @@ from dataclasses import replace
 
 import numpy as np
 
+from basketry.execution.bench import Bench, Slices
 from basketry.execution.findings import Findings, RuleList, count_patterns
 from basketry.execution.jobs import Job
+from basketry.execution.passes import count_items
 from basketry.execution.solver import Solver
 from basketry.execution.tasks import Overflow, Scope, Task
 from basketry.execution.top import Wanted
-from basketry.mining.baskets import Baskets, frequent_codes, has_pair
+from basketry.mining.baskets import has_pair
 from basketry.mining.goal import ALL
 from basketry.mining.itemsets import concatenate
 from basketry.mining.memory import OverBudget
 from basketry.planning.bounds import Bounds, find_bounds, has_floor
 from basketry.sqltext import quote_text
+from basketry.store.stage import Load
 
 _MOST_NAMED = 10
 
@@ -51,10 +54,6 @@ def find_notices(job: Job, findings: Mapping[Task, Findings], solver: Solver) ->
         )
 
 
-def _baskets(job: Job, solver: Solver) -> Iterator[Baskets]:
-    return (load.baskets for load, _ in solver.passes.scan(solver.passes.plan(job.tasks)))
-
-
 def _has_long_pattern(findings: Mapping[Task, Findings]) -> bool:
     return any(
         len(own)
@@ -65,22 +64,18 @@ def _has_long_pattern(findings: Mapping[Task, Findings]) -> bool:
 
 
 def _has_pair(job: Job, solver: Solver) -> bool:
-    return any(
-        has_pair(block.offsets, block.codes)
-        for baskets in _baskets(job, solver)
-        for block in baskets.blocks
-    )
+    return any(solver.passes.scan(solver.passes.plan(job.tasks), _load_has_pair))
+
+
+def _load_has_pair(bench: Bench, load: Load, _: Slices) -> bool:
+    return any(has_pair(block.offsets, block.codes) for block in load.baskets.blocks)
 
 
 def _absent_items(job: Job, solver: Solver) -> list[str]:
     """The dictionary may list more than these baskets hold, so only a count can tell."""
-    unseen = {code for item in job.named for code in item.codes}
-    for baskets in _baskets(job, solver) if unseen else ():
-        unseen -= set(
-            np.intersect1d(
-                frequent_codes(baskets, 1, solver.passes.workers)[0], list(unseen)
-            ).tolist()
-        )
+    unseen, passes = {code for item in job.named for code in item.codes}, solver.passes
+    for codes, _ in passes.scan(passes.plan(job.tasks), count_items) if unseen else ():
+        unseen -= set(np.intersect1d(codes, list(unseen)).tolist())
         if not unseen:
             break
     return [item.text for item in job.named if item.codes <= unseen]

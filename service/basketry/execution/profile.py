@@ -31,6 +31,9 @@ class Profile:
     searches: int = 0
     shared_searches: int = 0
     level_wise_fallbacks: int = 0
+    workers: int = 0  # of a cluster
+    bytes_moved: int = 0
+    readers: set[str] = field(default_factory=set)  # who read the relations
     seconds: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
 
     @contextmanager

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
+from basketry.execution.bench import Bench, Slices
 from basketry.execution.dense import condense_dense
 from basketry.execution.in_memory import mine_scopes, within
 from basketry.execution.methods import Method, pmm_plus
@@ -16,6 +18,7 @@ from basketry.mining.miner import mine
 from basketry.mining.subsets import only_closed
 from basketry.mining.workers import Workers
 from basketry.planning.bounds import UNBOUNDED, Bounds
+from basketry.store.stage import Load
 
 
 @dataclass(frozen=True)
@@ -32,24 +35,24 @@ class Solver:
     def solve(self, tasks: Sequence[Task], wanted: dict[Task, Wanted]) -> dict[Task, Found]:
         special = [task for task in tasks if task.kind != ALL or task in wanted]
         found: dict[Task, Found] = {}
-        for plan in self._resident_plans(special):
-            self.passes.profile.partitions += len(plan.loads)
-            for load, slices in self.passes.scan(plan):
-                with self.passes.profile.timing("mine"):
-                    found |= self.passes.each(
-                        load,
-                        slices,
-                        lambda task, *rest: self._in_memory(task, wanted.get(task), *rest),
-                    )
-                self.passes.profile.searches += len(slices)
-                self.passes.profile.candidates += sum(count_rows(found[task]) for task in slices)
+        passes, plans = self.passes, self._resident_plans(special)
+        if plans:
+            plan = Plan([load for each in plans for load in each.loads])
+            passes.profile.scans += len(plans) - 1
+            passes.profile.partitions += len(plan.loads)
+            for own in passes.scan(plan, partial(_mine_whole, wanted)):
+                for task, chunks in own.items():
+                    passes.quota.hold(task, count_rows(chunks))
+                    passes.profile.searches += 1
+                    passes.profile.candidates += count_rows(chunks)
+                found |= own
         for task in special:
             if task in wanted and task not in found:
                 found[task] = self._top_across_loads(task, wanted[task])
         return found | self._by_method(self.method, [task for task in tasks if task not in found])
 
     def fits(self, task: Task) -> bool:
-        return len(self.passes.plan([task]).loads) == 1
+        return len(self.passes.plan([task], fewest_loads=True).loads) == 1
 
     def _resident_plans(self, tasks: list[Task]) -> list[Plan]:
         """Plans in which each task that fits in memory lies within one load."""
@@ -62,30 +65,18 @@ class Solver:
             for load, slices in plan.loads
         ]
         plans = [Plan([(load, slices) for load, slices in loads if slices])]
-        plans += [self.passes.plan([task]) for task in tasks if task in cut and self.fits(task)]
+        plans += [
+            self.passes.plan([task], fewest_loads=True)
+            for task in tasks
+            if task in cut and self.fits(task)
+        ]
         return [plan for plan in plans if plan.loads]
-
-    def _in_memory(
-        self, task: Task, wanted: Wanted | None, baskets: Baskets, workers: Workers
-    ) -> Found:
-        labels, room = self.passes.labels, self.passes.quota.room(task)
-        if wanted:
-            found = InMemory(task, baskets, labels, room, workers).top(wanted)
-        else:
-            with blaming(task):
-                found = mine_scopes(
-                    mine, baskets, task.scopes, 1, room, labels, workers, kind=task.kind
-                )
-        self.passes.quota.hold(task, count_rows(found))
-        return found
 
     def _top_across_loads(self, task: Task, wanted: Wanted) -> Found:
         passes = self.passes
-        load, _ = next(passes.scan(passes.plan([task])))
-        first = InMemory(task, load.baskets, passes.labels, passes.quota.limit, passes.workers)
-        with blaming(task):
-            floor = first.estimate_floor(wanted.rows)
-        del load, first
+        (floor,) = passes.scan(
+            Plan(passes.plan([task]).loads[:1]), partial(_estimate_floor, wanted)
+        )
 
         def run(attempt: Task) -> Found:
             found = self._by_method(pmm_plus, [attempt])[attempt]
@@ -113,6 +104,34 @@ class Solver:
                 self.passes.quota.hold(widened, 0)
                 found[task] = within([closed], task.bounds)
         return found
+
+
+def _mine_whole(
+    wanted: dict[Task, Wanted], bench: Bench, load: Load, slices: Slices
+) -> dict[Task, Found]:
+    """For tasks whose baskets are all in this load."""
+
+    def search(task: Task, baskets: Baskets, workers: Workers) -> Found:
+        labels, room = bench.labels, bench.quota.room(task)
+        if task in wanted:
+            found = InMemory(task, baskets, labels, room, workers).top(wanted[task])
+        else:
+            with blaming(task):
+                found = mine_scopes(
+                    mine, baskets, task.scopes, 1, room, labels, workers, kind=task.kind
+                )
+        bench.quota.hold(task, count_rows(found))
+        return found
+
+    with bench.profile.timing("mine"):
+        return bench.each(load, slices, search)
+
+
+def _estimate_floor(wanted: Wanted, bench: Bench, load: Load, slices: Slices) -> int:
+    (task,) = slices
+    with blaming(task):
+        sample = InMemory(task, load.baskets, bench.labels, bench.quota.limit, bench.workers)
+        return sample.estimate_floor(wanted.rows)
 
 
 def _widened(task: Task) -> Task:

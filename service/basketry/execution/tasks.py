@@ -2,10 +2,11 @@
 
 import threading
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import count
 
 from basketry.mining.goal import ALL
 from basketry.mining.itemsets import Itemsets, TooManyResults
@@ -38,6 +39,14 @@ class Task:
     kind: int = ALL
     query: int | None = None  # None for an intermediate query of Mine Merge
     group: int = 0
+    _serial: int = field(default_factory=count().__next__, init=False)
+
+    def __hash__(self) -> int:
+        return self._serial
+
+    def __eq__(self, other: object) -> bool:
+        """A task is equal only to itself, and to its copy that comes back from a cluster."""
+        return isinstance(other, Task) and self._serial == other._serial
 
     @cached_property
     def bounds(self) -> Bounds:
@@ -79,11 +88,19 @@ def blaming(task: Task) -> Iterator[None]:
 class Quota:
     """How many patterns each MINE holds, over all its groups. Threads share it."""
 
+    _lock = threading.Lock()  # not its own, so that it can be pickled
+
     def __init__(self, limit: int) -> None:
         self.limit = limit
         self._by_task: dict[Task, int] = {}
         self._by_query: Counter[int | None] = Counter()
-        self._lock = threading.Lock()
+
+    def excerpt(self, tasks: Iterable[Task]) -> "Quota":
+        """A copy for work on these tasks elsewhere."""
+        copy = Quota(self.limit)
+        copy._by_query = self._by_query.copy()
+        copy._by_task = {task: self._by_task[task] for task in tasks if task in self._by_task}
+        return copy
 
     def room(self, task: Task) -> int:
         """How many the task may hold, in place of those that it holds now."""

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from basketry.loading.head import FIMI, LISTS, Head
-from basketry.loading.incoming import BadInput, Reading, complain, literal_path
+from basketry.loading.incoming import BadInput, Reading, complain
 from basketry.loading.layout import Shape
 from basketry.loading.list_text import listed_items, trimmed_items
 from basketry.loading.text_tables import data_rows, is_plain, read_csv_sql
-from basketry.sqltext import Sql, quote_text
+from basketry.sqltext import Sql, literal_path, quote_text
 
 _NEVER, _ITEM_END, _LINE_BREAK = "\x1d", "\x1f", "\x1e"  # control characters, which text has not
 _NAMED_ITEM = re.compile(r"@ITEM=(\d+)=(.*)")

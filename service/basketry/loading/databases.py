@@ -19,8 +19,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import sqlalchemy
 
-from basketry.loading.incoming import BadInput, Reading, distinct_names, literal_path
-from basketry.sqltext import Sql, quote_name
+from basketry.loading.incoming import BadInput, Reading, distinct_names
+from basketry.sqltext import Sql, literal_path, quote_name
 
 _BATCH_ROWS = 20_000
 _TYPES: dict[type, str] = {

@@ -58,13 +58,6 @@ def located(error: Error, locate: Locate) -> Error:
     return BadInput(f"{f'{place}: ' if place else ''}{complaint}, but found '{value[:80]}'.")
 
 
-def literal_path(path: Path) -> str:
-    """As an argument for DuckDB's readers, which would take brackets and stars for a pattern."""
-    return quote_text(
-        "".join(f"[{each}]" if each in "[*?" else each for each in str(path.absolute()))
-    )
-
-
 def distinct_names(names: Iterable[str]) -> list[str]:
     taken: dict[str, str] = {}
     for number, name in enumerate(names, 1):

@@ -13,9 +13,9 @@ from pathlib import Path
 from basketry.loading.clues import TOTAL
 from basketry.loading.files import MAX_LINE_BYTES
 from basketry.loading.head import Head
-from basketry.loading.incoming import BadInput, Reading, literal_path
+from basketry.loading.incoming import BadInput, Reading
 from basketry.loading.layout import Shape
-from basketry.sqltext import quote_text
+from basketry.sqltext import literal_path, quote_text
 
 _FIGURE = re.compile(r"[-\d., ]+")
 _MOST_FOOTER_ROWS = 5

@@ -4,8 +4,8 @@ import re
 
 from basketry.errors import Error, Interrupted
 from basketry.loading.files import SourceFile, as_utf8
-from basketry.loading.incoming import BadInput, Reading, literal_path, require_same
-from basketry.sqltext import Sql, quote_name, quote_text
+from basketry.loading.incoming import BadInput, Reading, require_same
+from basketry.sqltext import Sql, literal_path, quote_name, quote_text
 
 # How a value shows that DuckDB misread it: 12-10-11 as a date, or a long code as a rounded number.
 _MISREAD = {"DATE": r"\b0\d{3}-\d\d-", "DOUBLE": r"\de\+\d"}

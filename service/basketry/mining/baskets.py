@@ -26,6 +26,15 @@ class Block:
         # Arrow's buffers are read-only, and numba would compile again for writable ones.
         self.offsets.flags.writeable = self.codes.flags.writeable = False
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """Without the codes of the larger block that it may be a part of."""
+        first, last = self.offsets[[0, -1]]
+        return _restored, (self.offsets - first, self.codes[first:last], self.segment)
+
+    def __sizeof__(self) -> int:
+        """Dask goes by this when it moves data, or spills it."""
+        return self.offsets.nbytes + 4 * self.line_count
+
     @property
     def basket_count(self) -> int:
         return len(self.offsets) - 1
@@ -46,6 +55,12 @@ class Block:
         for first, last in pairwise([0, *cuts, self.basket_count]):
             if first < last:
                 yield self.between(first, last)
+
+
+def _restored(offsets: Int64s, codes: UInt32s, segment: int) -> Block:
+    return Block(
+        np.require(offsets, requirements="A"), np.require(codes, requirements="A"), segment
+    )
 
 
 @dataclass(frozen=True)

@@ -81,6 +81,13 @@ def bits(cells: Int64s, level: Level) -> Bits:
     return Bits(matrix, header(cells, level).tags)
 
 
+def bit_arrays(cells: Int64s, level: Level) -> list[Int64s]:
+    """For Python: the items, counts, tags and matrix of a level of BITS."""
+    start, width, words, end = (int(level[name]) for name in ("start", "width", "words", "end"))
+    head = np.split(cells[start : start + 2 * width + words], [width, 2 * width])
+    return [*head, cells[end - WIDE_LANES - width * words : end - WIDE_LANES].reshape(words, width)]
+
+
 @inline
 def lists(cells: Int64s, level: Level) -> Lists:
     bounds = _body_start(level)

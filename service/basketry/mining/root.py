@@ -16,6 +16,7 @@ from basketry.mining.levels import (
     LEAVES,
     LEVEL,
     LISTS,
+    bit_arrays,
     choose_form,
     fill_bits,
     fill_lists,
@@ -84,29 +85,41 @@ def build_root(baskets: Baskets, goal: Goal, workers: Workers) -> Root | None:
     return _assemble(parts, codes, level, longest, is_whole or is_shared or sizes.most > 1, workers)
 
 
-def build_bit_root(loads: Iterable[Baskets], codes: Int64s, words: int, workers: Workers) -> Root:
-    """A root for closed sets, from baskets that come a load at a time and fill at most `words`.
+def build_bit_root(baskets: Baskets, codes: Int64s, workers: Workers) -> Root:
+    """A root for closed sets. On dense data it is a small fraction of the baskets' size."""
+    width = len(codes)
+    columns = np.full(baskets.item_count, width, np.uint32)
+    columns[codes] = np.arange(width)
+    parts = workers.map(
+        partial(_to_part, columns=columns, width=width, shortest=1), baskets.parts()
+    )
+    level, cells = _empty_bit_root(width, sum(len(part.lines.tags) for part in parts))
+    counts, unused = np.sum([part.counts for part in parts], axis=0), np.zeros(width, np.int64)
+    first_word = 0
+    for part in parts:
+        _fill_part(cells, level, part.lines, first_word, 0, unused, unused, counts, unused)
+        first_word += len(part.lines.tags)
+    return Root(codes, level, cells, max(part.longest for part in parts), 0)
 
-    On dense data it is a small fraction of their size.
-    """
-    width, level = len(codes), np.zeros(1, LEVEL)
+
+def join_bit_roots(roots: Iterable[Root], codes: Int64s, words: int) -> Root:
+    """One for the baskets of all, which come one at a time and fill at most `words`."""
+    level, cells = _empty_bit_root(len(codes), words)
+    items, counts, tags, matrix = bit_arrays(cells, level[0])
+    items[:], first, longest = np.arange(len(codes)), 0, 0
+    for root in roots:
+        _, own_counts, own_tags, own_matrix = bit_arrays(root.cells, root.level[0])
+        rows = slice(first, first := first + len(own_tags))
+        counts += own_counts
+        tags[rows], matrix[rows], longest = own_tags, own_matrix, max(longest, root.longest)
+    return Root(codes, level, cells, longest, 0)
+
+
+def _empty_bit_root(width: int, words: int) -> tuple[NDArray[Any], Int64s]:
+    level = np.zeros(1, LEVEL)
     level["claimable"], level["whole"] = width, True
     _lay_out_bits(level, width, words)
-    cells = np.zeros(level["end"].item(), np.int64)
-    counts, unused = np.zeros((2, width), np.int64)
-    first_word = longest = 0
-    for baskets in loads:
-        columns = np.full(baskets.item_count, width, np.uint32)
-        columns[codes] = np.arange(width)
-        for part in workers.map(
-            partial(_to_part, columns=columns, width=width, shortest=1), baskets.parts()
-        ):
-            _fill_part(cells, level, part.lines, first_word, 0, unused, unused, counts, unused)
-            first_word, longest = first_word + len(part.lines.tags), max(longest, part.longest)
-            counts += part.counts
-    nothing = Lines(np.zeros(0, np.uint32), np.zeros(0, np.uint32), np.zeros(0, np.int64))
-    _fill_part(cells, level, nothing, 0, 0, unused, unused, counts, unused)  # for the header
-    return Root(codes, level, cells, longest, 0)
+    return level, np.zeros(level["end"].item(), np.int64)
 
 
 def _to_part(block: Block, columns: UInt32s, width: int, shortest: int) -> _Part:

@@ -17,6 +17,9 @@ class Capacity:
     bytes: int
     baskets: int | None = None
 
+    def holds(self, baskets: int, lines: int) -> bool:
+        return mining_bytes(baskets, lines) <= self.bytes and baskets <= (self.baskets or baskets)
+
 
 def mining_bytes(baskets: int, lines: int) -> int:
     return BASKET_BYTES * baskets + LINE_BYTES * lines

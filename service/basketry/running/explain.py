@@ -43,8 +43,13 @@ def explain(command: Explain, values: Values, session: Session) -> tuple[Rows | 
         for entry in report["queries"] + report["segments"]:
             texts = {name: text for name, text in entry.items() if isinstance(text, str)}
             entry.update({name: statement.as_written(text) for name, text in texts.items()})
+    profiles = [profile for _, profile in statement.rounds]
+    if address := session.settings.mine_cluster:
+        report["cluster"] = address
+        report["workers"] = max((profile.workers for profile in profiles), default=0)
+        report["read_by"] = sorted({reader for profile in profiles for reader in profile.readers})
+        report["bytes_moved"] = sum(profile.bytes_moved for profile in profiles)
     if command.analyze:
-        profiles = [profile for _, profile in statement.rounds]
         report |= {name: sum(getattr(profile, name) for profile in profiles) for name in _COUNTERS}
         phases: Counter[str] = Counter()
         for profile in profiles:
@@ -111,6 +116,8 @@ def _method(profiles: list[Profile], settings: Settings) -> tuple[str, str]:
     limits = f"mine_memory is {settings.mine_memory}"
     if settings.mine_partition_baskets:
         limits += f" and mine_partition_baskets is {settings.mine_partition_baskets:,}"
+    if settings.mine_cluster:
+        limits += ", on a cluster"
     facts = (
         f"{sum(profile.baskets for profile in profiles):,} baskets need about {needed}; {limits}, "
         f"so they {f'make {loads:,} partitions' if loads > 1 else 'fit at once'}"
@@ -147,6 +154,12 @@ def _tuple(bound: BoundQuery, groups: int) -> Report:
 def _lines(report: Report) -> Iterator[str]:
     yield f"Method: {report['method']} ({report['reason']})"
     yield f"Kernel: {report['kernel']}"
+    if "cluster" in report:
+        yield (
+            f"Cluster: {report['cluster']}, workers: {report['workers']:,}; "
+            f"rows read by the {' and the '.join(report['read_by'])}; "
+            f"{spell_bytes(report['bytes_moved'])} moved"
+        )
     for number, query in enumerate(report["queries"]):
         parts = [query[name] or "∅" for name in ("relation", "items", "where", "having", "floor")]
         yield f"Query {number}: (R, a, Σ, Φ, β) = ({' '.join(', '.join(parts).split())})"

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 
+from basketry.cluster.visit import mining_site
 from basketry.errors import LimitExceeded, NotSupported
 from basketry.execution.batch import Batch
 from basketry.execution.patterns import Patterns
@@ -140,8 +141,8 @@ def mine_batch(
     if len({bound.query.where for bound in queries}) > 1:
         queries = [replace(bound, query=with_where_parts(bound.query)) for bound in queries]
     settings, judge = session.prepare_to_mine(), DuckDBJudge(session.database, values)
-    batch = Batch(session.database, values, settings, session.workers, judge, profile)
-    with session.admit(settings.memory_bytes):
+    with session.admit(settings.memory_bytes), mining_site(session, profile) as site:
+        batch = Batch(session.database, values, settings, session.workers, judge, profile, site)
         return batch.run(queries, plan_only)
 
 

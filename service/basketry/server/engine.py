@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -17,6 +17,7 @@ from basketry.language.commands import SettingCommand
 from basketry.language.script import Statement
 from basketry.opening import connect
 from basketry.result import Result
+from basketry.schedulers import Schedulers
 from basketry.server.admission import Admission
 from basketry.server.guard import Forbidden, Guard, refused_functions
 from basketry.server.postgres.catalog import install_catalog
@@ -47,6 +48,7 @@ class EngineOptions:
     folder: Path | None = None  # whose files clients may read, and writers write
     memory: str | None = None  # for DuckDB; mining gets half as much again
     max_results: int = Settings().mine_max_results
+    cluster: str | None = None
 
 
 class Engine:
@@ -65,7 +67,10 @@ class Engine:
             self.loads = Admission(1)
             self.ceiling = Settings(
                 mine_memory=spell_bytes(mining_bytes), mine_max_results=options.max_results
-            )
+            ).changed("mine_cluster", options.cluster)
+            self.schedulers = self._cleanup.enter_context(closing(Schedulers()))
+            if self.ceiling.mine_cluster:
+                self.schedulers.client(self.ceiling.mine_cluster)  # to fail now, not at a MINE
             self.defaults = replace(
                 self.ceiling, mine_memory=f"{mining_bytes // _MINES_AT_ONCE // 10**6 or 1}MB"
             )
@@ -113,6 +118,12 @@ class ServedConnection(Connection):
         self._session.recast, self._session.settings = recast, engine.defaults
         self._session.admit = partial(engine.admission.holding, check_interrupt=self._workers.check)
 
+        self._session.schedulers = engine.schedulers
+
+    def close(self) -> None:
+        self._session.schedulers = Schedulers()  # the server's stay open
+        super().close()
+
     @staticmethod
     def database_of(connection: Connection) -> Database:
         return connection._database
@@ -147,6 +158,8 @@ class ServedConnection(Connection):
         return found
 
     def _apply(self, command: SettingCommand, statement: Statement) -> Result:
+        if command.name == "mine_cluster" and command.verb == "SET":
+            raise Forbidden("Only the server's operator can choose a cluster, with --cluster.")
         before, ceiling = self._session.settings, self._engine.ceiling
         result = super()._apply(command, statement)
         after = self._session.settings

@@ -90,7 +90,7 @@ class BasketBuilder:
         return batch.filter(has_key)
 
     def _encode(self, batches: Sequence[pa.RecordBatch]) -> list[Block]:
-        to_rows = _flatten if self._is_list else _as_rows
+        to_rows = flatten if self._is_list else _as_rows
         offsets, items = zip(
             *self._workers.map(lambda batch: to_rows(batch["item"]), batches), strict=True
         )
@@ -165,7 +165,7 @@ def _keep(
     )
 
 
-def _flatten(lists: pa.Array) -> tuple[Int64s, pa.Array]:
+def flatten(lists: pa.Array) -> tuple[Int64s, pa.Array]:
     """Each row's range among the items, and the items without NULLs."""
     lengths = to_numpy(pc.list_value_length(lists))
     if lists.null_count:
@@ -178,7 +178,7 @@ def _flatten(lists: pa.Array) -> tuple[Int64s, pa.Array]:
 
 
 def _as_rows(items: pa.Array) -> tuple[Int64s, pa.Array]:
-    """Like `_flatten`, for one item or none in each row."""
+    """Like `flatten`, for one item or none in each row."""
     if not items.null_count:
         return np.arange(len(items) + 1), items
     return offsets_of(to_booleans(items.is_valid())), items.drop_null()

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from basketry.mining.jit import Int32s, UInt32s
 from basketry.mining.workers import Workers
 from basketry.sqltext import Sql, compose
-from basketry.store.arrays import from_numpy, to_numpy
+from basketry.store.arrays import from_numpy, to_booleans, to_numpy
 from basketry.store.database import Database, Values
 
 SMALL_SPREAD = 1 << 14  # counters for this many codes cost next to nothing
@@ -48,6 +48,14 @@ class Codebook:
         codes = self._subtract(chunks, spread)
         self._is_new = False
         return self._hash(chunks) if codes is None else codes
+
+    def encode_from_one(self, chunks: Sequence[pa.Array]) -> list[UInt32s]:
+        """Each code plus one, and 0 for NULL."""
+        known = self.encode([chunk.drop_null() for chunk in chunks])
+        codes = [np.zeros(len(chunk), np.uint32) for chunk in chunks]
+        for chunk, theirs, own in zip(chunks, known, codes, strict=True):
+            own[to_booleans(chunk.is_valid()) if chunk.null_count else slice(None)] = theirs + 1
+        return codes
 
     def _subtract(self, chunks: Sequence[pa.Array], spread: int) -> list[UInt32s] | None:
         is_range = self._is_new or self._lowest is not None

@@ -14,14 +14,12 @@ from basketry.store.basket_builder import BasketBuilder, row_cost
 from basketry.store.codebook import Dictionary, merged_dictionary, sorted_dictionary
 from basketry.store.database import BATCH_ROWS, Database, Values
 from basketry.store.row_sets import Family, GroupValues, RowSets
-from basketry.store.scan_query import ScanQuery, plan_scan
+from basketry.store.scan_query import ScanQuery, Shape, plan_scan
 from basketry.store.scratch import scratch_errors
 from basketry.store.segments import Segments
 from basketry.store.source import BoundQuery, Column
 from basketry.store.spool import fill_buffers
 from basketry.store.stage import Stage
-
-_Shape = tuple[Column, ...]  # items and keys
 
 
 @dataclass(frozen=True)
@@ -61,20 +59,13 @@ class Scanner:
 
     def scan(self, queries: Sequence[BoundQuery], cleanup: ExitStack) -> Scan:
         """Scratch files last until `cleanup` closes."""
-        query = plan_scan(queries, self.database, self.parameters)
+        query = self._plan(queries)
         group_columns = list({column: None for bound in queries for column in bound.groups})
         segments = Segments(query, group_columns, self.workers)
-        shapes: dict[_Shape, dict[int, BoundQuery]] = {}
+        shapes: dict[Shape, dict[int, BoundQuery]] = {}
         for position, bound in enumerate(queries):
             shapes.setdefault((bound.items, *bound.keys), {})[position] = bound
-        builders = {
-            shape: cleanup.enter_context(
-                closing(
-                    BasketBuilder(shape[0].is_list, len(shape) - 1, self.capacity, self.workers)
-                )
-            )
-            for shape in shapes
-        }
+        builders = {shape: cleanup.enter_context(closing(self._builder(shape))) for shape in shapes}
         wheres = {where: number for number, where in enumerate(query.wheres)}
         used = {
             shape: {wheres[bound.query.where] for bound in own.values()}
@@ -107,17 +98,20 @@ class Scanner:
                 staged.append(Staged(builder.stage, dictionary, groups, builder.bytes_written))
         return Scan(query, segments, staged, rows)
 
+    def _plan(self, queries: Sequence[BoundQuery]) -> ScanQuery:
+        return plan_scan(queries, self.database, self.parameters)
+
+    def _builder(self, shape: Shape) -> BasketBuilder:
+        return BasketBuilder(shape[0].is_list, len(shape) - 1, self.capacity, self.workers)
+
     def _read(
         self,
         query: ScanQuery,
         segments: Segments,
-        builders: dict[_Shape, BasketBuilder],
-        wheres: dict[_Shape, set[int]],
+        builders: dict[Shape, BasketBuilder],
+        wheres: dict[Shape, set[int]],
     ) -> int:
-        positions = {
-            shape: [query.values.index(shape[0]), *map(query.key_position, shape[1:])]
-            for shape in builders
-        }
+        positions = {shape: query.positions(shape) for shape in builders}
 
         def cost(batch: pa.RecordBatch) -> int:
             return sum(row_cost(batch, own[0]) for own in positions.values())
@@ -128,7 +122,7 @@ class Scanner:
                 rows += sum(map(len, batches))
                 numbers = None if segments.is_single else segments.assign(batches)
                 for shape, builder in builders.items():
-                    wanted = np.any([segments.passing(where) for where in wheres[shape]], axis=0)
+                    wanted = segments.passing_any(wheres[shape])
                     columns = [batch.select(positions[shape]).columns for batch in batches]
                     builder.add(columns, numbers, wanted, fits)
         return rows

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from basketry.planning.intervals import Selector, build_selector
 from basketry.query import Opaque
@@ -15,6 +15,8 @@ from basketry.store.source import BoundQuery, Column, numbered, select_from
 _FLAG = "CASE WHEN ({}) THEN true ELSE false END"
 _BARE_COLUMN = re.compile(r'(?:\w+|"[^"]+")(?:\.(?:\w+|"[^"]+"))*')
 
+Shape = tuple[Column, ...]  # items and keys
+
 
 @dataclass(frozen=True)
 class ScanQuery:
@@ -26,15 +28,22 @@ class ScanQuery:
     wheres: list[Sql]
     selector: Selector | None  # None if there is just one WHERE, which the query applies
 
-    def key_position(self, key: Column) -> int:
-        return len(self.values) + self.keys.index(key)
+    def positions(self, shape: Shape) -> list[int]:
+        items, *keys = shape
+        return [
+            self.values.index(items),
+            *(len(self.values) + self.keys.index(key) for key in keys),
+        ]
 
     @property
     def first_selector_position(self) -> int:
         return len(self.values) + len(self.keys)
 
 
-def plan_scan(queries: Sequence[BoundQuery], database: Database, parameters: Values) -> ScanQuery:
+def plan_scan(
+    queries: Sequence[BoundQuery], database: Database, parameters: Values, tables: Sql = Sql()
+) -> ScanQuery:
+    """With `tables`, the query reads those in place of the relation's own."""
     relation = queries[0].query.relation
     clauses = {bound.query.where: bound.query.where_parts for bound in queries}
     values = _users((column, bound) for bound in queries for column in (bound.items, *bound.groups))
@@ -60,7 +69,10 @@ def plan_scan(queries: Sequence[BoundQuery], database: Database, parameters: Val
             outer_filter = " WHERE " + " OR ".join(
                 f"c{at}" for at in range(first_flag, len(expressions))
             )
-    rows = numbered(select_from(relation, expressions, inner_filter), len(expressions))
+    rows = numbered(
+        select_from(replace(relation, tables=tables or relation.tables), expressions, inner_filter),
+        len(expressions),
+    )
     sql = compose("SELECT {} FROM {}{}", ", ".join(outputs), rows, outer_filter)
     return ScanQuery(sql, list(values), list(keys), list(clauses), selector)
 

@@ -3,7 +3,7 @@
 Only combinations that occur get a number, so the 2^n possible ones are never listed.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
 import numpy as np
@@ -85,10 +85,16 @@ class Segments:
 
     def assign(self, batches: Sequence[pa.RecordBatch]) -> list[UInt32s]:
         """Each row's segment."""
+        classes = self.classify(batches)
+        self._number_new_classes()
+        return self._workers.map(self._segment_of_class.take, classes)
+
+    def classify(self, batches: Sequence[pa.RecordBatch]) -> list[UInt32s]:
+        """Each row's class."""
         groups = [self._group_codes(column, batches) for column in self.codebooks]
 
         def describe(at: int) -> Words:
-            tests = batches[at].columns[self._scan.first_selector_position :]
+            tests = batches[at].columns[self._scan.first_selector_position :][: self._tests]
             fields = (
                 to_booleans(test) if test.type == pa.bool_() else to_numpy(test) for test in tests
             )
@@ -96,13 +102,14 @@ class Segments:
                 chain(fields, (codes[at] for codes in groups)), len(batches[at])
             )
 
-        classes = self._classes.encode(self._workers.map(describe, range(len(batches))))
-        self._number_new_classes()
-        return self._workers.map(self._segment_of_class.take, classes)
+        return self._classes.encode(self._workers.map(describe, range(len(batches))))
 
     def passing(self, where: int) -> Mask:
         """Which segments pass the scan's n-th WHERE."""
         return self._segments.field(where) != 0 if self._tests else np.ones(len(self), np.bool_)
+
+    def passing_any(self, wheres: Iterable[int]) -> Mask:
+        return np.asarray(np.any([self.passing(where) for where in wheres], axis=0))
 
     def group_codes(self, column: Column) -> Int64s:
         """Each segment's code in the column's codebook; -1 for NULL."""
@@ -131,11 +138,7 @@ class Segments:
     def _group_codes(self, column: Column, batches: Sequence[pa.RecordBatch]) -> list[UInt32s]:
         """One above the codebook's, so that 0 is NULL."""
         chunks = [batch.column(self._scan.values.index(column)) for batch in batches]
-        known = self.codebooks[column].encode([chunk.drop_null() for chunk in chunks])
-        codes = [np.zeros(len(chunk), np.uint32) for chunk in chunks]
-        for chunk, theirs, own in zip(chunks, known, codes, strict=True):
-            own[to_booleans(chunk.is_valid()) if chunk.null_count else slice(None)] = theirs + 1
-        return codes
+        return self.codebooks[column].encode_from_one(chunks)
 
     def _describe_classes(self, first: int) -> tuple[dict[str, Int64s], list[Mask]]:
         axes = self._selector.axes

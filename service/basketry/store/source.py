@@ -49,9 +49,14 @@ class Column:
             return name
         return f"{name}::VARCHAR{'[]' * self.is_list}"
 
+    @property
+    def can_be_hashed(self) -> bool:
+        """Whether equal values are the same in Arrow. Otherwise only DuckDB can number them."""
+        return self.is_plain or self.type_id in _EQUAL_AS_TEXT
+
     def as_key(self, name: str) -> str:
         """How it is read when only equality matters."""
-        if self.is_plain or self.type_id in _EQUAL_AS_TEXT:
+        if self.can_be_hashed:
             return self.as_value(name)
         return f"CASE WHEN {name} IS NOT NULL THEN dense_rank() OVER (ORDER BY {name}) END"
 

@@ -40,6 +40,15 @@ class LoadPlan:
         first, last = np.searchsorted(segments, [self.segments[0], self.segments[-1] + 1])
         return np.searchsorted(self.segments, segments[first:last])
 
+    def by_run(self) -> list[tuple[int, Int64s, Int64s]]:
+        """Each run that it draws on, with the ranges of baskets."""
+        _, runs, firsts, lasts = self.pieces
+        return [(int(runs[own[0]]), firsts[own], lasts[own]) for own in self.pieces_by_run()]
+
+    def pieces_by_run(self) -> list[Int64s]:
+        order = np.argsort(self.pieces.runs, kind="stable")
+        return np.split(order, np.flatnonzero(np.diff(self.pieces.runs[order])) + 1)
+
 
 @dataclass(frozen=True)
 class Load:
@@ -60,6 +69,26 @@ class Load:
         return offsets_of(self.sizes)
 
 
+@dataclass(frozen=True)
+class Assembly:
+    """Makes a load of its parts of runs."""
+
+    item_count: int
+    renaming: UInt32s | None  # the final code for each code that was added
+
+    def load(self, plan: LoadPlan, blocks: list[Block]) -> Load:
+        if len(plan.segments) > 1 and len(blocks) > 1:
+            segments, _, firsts, lasts = plan.pieces
+            positions = np.searchsorted(plan.segments, segments).astype(np.uint32)
+            keys = [
+                np.repeat(positions[own], (lasts - firsts)[own]) for own in plan.pieces_by_run()
+            ]
+            blocks = [sort_rows(blocks, keys, len(plan.segments))[0]]
+        if self.renaming is not None:
+            blocks = [renamed(block, self.renaming) for block in blocks]
+        return Load(Baskets(tuple(blocks), self.item_count), plan.sizes)
+
+
 class _StoredRun(NamedTuple):
     position: int
     baskets: int
@@ -73,8 +102,6 @@ class Stage:
         self._runs: list[Block | _StoredRun] = []
         self._parts: list[Int64s] = [np.zeros((5, 0), np.int64)]  # `Pieces` and their lines
         self._file: IO[bytes] | None = None
-        self._item_count = 0
-        self._renaming: UInt32s | None = None
         self.longest = 0  # lines in one basket
         self.bytes_written = 0
 
@@ -88,8 +115,7 @@ class Stage:
             self._add_run(*sort_rows(rows, segments, count), to_disk)
 
     def seal(self, item_count: int, renaming: UInt32s | None, segment_count: int) -> None:
-        """`renaming` gives the final code for each code that was added."""
-        self._item_count, self._renaming = item_count, renaming
+        self.assembly = Assembly(item_count, renaming)
         table = np.concatenate(self._parts, axis=1)
         self._table, self._parts = table[:, np.argsort(table[0], kind="stable")], []
         self._first_pieces = np.searchsorted(self._table[0], np.arange(segment_count + 1))
@@ -100,12 +126,26 @@ class Stage:
         if self._file:
             self._file.flush()
 
-    def plan(self, segments: Int64s, capacity: Capacity) -> list[LoadPlan]:
-        counts = self._first_pieces[segments + 1] - self._first_pieces[segments]
-        skips = np.repeat(self._first_pieces[segments] - offsets_of(counts)[:-1], counts)
-        ids, runs, firsts, lasts, lines = self._table[:, skips + np.arange(len(skips))]
+    def contents(self) -> tuple[Int64s, list[Block]]:
+        """Before `seal`, and if nothing went to disk: its pieces with their lines, and its runs."""
+        return np.concatenate(self._parts, axis=1), [
+            run for run in self._runs if isinstance(run, Block)
+        ]
+
+    def bytes_to_mine(self, segments: Int64s) -> int:
+        return mining_bytes(
+            int(self.sizes[segments].sum()), int(self._pieces_of(segments)[4].sum())
+        )
+
+    def plan(
+        self, segments: Int64s, capacity: Capacity, run_by_run: bool = False
+    ) -> list[LoadPlan]:
+        """With `run_by_run`, each piece is a load of its own, provided that all fit."""
+        ids, runs, firsts, lasts, lines = self._pieces_of(segments)
         places, plans = offsets_of(lasts - firsts), []
-        for start, end in pairwise(cut_loads(ids, lasts - firsts, lines, capacity)):
+        is_given = run_by_run and all(map(capacity.holds, lasts - firsts, lines))
+        cuts = places.tolist() if is_given else cut_loads(ids, lasts - firsts, lines, capacity)
+        for start, end in pairwise(cuts):
             own = slice(np.searchsorted(places, start, "right") - 1, np.searchsorted(places, end))
             pieces = Pieces(ids[own], runs[own], firsts[own].copy(), lasts[own].copy())
             pieces.firsts[0] += start - places[own.start]
@@ -116,21 +156,19 @@ class Stage:
         return plans
 
     def read(self, plan: LoadPlan) -> Load:
-        _, runs, firsts, lasts = plan.pieces
-        order = np.argsort(runs, kind="stable")
-        by_run = np.split(order, np.flatnonzero(np.diff(runs[order])) + 1)
-        blocks = [self._read_run(runs[own[0]], firsts[own], lasts[own]) for own in by_run]
-        if len(plan.segments) > 1 and len(blocks) > 1:
-            positions = np.searchsorted(plan.segments, plan.pieces.segments).astype(np.uint32)
-            keys = [np.repeat(positions[own], (lasts - firsts)[own]) for own in by_run]
-            blocks = [sort_rows(blocks, keys, len(plan.segments))[0]]
-        if self._renaming is not None:
-            blocks = [_renamed(block, self._renaming) for block in blocks]
-        return Load(Baskets(tuple(blocks), self._item_count), plan.sizes)
+        return self.assembly.load(plan, self.blocks(plan))
+
+    def blocks(self, plan: LoadPlan) -> list[Block]:
+        return [self._read_run(*part) for part in plan.by_run()]
 
     def close(self) -> None:
         self._runs = []
         discard(self._file)
+
+    def _pieces_of(self, segments: Int64s) -> Int64s:
+        counts = self._first_pieces[segments + 1] - self._first_pieces[segments]
+        skips = np.repeat(self._first_pieces[segments] - offsets_of(counts)[:-1], counts)
+        return self._table[:, skips + np.arange(len(skips))]
 
     def _add_run(self, block: Block, sizes: Int64s, to_disk: bool) -> None:
         if not block.basket_count:
@@ -156,12 +194,7 @@ class Stage:
     def _read_run(self, number: int, firsts: Int64s, lasts: Int64s) -> Block:
         run = self._runs[number]
         if isinstance(run, Block):
-            is_one_range = np.array_equal(firsts[1:], lasts[:-1])
-            return (
-                run.between(firsts[0], lasts[-1])
-                if is_one_range
-                else gather_rows(run, firsts, lasts)
-            )
+            return cut_run(run, firsts, lasts)
         # The mapping ends with this call, so its pages do not pile up in the process.
         assert self._file is not None
         split = 8 * (run.baskets + 1)
@@ -173,6 +206,11 @@ class Stage:
         )
 
 
+def cut_run(run: Block, firsts: Int64s, lasts: Int64s) -> Block:
+    is_one_range = np.array_equal(firsts[1:], lasts[:-1])
+    return run.between(firsts[0], lasts[-1]) if is_one_range else gather_rows(run, firsts, lasts)
+
+
 def _pick(block: Block, firsts: Int64s, lasts: Int64s) -> list[Block]:
     gaps = firsts[1:] != lasts[:-1]
     firsts, lasts = firsts[np.append(True, gaps)], lasts[np.append(gaps, True)]
@@ -181,6 +219,6 @@ def _pick(block: Block, firsts: Int64s, lasts: Int64s) -> list[Block]:
     return [block.between(first, last) for first, last in zip(firsts, lasts, strict=True)]
 
 
-def _renamed(block: Block, renaming: UInt32s) -> Block:
+def renamed(block: Block, renaming: UInt32s) -> Block:
     first, last = block.offsets[[0, -1]]
     return Block(block.offsets - first, renaming[block.codes[first:last]])

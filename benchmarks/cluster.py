@@ -1,0 +1,83 @@
+"""Order lines in Parquet on one and two Dask workers, beside Spark MLlib's FPGrowth."""
+
+import os
+import tempfile
+from pathlib import Path
+
+import pyarrow as pa
+
+import basketry
+from basketry.synthetic import SCHEMA, Quest, generate
+from benchmarks.contenders import table_fingerprint
+from benchmarks.measure import Job, measure
+from benchmarks.report import Report, require_agreement
+from tests.real_cluster import running_cluster
+
+_BASKETS, _FILES, _SUPPORT = 10_300_000, 8, 0.001
+_SPARK_SECONDS = 3600
+
+
+def run() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        lines = fill(Path(folder))
+        print(f"{lines:,} order lines in {_FILES} files\n")
+        report = Report("Where", "Seconds", "Against one worker", "Coordinator's MB", "Itemsets")
+        found = {}
+        for count in (1, 2):
+            with running_cluster(count) as cluster:
+                found[f"{count} worker{'s' * (count > 1)}"] = measure(
+                    mine, folder, cluster.address, least_runs=5
+                )
+        found["No cluster, two threads"] = measure(mine, folder, "none")
+        found["Spark, local[2]"] = measure(spark, folder, limit=_SPARK_SECONDS, least_runs=1)
+        require_agreement("the order lines", *found.values())
+        for name, own in found.items():
+            megabytes = f"{own.peak_megabytes:,.0f}" * ("Spark" not in name)
+            ratio = found["1 worker"].seconds / own.seconds
+            report.row(name, f"{own.seconds:.2f}", f"{ratio:.2f}×", megabytes, f"{own.digest[0]:,}")
+
+
+def fill(folder: Path) -> int:
+    """Each basket's lines are spread over all files."""
+    with basketry.connect() as connection:
+        made = pa.RecordBatchReader.from_batches(SCHEMA, generate(Quest(), _BASKETS))
+        connection.register("made", made)
+        connection.sql("CREATE TABLE lines AS SELECT basket_id, unnest(items) AS item FROM made")
+        for number in range(_FILES):
+            own = f"FROM lines WHERE hash(basket_id, item) % {_FILES} = {number}"
+            connection.sql(f"COPY ({own}) TO '{folder}/{number}.parquet'")
+        return connection.sql("SELECT count(*) FROM lines").fetchall()[0][0]
+
+
+def mine(folder: str, address: str) -> Job:
+    connection = basketry.connect(cluster=address)
+    source = f"item PER basket_id FROM '{folder}/*.parquet'"
+    query = f"MINE ITEMSETS OF {source} HAVING support >= {_SUPPORT}"
+    return Job(lambda: connection.sql(query).arrow(), lambda table: table_fingerprint(table, 0))
+
+
+def spark(folder: str) -> Job:
+    from pyspark.ml.fpm import FPGrowth
+    from pyspark.sql import SparkSession, functions
+
+    os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+    settings = {
+        "spark.driver.memory": "14g",
+        "spark.driver.bindAddress": "127.0.0.1",
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+        "spark.sql.shuffle.partitions": "32",
+    }
+    session = SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
+
+    def mine_lines(lines) -> pa.Table:
+        baskets = (
+            lines.groupBy("basket_id").agg(functions.collect_set("item").alias("items")).cache()
+        )
+        found = FPGrowth(minSupport=_SUPPORT).fit(baskets).freqItemsets
+        return found.toDF("itemset", "frequency").toArrow()
+
+    mine_lines(session.read.parquet(folder).where("basket_id <= 50000"))  # so that the JVM is warm
+    return Job(
+        lambda: mine_lines(session.read.parquet(folder)), lambda table: table_fingerprint(table, 0)
+    )

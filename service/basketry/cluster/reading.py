@@ -1,0 +1,225 @@
+"""The scan on the workers. Each reads a piece; then the lines of each basket meet on one of them.
+
+A piece numbers its items and classes of rows by itself. The coordinator sees each once, and tells
+the second step their common numbers. Both steps give the same again if they are repeated.
+"""
+
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from basketry.cluster.errands import Errand, packed, unpacked
+from basketry.cluster.files import File
+from basketry.cluster.parquet import FILES
+from basketry.mining.baskets import Block
+from basketry.mining.jit import Int64s, UInt32s
+from basketry.mining.rows import offsets_of
+from basketry.planning.intervals import Mask
+from basketry.planning.loads import Capacity
+from basketry.sqltext import Sql, compose
+from basketry.store.arrays import arrow_file, from_numpy, to_numpy
+from basketry.store.basket_builder import BasketBuilder, flatten
+from basketry.store.codebook import SMALL_SPREAD, Codebook
+from basketry.store.database import BATCH_ROWS, Values
+from basketry.store.row_sets import RowSets
+from basketry.store.scan_query import ScanQuery, Shape
+from basketry.store.segments import Segments
+from basketry.store.source import Column
+from basketry.store.stage import renamed
+
+_UNBOUNDED = Capacity(2**62)  # pieces and buckets are small enough already
+
+
+@dataclass(frozen=True)
+class Reading:
+    query: ScanQuery
+    values: Values
+    settings: list[str]  # statements that make a DuckDB calculate as the coordinator's does
+    shapes: list[Shape]
+    groups: list[Column]
+    bucket_bits: int
+
+
+@dataclass(frozen=True)
+class PieceSummary:
+    rows: int
+    items: list[pa.Array]  # by shape, then by code
+    examples: pa.RecordBatch  # a row of each class
+
+
+@dataclass(frozen=True)
+class Forming:
+    shape: Shape
+    wanted: Mask  # segments
+    row_sets: RowSets
+    has_segments: bool
+
+
+@dataclass(frozen=True)
+class BucketSummary:
+    pieces: Int64s  # of its runs, as a stage lists them
+    run_count: int
+    longest: int
+    keyless: list[Int64s]
+
+
+def read_piece(
+    errand: Errand, plan: bytes, number: int, select: str, files: bytes
+) -> dict[object, bytes]:
+    """Its summary under None, and its rows under the numbers of shape and bucket."""
+    reading: Reading = unpacked(plan)
+    query, workers = reading.query, errand.workers
+    batches = _read(errand, reading, number, select, unpacked(files))
+    segments = Segments(query, reading.groups, workers)
+    classes = None if segments.is_single else segments.classify(batches)
+    parts: dict[object, bytes] = {}
+    items = []
+    for at, shape in enumerate(reading.shapes):
+        codebook, (item, *keys) = Codebook(workers), query.positions(shape)
+        columns = [_coded([batch.column(item) for batch in batches], codebook)]
+        columns += [pa.chunked_array([batch.column(key) for batch in batches]) for key in keys]
+        if len(codebook.values) < 2**16 and not shape[0].is_list:
+            columns[0] = columns[0].cast(pa.uint16(), safe=False)
+        if _has_one_number(shape):
+            columns[1] = _high_bits(columns[1], reading.bucket_bits)
+        columns += [from_numpy(np.concatenate(classes))] if classes else []
+        table = pa.table(columns, [str(place) for place in range(len(columns))]).combine_chunks()
+        items.append(codebook.values)
+        if not keys:
+            parts[f"{at} 0"] = arrow_file(table.schema, *table.to_batches())
+            continue
+        digits = np.concatenate([to_numpy(batch[f"bucket{at}"]) for batch in batches])
+        order = np.argsort(digits, kind="stable")
+        bounds = offsets_of(np.bincount(digits, minlength=1 << reading.bucket_bits))
+        for bucket, (first, last) in enumerate(pairwise(bounds)):
+            own = table.take(from_numpy(order[first:last]))
+            parts[f"{at} {bucket}"] = arrow_file(table.schema, *own.to_batches())
+    summary = PieceSummary(sum(map(len, batches)), items, _examples(batches, classes))
+    return parts | {None: packed(summary)}
+
+
+def _read(
+    errand: Errand, reading: Reading, number: int, select: str, files: Sequence[File]
+) -> list[pa.RecordBatch]:
+    digits = "".join(
+        f", {_bucket(reading, shape, number)} AS bucket{at}"
+        for at, shape in enumerate(reading.shapes)
+        if len(shape) > 1
+    )
+    with errand.database() as database:
+        for file in files:
+            file.require_unchanged(errand.worker)
+        try:
+            for statement in (
+                *reading.settings,
+                "SET threads = 1",
+                f"CREATE VIEW {FILES} AS {select}",
+            ):
+                database.rows(Sql(statement), {})
+            query = compose("SELECT *{} FROM ({})", digits, reading.query.sql)
+            with closing(database.batches(query, reading.values, BATCH_ROWS)) as stream:
+                return list(stream)
+        finally:
+            for file in files:
+                file.require_unchanged(errand.worker)
+
+
+def _bucket(reading: Reading, shape: Shape, piece: int) -> str:
+    """SQL for where a line goes. Rows without a key are only counted, so they need not all meet."""
+    keys = [f"#{position + 1}" for position in reading.query.positions(shape)[1:]]
+    spread = f"(hash({', '.join(keys)}) >> 32)::BIGINT"
+    if _has_one_number(shape):
+        spread = f"xor((hash({keys[0]} >> {reading.bucket_bits}) >> 32)::BIGINT, {keys[0]})"
+    has_key = " AND ".join(f"{key} IS NOT NULL" for key in keys)
+    return f"(if({has_key}, {spread}, {piece}) & {(1 << reading.bucket_bits) - 1})::USMALLINT"
+
+
+def _has_one_number(shape: Shape) -> bool:
+    return len(shape) == 2 and shape[1].type_id in ("integer", "bigint")
+
+
+def _high_bits(keys: pa.ChunkedArray, bits: int) -> pa.ChunkedArray:
+    """Within a bucket these tell keys apart, and lie close enough together to need no hashing."""
+    high = pc.shift_right(keys, pa.scalar(bits, keys.type))
+    try:
+        return high.cast(pa.int32())
+    except pa.ArrowInvalid:
+        return high
+
+
+def _coded(chunks: list[pa.Array], codebook: Codebook) -> pa.ChunkedArray:
+    """The items, or lists of items, with codes in place of their values."""
+    if pa.types.is_nested(chunks[0].type):
+        offsets, items = zip(*map(flatten, chunks), strict=True)
+        codes = codebook.encode(items, max(SMALL_SPREAD, sum(map(len, items)) // 32))
+        lists = zip(map(from_numpy, offsets), map(from_numpy, codes), strict=True)
+        return pa.chunked_array([pa.LargeListArray.from_arrays(*each) for each in lists])
+    if any(chunk.null_count for chunk in chunks):  # such a line still makes a basket
+        return pa.chunked_array(
+            [from_numpy(own - 1, own > 0) for own in codebook.encode_from_one(chunks)]
+        )
+    codes = codebook.encode(chunks, max(SMALL_SPREAD, sum(map(len, chunks)) // 32))
+    return pa.chunked_array(map(from_numpy, codes))
+
+
+def _examples(batches: list[pa.RecordBatch], classes: list[UInt32s] | None) -> pa.RecordBatch:
+    numbers = np.concatenate(classes) if classes else np.zeros(0, np.uint32)
+    rows = np.zeros(int(numbers.max()) + 1 if len(numbers) else 0, np.int64)
+    rows[numbers] = np.arange(len(numbers))
+    if not len(rows):
+        return batches[0].take(from_numpy(rows))
+    return pa.Table.from_batches(batches).take(from_numpy(rows)).combine_chunks().to_batches()[0]
+
+
+def form_baskets(
+    errand: Errand, plan: bytes, numberings: bytes, *parts: bytes
+) -> dict[object, bytes | Block]:
+    """From a part of each piece. Its summary under None; its runs by number."""
+    forming: Forming = unpacked(plan)
+    tables = []
+    for part, (codes, segment_of_class) in zip(parts, unpacked(numberings), strict=True):
+        for batch in pa.ipc.open_stream(part):
+            own = [_renumbered(batch.column(0), codes), *batch.columns[1:]]
+            if forming.has_segments:
+                own[-1] = from_numpy(segment_of_class).take(own[-1])
+            tables.append(pa.table(own, batch.schema.names))
+    if not any(map(len, tables)):
+        return {None: packed(BucketSummary(np.zeros((5, 0), np.int64), 0, 0, []))}
+    builder = BasketBuilder(
+        forming.shape[0].is_list, len(forming.shape) - 1, _UNBOUNDED, errand.workers
+    )
+    # In one batch, each key is hashed only once.
+    batches = pa.concat_tables(tables, promote_options="permissive").combine_chunks().to_batches()
+    segments = [to_numpy(batch.columns[-1]) for batch in batches] if forming.has_segments else None
+    columns = [batch.columns[: len(forming.shape)] for batch in batches]
+    builder.add(columns, segments, forming.wanted, fits=True)
+    builder.finish(forming.row_sets)
+    pieces, runs = builder.stage.contents()
+    common = to_numpy(builder.codebook.values)
+    if not np.array_equal(common, np.arange(len(common))):
+        runs = [renamed(run, common) for run in runs]
+    longest = max((int(np.diff(run.offsets).max()) for run in runs), default=0)
+    summary = packed(BucketSummary(pieces, len(runs), longest, builder.keyless))
+    return {None: summary, **dict(enumerate(runs))}
+
+
+def _renumbered(items: pa.Array, codes: UInt32s) -> pa.Array:
+    if pa.types.is_nested(items.type):
+        return pa.LargeListArray.from_arrays(items.offsets, _renumbered(items.values, codes))
+    if np.array_equal(codes, np.arange(len(codes))):
+        return items.cast(pa.uint32())
+    return from_numpy(codes).take(items)
+
+
+def pick(_: Errand, parts: dict[object, object], name: object) -> object:
+    return parts[name]
+
+
+def keep(_: Errand, value: bytes) -> bytes:
+    """Unlike scattered data, the result of a task comes back after a worker is lost."""
+    return value

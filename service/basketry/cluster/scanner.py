@@ -1,0 +1,158 @@
+"""The coordinator's part in a scan on the workers. It never holds a basket."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from distributed import Future
+
+from basketry.cluster.errands import packed
+from basketry.cluster.files import Files
+from basketry.cluster.job import Job
+from basketry.cluster.reading import (
+    BucketSummary,
+    Forming,
+    PieceSummary,
+    Reading,
+    form_baskets,
+    keep,
+    pick,
+    read_piece,
+)
+from basketry.mining.jit import UInt32s
+from basketry.mining.workers import Workers
+from basketry.planning.intervals import Mask
+from basketry.planning.loads import Capacity
+from basketry.store.basket_builder import BasketBuilder
+from basketry.store.row_sets import RowSets
+from basketry.store.scan import Scanner
+from basketry.store.scan_query import ScanQuery, Shape
+from basketry.store.segments import Segments
+from basketry.store.source import BoundQuery
+from basketry.store.stage import Stage
+
+_MOST_BUCKET_BITS = 16
+
+
+class RemoteStage(Stage):
+    """Its runs are the results of tasks."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.futures: list[Future] = []
+        self.run_sizes: list[int] = []
+        self.cuts: dict[object, Future] = {}  # parts of runs that loads have needed
+
+    def adopt(self, summary: BucketSummary, runs: list[Future]) -> None:
+        _, own, firsts, lasts, _ = summary.pieces
+        self.run_sizes += np.bincount(own, lasts - firsts, len(runs)).astype(int).tolist()
+        summary.pieces[1] += len(self.futures)
+        self._parts.append(summary.pieces)
+        self.futures += runs
+        self.longest = max(self.longest, summary.longest)
+
+    def close(self) -> None:
+        self.futures, self.cuts = [], {}
+
+
+class _RemoteBuilder(BasketBuilder):
+    """Keeps the common codebook, and has the workers form the baskets."""
+
+    stage: RemoteStage
+
+    def __init__(self, shape: Shape, capacity: Capacity, workers: Workers, job: Job) -> None:
+        super().__init__(shape[0].is_list, len(shape) - 1, capacity, workers)
+        self.stage, self._shape, self._job = RemoteStage(), shape, job
+        self.parts: list[list[Future]] = []  # by piece, then by bucket
+        self.numberings: list[tuple[UInt32s, UInt32s]] = []  # each piece's codes and segments
+        self.wanted: Mask = np.ones(1, np.bool_)
+        self.has_segments = False
+
+    def finish(self, row_sets: RowSets) -> None:
+        job = self._job
+        plan = job.submit(
+            "plan", keep, packed(Forming(self._shape, self.wanted, row_sets, self.has_segments))
+        )
+        if self._keys:
+            numberings = job.submit("plan", keep, packed(self.numberings))
+            inputs = [(numberings, *parts) for parts in zip(*self.parts, strict=True)]
+        else:
+            inputs = [
+                (packed([own]), *parts)
+                for own, parts in zip(self.numberings, self.parts, strict=True)
+            ]
+        formed = [job.submit("form", form_baskets, plan, *each) for each in inputs]
+        summaries = [job.submit("summary", pick, each, None) for each in formed]
+        self.parts.clear()  # so that the workers drop them as they are used
+        inputs.clear()
+        for number, future in enumerate(summaries):
+            job.announce("Forming baskets", number / len(summaries))
+            summary: BucketSummary = job.result(future)
+            runs = [
+                job.submit("run", pick, formed[number], run) for run in range(summary.run_count)
+            ]
+            self.stage.adopt(summary, runs)
+            self.keyless += summary.keyless
+
+
+@dataclass(frozen=True)
+class RemoteScanner(Scanner):
+    job: Job
+    query: ScanQuery  # over the view that stands for the files
+    files: Files
+    settings: list[str]
+    piece_lines: int
+    bucket_lines: int  # at most
+
+    def _plan(self, queries: Sequence[BoundQuery]) -> ScanQuery:
+        return self.query
+
+    def _builder(self, shape: Shape) -> BasketBuilder:
+        return _RemoteBuilder(shape, self.capacity, self.workers, self.job)
+
+    def _read(
+        self,
+        query: ScanQuery,
+        segments: Segments,
+        builders: dict[Shape, BasketBuilder],
+        wheres: dict[Shape, set[int]],
+    ) -> int:
+        job, rows = self.job, 0
+        remote = {
+            shape: each for shape, each in builders.items() if isinstance(each, _RemoteBuilder)
+        }
+        bits = min(
+            _MOST_BUCKET_BITS, (max(self.files.values - 1, 0) // self.bucket_lines).bit_length()
+        )
+        reading = Reading(
+            query, self.parameters, self.settings, list(remote), list(segments.codebooks), bits
+        )
+        plan, summaries = job.submit("plan", keep, packed(reading)), []
+        for number, piece in enumerate(self.files.pieces(self.piece_lines)):
+            read = job.submit(
+                "read", read_piece, plan, number, self.files.select(piece), packed(piece.files)
+            )
+            summaries.append(job.submit("summary", pick, read, None))
+            for at, (shape, builder) in enumerate(remote.items()):
+                own = range(1 << bits if len(shape) > 1 else 1)
+                builder.parts.append(
+                    [job.submit("part", pick, read, f"{at} {bucket}") for bucket in own]
+                )
+        del read
+        for number, future in enumerate(summaries):
+            job.announce("Reading baskets", number / len(summaries))
+            summary: PieceSummary = job.result(future)
+            rows += summary.rows
+            (own_segments,) = (
+                [np.zeros(0, np.uint32)]
+                if segments.is_single
+                else segments.assign([summary.examples])
+            )
+            for builder, items in zip(remote.values(), summary.items, strict=True):
+                builder.numberings.append((builder.codebook.encode([items])[0], own_segments))
+        for shape, builder in remote.items():
+            builder.wanted, builder.has_segments = (
+                segments.passing_any(wheres[shape]),
+                not segments.is_single,
+            )
+        return rows
