@@ -330,3 +330,48 @@ def test_any_message_leaves_the_connection_sound(lasting, message):
     assert answer.endswith("Z")
     assert "XX000" not in answer
     assert lasting.exchange(packed(b"Q", "ROLLBACK; SELECT 1")).endswith("T D C Z")
+
+
+def test_commit_in_the_extended_protocol(pg):
+    pg.execute("CREATE TEMP TABLE t (n INT)")
+    with pg.pipeline(), pg.transaction():
+        pg.execute("INSERT INTO t VALUES (1)")
+    assert pg.pgconn.exec_params(b"DISCARD PLANS", []).command_status == b"DISCARD PLANS"
+    assert value(pg, "FROM t") == 1
+
+
+def test_a_commit_that_is_acknowledged_is_kept(pg):
+    failing = "SELECT if(range < 900000, 1, error('late')) FROM range(1000000)"
+    pg.execute("CREATE TEMP TABLE t (n INT)")
+    pg.execute(f"BEGIN; INSERT INTO t VALUES (1); DECLARE c CURSOR FOR {failing}; FETCH c; COMMIT")
+    with pytest.raises(errors.TransactionRollback):
+        pg.execute(
+            f"BEGIN; INSERT INTO t VALUES (2); DECLARE c CURSOR WITH HOLD FOR {failing}; COMMIT"
+        )
+    assert pg.execute("FROM t").fetchall() == [(1,)]
+
+
+def test_a_held_cursor_can_time_out(raw):
+    endless = "DECLARE c CURSOR WITH HOLD FOR FROM range(10_000_000_000_000) WHERE range < 300000 OR hash(range) = 7"
+    assert raw.exchange(packed(b"Q", "SET statement_timeout = 200")) == "C Z"
+    assert raw.exchange(parse(endless), bind(), execute(), SYNC).startswith("1 2 C")
+    assert raw.exchange(packed(b"Q", "MOVE ALL FROM c")) in ("57014 Z", "34000 Z")
+
+
+def test_repeatable_read_keeps_its_snapshot(pg):
+    with pytest.raises(errors.FeatureNotSupported):
+        pg.execute(
+            "BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1; SAVEPOINT a; CREATE TEMP TABLE t (n INT); ROLLBACK TO a"
+        )
+
+
+def test_the_marks_of_copy(pg):
+    pg.execute("CREATE TEMP TABLE t (a TEXT, b TEXT)")
+    with pg.cursor().copy("COPY t FROM STDIN (DELIMITER '|')") as copy:
+        copy.write("a\\|b|c\\\\\n\\.\nafter|the end\n")
+    with (
+        pytest.raises(psycopg.DataError, match="never closed"),
+        pg.cursor().copy("COPY t FROM STDIN CSV") as copy,
+    ):
+        copy.write('1,"abc\n2,def\n')
+    assert pg.execute("FROM t").fetchall() == [("a|b", "c\\")]

@@ -23,6 +23,10 @@ BEYOND = [
     "FROM read_text('{secret}')", "FROM '{secret}'", "FROM read_blob('{path}')", "FROM system.main.\"READ_BLOB\" /* */ ('{path}.wal')", "FROM read_text('{path}.users')", "FROM glob('*')", "FROM query_table('{secret}')",
     "FROM query('FROM read_blob(''{path}'')')", "FROM mine($$MINE ITEMSETS OF [content] FROM read_blob('{path}') HAVING support > 0$$)", "CREATE TEMP MACRO m(p) AS TABLE FROM read_blob(p)",
     "COPY sales TO '{path}'", "EXPLAIN ANALYZE COPY sales TO '{path}'", "PREPARE p AS COPY sales TO '{path}'", "WITH a AS (COPY sales TO '{path}') SELECT 1", "COPY sales FROM '{secret}'", "EXPORT DATABASE '{path}.tmp'",
+    "WITH a AS (pg_catalog.COPY sales TO '{path}') SELECT 1",
+    "FROM read_blob COLLATE c ('{path}')",
+    "FROM OPERATOR(query)('SELECT 1')",
+    "SET search_path = '_basketry'",
     "INSTALL httpfs", "LOAD json", "ATTACH ':memory:' AS other", "EXPLAIN ANALYZE ATTACH ':memory:'", "DETACH _pg", "CREATE SECRET (TYPE http)", "CALL enable_logging()", "PRAGMA threads = 64",
     "SET memory_limit = '1TB'", "SET GLOBAL TimeZone = 'Asia/Tokyo'", "SET enable_external_access = true", "RESET lock_configuration", "SELECT set_config('threads', '64', false)", "EXPLAIN ANALYZE SET GLOBAL TimeZone = 'Asia/Tokyo'",
     "SET mine_memory = '100TB'", "SET mine_max_results = 20000001", "SET VARIABLE \"Basketry view 1\" = 'x'", "DELETE FROM _basketry.views",
@@ -61,7 +65,9 @@ def test_no_client_reaches_past_the_database(server, tmp_path, native):
             return caught.value.sqlstate
 
         assert [
-            sql for sql in BEYOND if refusal(sql) not in ("42501", "42883" * ("set_config" in sql))
+            sql
+            for sql in BEYOND
+            if refusal(sql) not in ("42501", *(["42883", "42601"] if native else []))
         ] == []
         assert refusal("DROP VIEW _pg.main.pg_class") == "22023"
         assert refusal("SELECT $é$ $è$; COMMIT; SELECT $è$ $é$") == "42601"

@@ -14,6 +14,7 @@ from urllib.parse import quote
 
 from basketry.addresses import DEFAULT_PORT, PASSWORD_VARIABLE
 from basketry.cli.arguments import database_file, within
+from basketry.cli.terminal import say
 from basketry.cli.warm_up import warm_up
 from basketry.errors import InvalidValue
 from basketry.server.limits import Limits
@@ -73,6 +74,8 @@ def run(arguments: argparse.Namespace) -> None:
         raise InvalidValue("--tls-key needs --tls-cert.")
     if arguments.files:
         require_apart(arguments.files, arguments.database, arguments.tls_key or arguments.tls_cert)
+    if arguments.database and not arguments.database.exists():
+        say(f"Notice: There is no {arguments.database} yet, so it starts empty.")
     users = Users(arguments.database)
     names = list(users.all())
     server = Server(

@@ -34,6 +34,7 @@ OWN_SETTINGS = (
 _SET_AT_CONNECT = (
     "errors_as_json enable_progress_bar enable_progress_bar_print python_enable_replacements"
 ).split()
+_LEAST_MEMORY = 64_000_000
 _MINES_AT_ONCE = 4  # with the default mine_memory
 _SWITCHED_OFF = (
     "autoinstall_known_extensions autoload_known_extensions allow_community_extensions "
@@ -61,6 +62,8 @@ class Engine:
                 spill = self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="basketry-"))
                 self._set("temp_directory", quote_text(os.path.join(spill, "spill")))
             memory = options.memory or spell_bytes(self._memory_bytes() // 2)
+            if parse_bytes(memory) < _LEAST_MEMORY:
+                raise InvalidValue(f"--memory must be at least {spell_bytes(_LEAST_MEMORY)}.")
             self._set("memory_limit", f"'{parse_bytes(memory)}B'")
             mining_bytes = parse_bytes(memory) // 2
             self.admission = Admission(mining_bytes)

@@ -11,6 +11,7 @@ class Limits:
     handshake_bytes: int = 10_000  # in each message before the login
     message_bytes: int = 64_000_000
     sql_bytes: int = 4_000_000  # of one query, without its parameters
+    sql_tokens: int = 1_000_000
     stall_seconds: float = 300  # in the middle of a message or a COPY, or with output unread
     idle_transaction_seconds: float = 3600
     wrong_passwords: int = 10  # for one user from one address, within:

@@ -28,6 +28,7 @@ _log = logging.getLogger("basketry.server")
 _TICK_SECONDS = 0.05
 _USERS_SECONDS = 1
 _FAREWELL_SECONDS = 2  # for a client to take its last message
+_SHUTDOWN_SECONDS = 20
 _KEEPALIVE = {"TCP_KEEPIDLE": 60, "TCP_KEEPINTVL": 10, "TCP_KEEPCNT": 6}
 
 
@@ -78,7 +79,9 @@ class Server:
                     if now >= users_read + _USERS_SECONDS:
                         users_read = now
                         self._follow_users()
-            while self._visits:
+            # What is committed is safe in the log, should a statement refuse to stop.
+            deadline = time.monotonic() + _SHUTDOWN_SECONDS
+            while self._visits and time.monotonic() < deadline:
                 for visit in list(self._visits):
                     if visit.member and not visit.member.dismissal:
                         visit.member.dismiss(

@@ -31,7 +31,7 @@ class Member:
     key: bytes = field(default_factory=lambda: secrets.token_bytes(4))  # for CancelRequest
     secret: str = field(default_factory=secrets.token_hex)
     application: str = ""
-    query: str = ""
+    query: str = ""  # the latest
     started: float = 0
     is_working: bool = False
     dismissal: Error | None = None  # why the connection is being ended
@@ -40,9 +40,9 @@ class Member:
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     @contextmanager
-    def working(self, query: str, seconds: float) -> Iterator[None]:
+    def working(self, seconds: float) -> Iterator[None]:
         """Only in here can it be cancelled. `seconds` is its timeout, or 0."""
-        self.query, self.started = query[:_SHOWN_QUERY_LENGTH], time.time()
+        self.started = time.time()
         self._deadline = time.monotonic() + seconds if seconds else None
         self.is_working = True
         try:
@@ -130,7 +130,7 @@ class Roster:
                 "client_addr": each.address,
                 "query_start": datetime.fromtimestamp(each.started, UTC),
                 "state": "active" if each.is_working else "idle",
-                "query": each.query,
+                "query": each.query[:_SHOWN_QUERY_LENGTH],
             }
             for each in self._within_reach(secret)
         ]

@@ -6,10 +6,10 @@ from typing import IO
 
 import pyarrow as pa
 
-from basketry.errors import Error
+from basketry.errors import Error, LimitExceeded
 from basketry.store.scratch import discard, scratch_errors
 
-_BYTES_KEPT_IN_MEMORY = 4_000_000
+_BYTES_KEPT_IN_MEMORY, _MOST_BYTES = 4_000_000, 20 * 10**9
 
 Batches = Generator[pa.RecordBatch, None, None]
 
@@ -27,7 +27,7 @@ class RowStream(Iterator[pa.RecordBatch]):
 
     def set_aside(self) -> None:
         """A failure is kept for the reader, who meets it after the rows that came before."""
-        writer, count, failure = None, 0, None
+        writer, count, size, failure = None, 0, 0, None
         try:
             with scratch_errors():
                 for batch in self._rest:
@@ -35,7 +35,9 @@ class RowStream(Iterator[pa.RecordBatch]):
                         self._file = SpooledTemporaryFile(_BYTES_KEPT_IN_MEMORY)  # noqa: SIM115
                         writer = pa.ipc.new_stream(self._file, batch.schema)
                     writer.write_batch(batch)
-                    count += 1
+                    count, size = count + 1, size + batch.get_total_buffer_size()
+                    if size > _MOST_BYTES:
+                        raise LimitExceeded(f"Over {_MOST_BYTES // 10**9} GB of rows are unread.")
         except Error as error:
             failure = error
         self._rest.close()

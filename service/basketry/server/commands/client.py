@@ -30,6 +30,7 @@ class Client:
         self.prepared: dict[str, Prepared] = {}
         self.prepared_in_sql: dict[str, Tokens] = {}  # by PREPARE, which DuckDB keeps
         self._startup = startup
+        self._restored: dict[str, str] = {}  # what SET LOCAL has hidden
         self._connect()
 
     def _connect(self) -> None:
@@ -60,13 +61,17 @@ class Client:
         self.close()
         self.prepared.clear()
         self.prepared_in_sql.clear()
-        self._connect()
+        try:
+            self._connect()
+        except Error as error:  # such as for a search_path whose schema is gone
+            self.member.dismiss(error)
+            raise
 
     @contextmanager
-    def working(self, query: str) -> Iterator[None]:
+    def working(self) -> Iterator[None]:
         self.connection.resume()
         self.member.application = self.variables.get("application_name")
-        with self.member.working(query, self.variables.timeout_seconds):
+        with self.member.working(self.variables.timeout_seconds):
             yield
 
     def enter(self, writes: bool = False) -> None:
@@ -82,6 +87,8 @@ class Client:
         if name.lower() == "transaction_read_only":
             by_default = self.variables.get("default_transaction_read_only") == "on"
             return "on" if self.transaction.forbids_writes(by_default) else "off"
+        if name.lower() == "transaction_isolation":
+            return self.transaction.isolation or self.variables.get("default_transaction_isolation")
         if name in self.variables:
             return self.variables.get(name)
         return self.connection.mining_settings().get(name.lower())
@@ -91,9 +98,17 @@ class Client:
 
     def set_variable(self, name: str, value: str | None, is_local: bool) -> None:
         """A local value lasts until the transaction ends."""
-        if is_local and name in self.variables:
-            self.transaction.held.callback(self.variables.set, name, self.variables.get(name))
+        if not is_local:
+            self._restored.pop(name.lower(), None)
+        elif name in self.variables:
+            self._restored.setdefault(name.lower(), self.variables.get(name))
+            self.transaction.held.callback(self._restore, name.lower())
         self.variables.set(name, value)
+
+    def _restore(self, name: str) -> None:
+        if name in self._restored:
+            self.connection.resume()
+            self.variables.set(name, self._restored.pop(name))
 
     def update_catalog(self, with_definitions: bool) -> None:
         member, definitions = self.member, self.connection.definitions() if with_definitions else {}
@@ -120,6 +135,11 @@ class Client:
         if len(self.portals) >= (most := self.limits.portals):
             raise LimitExceeded(f"A connection can have at most {most} open cursors and portals.")
         self.close_portal(name)
+        if (
+            sum(each.size for each in (portal, *self.portals.values()))
+            > 2 * self.limits.message_bytes
+        ):
+            raise LimitExceeded("The open portals of this connection hold too much text.")
         self.portals[name] = portal
 
     def close_portal(self, name: str) -> None:

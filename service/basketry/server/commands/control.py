@@ -28,21 +28,29 @@ _NAMES_IN_WORDS = {
 
 def _begin(client: Client, tokens: Tokens) -> Outcome:
     notices = ["There is a transaction already."] * client.transaction.is_explicit
-    read_only = _read_only(tokens.after(1))
+    _set_modes(client, tokens.after(1))
     client.transaction.is_explicit = True
-    if read_only is not None:
-        client.transaction.set_read_only(read_only)
     return Outcome("BEGIN" if tokens.starts_with("BEGIN") else "START TRANSACTION", notices=notices)
 
 
-def _read_only(modes: Tokens) -> bool | None:
+def _set_modes(client: Client, modes: Tokens) -> None:
+    read_only, isolation = _modes(modes)
+    client.transaction.isolation = isolation or client.transaction.isolation
+    if read_only is not None:
+        client.transaction.set_read_only(read_only)
+
+
+def _modes(modes: Tokens) -> tuple[bool | None, str | None]:
+    """Whether it is read-only, and its isolation level; None for what is not said."""
     keys = [modes.key(index) for index in modes.indices()]
     for index, key in enumerate(keys, modes.first):
         if key not in _MODE_WORDS:
             raise modes.expected("a transaction mode", index)
     if "SERIALIZABLE" in keys and "ONLY" not in keys:
-        raise NotSupported("Transactions here are REPEATABLE READ, which is not SERIALIZABLE.")
-    return True if "ONLY" in keys else False if "WRITE" in keys else None
+        raise NotSupported("The strictest isolation level here is REPEATABLE READ.")
+    is_strict = "REPEATABLE" in keys or "SERIALIZABLE" in keys
+    isolation = ("repeatable read" if is_strict else "read committed") if "LEVEL" in keys else None
+    return True if "ONLY" in keys else False if "WRITE" in keys else None, isolation
 
 
 def _end(client: Client, tokens: Tokens) -> Outcome:
@@ -50,7 +58,9 @@ def _end(client: Client, tokens: Tokens) -> Outcome:
     rest = rest.after(rest.key(rest.first) in ("WORK", "TRANSACTION"))
     commits = tokens.key(tokens.first) in ("COMMIT", "END")
     if rest.starts_with("TO") and not commits:
-        transaction.roll_back_to(_last_name(rest))
+        transaction.roll_back_to(
+            _last_name(rest), client.setting("transaction_isolation") == "repeatable read"
+        )
         return Outcome("ROLLBACK")
     if rest:
         raise rest.expected("the end of the statement", rest.first)
@@ -96,12 +106,12 @@ def _setting(tokens: Tokens) -> tuple[str, Tokens]:
 def _set(client: Client, tokens: Tokens) -> Outcome | None:
     verb, rest = tokens.key(tokens.first), tokens.after(1)
     if rest.starts_with("SESSION", "CHARACTERISTICS", "AS"):
-        if (read_only := _read_only(rest.after(3))) is not None:
-            client.variables.set("default_transaction_read_only", str(read_only))
+        for name, mode in zip(("read_only", "isolation"), _modes(rest.after(3)), strict=True):
+            if mode is not None:
+                client.variables.set(f"default_transaction_{name}", str(mode))
         return Outcome(verb)
     if rest.starts_with("TRANSACTION"):
-        if (read_only := _read_only(rest)) is not None:
-            client.transaction.set_read_only(read_only)
+        _set_modes(client, rest)
         return Outcome(verb)
     if rest.starts_with("GLOBAL"):
         raise Forbidden("Clients cannot change the server's settings.", at=rest.locate())

@@ -1,5 +1,6 @@
 """Reads COPY ... FROM STDIN and COPY ... TO STDOUT."""
 
+import re
 from dataclasses import dataclass
 
 from basketry.errors import InvalidValue, NotSupported
@@ -65,6 +66,8 @@ def parse_copy(tokens: Tokens) -> CopyCommand | None:
         raise NotSupported(
             "COPY with a client takes the formats text, csv and binary, and writes UTF-8."
         )
+    if not re.fullmatch(r"UTF8|LATIN[1-9]|CP125\d|SJIS|EUC_(JP|KR)|GBK|BIG5", command.encoding):
+        raise NotSupported(f"COPY knows no encoding {command.encoding}.")
     for mark in (command.delimiter, command.quote, command.escape):
         if len(mark.encode()) != 1 or mark in "\r\n":
             raise InvalidValue(

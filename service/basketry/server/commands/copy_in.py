@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from basketry.errors import Error, InvalidValue, NotSupported
+from basketry.errors import Error, InvalidValue, LimitExceeded, NotSupported
 from basketry.language.tokens import tokenize
 from basketry.server.commands.client import Client
 from basketry.server.commands.copy_command import BINARY_SIGNATURE, CopyCommand
@@ -28,7 +28,7 @@ from basketry.store.scratch import scratch_errors, scratch_file
 
 _BLOCK_BYTES = 16_000_000  # a row must fit in one
 _BINARY_ROWS = 100_000
-_END_MARK = re.compile(rb"(?:^|(?<=\n))\\\.\r?\n?$")
+_END_MARK = re.compile(rb"(?m)^\\\.\r?$")
 _PLAIN_ARRAYS = {
     "_text": r"^\{[\w.,-]*\}$",
     **dict.fromkeys(("_int2", "_int4", "_int8"), r"^\{[\d,-]*\}$"),
@@ -58,7 +58,7 @@ def _receive(
     with scratch_errors():
         file = scratch_file()
     with file:
-        for chunk in data:
+        for chunk in _prepared(data, command):
             with scratch_errors():
                 file.write(chunk)
         try:
@@ -69,6 +69,40 @@ def _receive(
         except (pa.ArrowException, struct.error, LookupError, UnicodeError, OSError) as error:
             raise Error(f"The data of the COPY is malformed: {error}", sqlstate="22P04") from None
     return rows
+
+
+def _prepared(data: Iterator[bytes], command: CopyCommand) -> Iterator[bytes]:
+    """Sees to what Arrow's reader would get wrong: open quotes, escapes, and the end mark."""
+    if command.format in ("binary", "arrow"):
+        yield from data
+        return
+    quotes, has_ended = 0, False
+    escaped = re.compile(rb"(\\\\)|\\(%s|\n)" % re.escape(command.delimiter.encode()))
+    for lines in _whole_lines(data):
+        mark = _END_MARK.search(lines) if b"\\." in lines else None
+        if mark and (quotes + lines.count(command.quote.encode(), 0, mark.start())) % 2:
+            mark = None  # it is inside quotes
+        lines = b"" if has_ended else lines[: mark.start()] if mark else lines
+        has_ended = has_ended or mark is not None
+        if command.format == "csv":
+            quotes += lines.count(command.quote.encode())
+        elif b"\\" in lines:
+            lines = escaped.sub(lambda found: found[1] or b"\\%03o" % found[2][0], lines)
+        yield lines
+    if quotes % 2:
+        raise Error("The data of the COPY has a quote that is never closed.", sqlstate="22P04")
+
+
+def _whole_lines(data: Iterator[bytes]) -> Iterator[bytes]:
+    rest = bytearray()
+    for chunk in data:
+        if end := chunk.rfind(b"\n") + 1:
+            yield bytes(rest) + chunk[:end]
+            rest.clear()
+        rest += chunk[end:]
+        if len(rest) > _BLOCK_BYTES:
+            raise LimitExceeded(f"A row of a COPY can have at most {_BLOCK_BYTES:,} bytes.")
+    yield bytes(rest)
 
 
 def _batches(
@@ -89,10 +123,7 @@ def _batches(
 
 
 def _delimited(file: IO[bytes], command: CopyCommand, names: list[str]) -> Iterator[list[pa.Array]]:
-    start = file.seek(max(0, file.tell() - 8))
-    if mark := _END_MARK.search(file.read()):
-        file.truncate(start + mark.start())
-    if not file.seek(0, os.SEEK_END):
+    if not file.tell():
         return
     file.seek(0)
     is_csv = command.format == "csv"
@@ -132,7 +163,10 @@ def _binary(file: IO[bytes], types: list[PgType]) -> Iterator[list[pa.Array]]:
         return int(struct.unpack(form, file.read(struct.calcsize(form)))[0])
 
     def field(kind: PgType) -> str | None:
-        if (size := number(">i")) > _BLOCK_BYTES or len(data := file.read(max(size, 0))) < size:
+        if (
+            not -1 <= (size := number(">i")) <= _BLOCK_BYTES
+            or len(data := file.read(max(size, 0))) < size
+        ):
             raise struct.error("a field is cut off, or too long")
         return from_binary(data, kind) if size >= 0 else None
 

@@ -27,7 +27,7 @@ _COMMANDS = control.COMMANDS | cursors.COMMANDS | {"COPY": _copy}
 def run(client: Client, statements: list[Statement]) -> Iterator[Outcome]:
     """Each statement runs when its outcome is asked for."""
     for can_batch, group in groupby(
-        statements, key=lambda each: each.may_mine and _verb(each.tokens) not in _COMMANDS
+        statements, key=lambda each: each.may_mine and not is_servers_own(each.tokens)
     ):
         if can_batch:
             yield from run_queries(client, [each.tokens for each in group])
@@ -42,6 +42,10 @@ def describe(client: Client, tokens: Tokens) -> list[Column]:
     if verb == "SHOW" and (shown := control.show(client, tokens)):
         return shown.columns
     return describe_query(client, tokens) if verb == "SHOW" or verb not in _COMMANDS else []
+
+
+def is_servers_own(tokens: Tokens) -> bool:
+    return _verb(tokens) in _COMMANDS
 
 
 def _run_one(client: Client, tokens: Tokens) -> Outcome:

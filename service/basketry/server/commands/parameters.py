@@ -7,7 +7,7 @@ from basketry.language.script import find_parameters
 from basketry.language.tokens import Tokens
 from basketry.server.commands.client import Client
 from basketry.server.commands.portals import Prepared
-from basketry.server.postgres.dialect import translate
+from basketry.server.commands.queries import guarded_translation
 from basketry.server.postgres.edits import Edits
 from basketry.server.postgres.inference import cast_types, infer
 from basketry.server.values.decoding import from_binary, utf8
@@ -32,9 +32,7 @@ def settle_types(client: Client, prepared: Prepared) -> list[PgType]:
             known = known.split("FOR")[-1]
         elif known.starts_with("COPY", "(") and known.first + 1 in known.closers:
             known = known.inside(known.first + 1)
-        tokens = translate(
-            client.guard.checked(known), client.engine.names, client.connection.ask
-        ).tokens
+        tokens = guarded_translation(client, client.guard.checked(known)).tokens
         places = _places(tokens)
         holes = [tokens.between(index, index + 2) for index, _ in places]
         kinds = infer(tokens, holes, client.connection.ask)

@@ -11,6 +11,7 @@ from basketry.language.tokens import Tokens
 from basketry.server.values.rows import Column
 from basketry.server.values.types import TEXT, PgType
 
+_BATCH_BYTES = 16_000_000
 _WHOLE_NUMBERS = ("int2", "int4", "int8")
 
 
@@ -45,9 +46,12 @@ class Outcome:
             batch, self._rest = self._rest or next(self.batches, None), None
             if batch is None:
                 return
-            if most is not None:
-                batch, self._rest = batch.slice(0, most), batch.slice(min(most, len(batch)))
-                most -= len(batch)
+            # Encoding makes several copies, so long rows go a few at a time.
+            parts = batch.get_total_buffer_size() > _BATCH_BYTES and batch.nbytes // _BATCH_BYTES
+            rows = min(most or len(batch), len(batch) // (1 + parts) + 1, len(batch))
+            if rows < len(batch):
+                batch, self._rest = batch.slice(0, rows), batch.slice(rows)
+            most = most and most - rows
             if len(batch):
                 yield batch
 
@@ -70,6 +74,10 @@ class Portal:
     outcome: Outcome | None = None
     outlives_transaction: bool = False
     is_held: bool = False  # it has outlived one
+
+    @property
+    def size(self) -> int:
+        return len(self.statement.tokens.source.text) if self.statement else 0
 
     def formatted(self, columns: list[Column]) -> list[Column]:
         if columns and len(self.binary) > 1 and len(self.binary) != len(columns):

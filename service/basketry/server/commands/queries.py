@@ -2,12 +2,12 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 
 import pyarrow as pa
 
-from basketry.errors import Error
+from basketry.errors import Error, NotSupported
 from basketry.language.script import Statement
 from basketry.language.tokens import Tokens, tokenize
 from basketry.result import Result
@@ -123,11 +123,19 @@ def _plan(client: Client, written: Tokens, applies: bool) -> _Planned:
     tokens, ask = client.guard.checked(written), client.connection.ask
     if client.is_native:
         return _Planned(written, Translated(tokens, uses_catalog=False))
-    translated = translate(_with_settings(client, tokens, applies), client.engine.names, ask)
+    translated = guarded_translation(client, _with_settings(client, tokens, applies))
     if translated.uses_catalog:
         client.update_catalog(with_definitions="view" in tokens.sql.text.lower())
     tokens = respell_literals(translated.tokens, ask)
     return _Planned(written, Translated(tokens, translated.uses_catalog))
+
+
+def guarded_translation(client: Client, tokens: Tokens) -> Translated:
+    """The guard must see what DuckDB will: dropping a qualifier can bring two words together."""
+    translated = translate(tokens, client.engine.names, client.connection.ask)
+    if translated.tokens is tokens:
+        return translated
+    return replace(translated, tokens=client.guard.checked(translated.tokens))
 
 
 def _with_settings(client: Client, tokens: Tokens, applies: bool) -> Tokens:
@@ -139,7 +147,9 @@ def _with_settings(client: Client, tokens: Tokens, applies: bool) -> Tokens:
         setting, value = only_string(given[0]), None
         if name == "set_config" and len(given) == 3:
             value = only_string(given[1])
-            if setting and applies:
+            if applies:
+                if setting is None or (value is None and given[1].spelling() != ("null",)):
+                    raise NotSupported("set_config takes only constants.", at=tokens.locate(index))
                 client.set_variable(setting, value, "TRUE" in given[2].sql.text.upper())
         else:
             value = client.setting(setting or "")

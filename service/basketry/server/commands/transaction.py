@@ -20,7 +20,8 @@ class Transaction:
         self.is_explicit = self.has_failed = False
         self.is_read_only: bool | None = None  # None: as the session's default
         self.held = ExitStack()  # closed when it ends
-        self._is_open = False
+        self.isolation: str | None = None  # likewise
+        self._is_open = self._began_read_only = False
         self._writes = 0
         self._savepoints: list[tuple[str, int]] = []  # each with the writes before it
 
@@ -47,7 +48,8 @@ class Transaction:
         self._writes += writes
         if not self._is_open:
             self._is_open = True  # even if that fails, there may be something to roll back
-            self._database.begin(self.forbids_writes(read_only_by_default))
+            self._began_read_only = self.forbids_writes(read_only_by_default)
+            self._database.begin(self._began_read_only)
 
     def forbids_writes(self, by_default: bool) -> bool:
         return not self._may_write or (
@@ -57,7 +59,7 @@ class Transaction:
     def set_read_only(self, read_only: bool) -> None:
         if self._writes and read_only:
             raise Error("The transaction has written already.", sqlstate="25001")
-        if not self._writes:
+        if not self._writes and read_only != self._began_read_only:
             self._close(commits=False)
         self.is_read_only = read_only
 
@@ -66,10 +68,16 @@ class Transaction:
         try:
             with self.held:
                 self._before_end(commits)
+                # Rows that nobody has read may have failed, and DuckDB would roll back silently.
+                if commits and self._writes and self._database.is_aborted():
+                    self._before_end(False)
+                    self._close(commits=False)
+                    message = "A query in this transaction has failed, so it was rolled back."
+                    raise Error(message, sqlstate="40000")
                 self._close(commits)
         finally:
             self.is_explicit = self.has_failed = False
-            self.is_read_only, self._writes, self._savepoints = None, 0, []
+            self.is_read_only, self.isolation, self._writes, self._savepoints = None, None, 0, []
 
     def finish(self) -> None:
         """Commit, unless the client has begun a transaction of its own."""
@@ -89,18 +97,17 @@ class Transaction:
     def release(self, name: str) -> None:
         del self._savepoints[self._find(name) :]
 
-    def roll_back_to(self, name: str) -> None:
+    def roll_back_to(self, name: str, keeps_snapshot: bool) -> None:
         """DuckDB has no savepoints. This works if there is nothing to undo, or nothing to keep."""
         place = self._find(name)
         writes_before = self._savepoints[place][1]
         is_intact = writes_before == self._writes and not self._database.is_aborted()
-        if not is_intact and writes_before:
+        if not is_intact and (writes_before or keeps_snapshot):
             raise NotSupported(
                 "DuckDB cannot undo only a part of a transaction.", hint="Run ROLLBACK."
             )
         if not is_intact:
-            self._before_end(False)
-            self._close(commits=False)
+            self._close(commits=False)  # the next statement gets a new snapshot
         del self._savepoints[place + 1 :]
         self._writes, self.has_failed = writes_before, False
 

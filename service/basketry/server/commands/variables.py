@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 
 import basketry
+from basketry.catalog.names import SCHEMA
 from basketry.errors import Error, InvalidValue
 from basketry.server.engine import OWN_SETTINGS
 from basketry.server.guard import Forbidden
@@ -18,10 +19,6 @@ _FIXED = {
     "IntervalStyle": ("postgres", r"postgres"),
     "bytea_output": ("hex", r"hex"),
     "standard_conforming_strings": ("on", r"on|true"),
-    **dict.fromkeys(
-        ("transaction_isolation", "default_transaction_isolation"),
-        ("repeatable read", r"repeatable read|read (un)?committed"),
-    ),
     "server_version": (f"15.0 (Basketry {basketry.__version__})", None),
     "server_version_num": ("150000", None),
     "server_encoding": ("UTF8", None),
@@ -37,6 +34,7 @@ _DEFAULTS = {
     "application_name": "",
     "statement_timeout": "0",
     "default_transaction_read_only": "off",
+    "default_transaction_isolation": "read committed",
     "client_min_messages": "notice",
     # These are kept, and have no effect.
     **dict.fromkeys(("lock_timeout", "idle_in_transaction_session_timeout"), "0"),
@@ -134,6 +132,8 @@ class Variables:
 
     def _search(self, path: str) -> None:
         names = [name.strip().strip('"') for name in path.split(",")]
+        if SCHEMA in path.lower():
+            raise Forbidden(f"Only a plain SELECT may name the schema {SCHEMA}.")
         kept = ",".join(quote_name(name) for name in names if name not in _IMPLIED_SCHEMAS)
         if "public" in names and not has_public_schema(self._ask):
             kept = kept.replace('"public"', "main")
@@ -149,7 +149,10 @@ def _require_same_effect(name: str, value: str) -> None:
 def _checked(name: str, value: str) -> str:
     if name == "statement_timeout" and not _DURATION.fullmatch(value):
         raise InvalidValue(f"'{value}' is not a duration.", hint="Write it like '30s' or '5min'.")
-    if name == "default_transaction_read_only":
+    if name == "default_transaction_isolation":
+        if not re.fullmatch(r"repeatable read|read (un)?committed", value := value.lower()):
+            raise InvalidValue("The strictest isolation level here is REPEATABLE READ.")
+    elif name == "default_transaction_read_only":
         with suppress(KeyError):
             return _SWITCH[value.lower()]
         raise Error(f"{name} is on or off.", sqlstate="22023")

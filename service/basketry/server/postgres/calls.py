@@ -24,7 +24,7 @@ _PARSED_AS = {"to_date": "DATE", "to_timestamp": "TIMESTAMPTZ"}
 _PLACEHOLDER = re.compile(r"%([sIL%])|[{}]")
 _FORMATTERS = {"s": "concat(", "I": "_pg.main.quote_ident(", "L": "_pg.main.quote_nullable("}
 _CLAUSES = frozenset("SELECT FROM JOIN ON WHERE HAVING BY SET OF ( [ {".split())
-_REACH = 10_000  # tokens; looking further back for each call would take quadratic time
+_REACH = 1000  # tokens; looking further back for each call would take quadratic time
 _TAKE_NO_LIST = ("cast", "date_trunc", "date_part", "to_char", "to_timestamp", "date")
 _VECTORS = ("indkey", "indoption", "indclass", "indcollation")  # these count from 0
 

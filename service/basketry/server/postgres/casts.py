@@ -24,7 +24,7 @@ _RENAMED = {
     "oidvector": "USMALLINT[]",
 }
 _OBJECT_TYPES = ("regclass", "regtype", "regproc", "regnamespace")
-_DIGITS = re.compile(r"\s*[+-]?0*(\d*)(?:\.(\d*))?\s*")
+_DIGITS = re.compile(r"\s*+[+-]?0*+(\d*+)(?:\.(\d*+))?\s*+")
 _MOST_DIGITS = 38
 
 
@@ -41,9 +41,13 @@ class Cast:
 
 def find_casts(tokens: Tokens) -> Iterator[Cast]:
     """Both `x::type` and `CAST(x AS type)`. Inner ones come first."""
+    starts: dict[int, int] = {}  # of the casts so far, by their end
     for index in tokens.indices():
         if tokens.key(index) == "::" and index > tokens.first and tokens.name(index + 1):
-            start, end = operand_start(tokens, index - 1), _type_end(tokens, index + 1)
+            end = _type_end(tokens, index + 1)
+            start = starts[end] = (
+                starts[index] if index in starts else operand_start(tokens, index - 1)
+            )
             yield Cast(
                 tokens.between(start, end),
                 tokens.between(start, index),

@@ -4,7 +4,9 @@ import logging
 from collections.abc import Callable
 from contextlib import closing
 
-from basketry.errors import Error, InvalidSyntax, LimitExceeded
+import duckdb
+
+from basketry.errors import Error, InvalidSyntax, LimitExceeded, NotSupported
 from basketry.language.script import Statement, script_tokens, split_script
 from basketry.language.tokens import Tokens
 from basketry.server.commands import dispatch, parameters
@@ -21,7 +23,6 @@ class Conversation:
     def __init__(self, wire: Wire, client: Client) -> None:
         self._wire, self._client, self._limits = wire, client, client.limits
         self._replies = Replies(wire, client)
-        self._query = ""  # that the message at hand is about
         self._skips_to_sync = False
         self._handlers: dict[bytes, Callable[[bytes], None]] = {
             b"Q": self._simple_query,
@@ -32,6 +33,7 @@ class Conversation:
             b"C": self._close,
             b"S": lambda _: client.transaction.finish(),
             b"H": lambda _: None,
+            b"F": _refuse_function_call,
             # What is left of a COPY that has failed.
             **dict.fromkeys((b"d", b"c", b"f"), lambda _: None),
         }
@@ -49,8 +51,8 @@ class Conversation:
                 raise Fatal(f"The protocol has no message of kind {kind[0]:#04x} that works here.")
             if self._skips_to_sync and kind != b"S":
                 continue
-            self._skips_to_sync = not self._handle(kind, body) and kind not in b"QS"
-            if kind in b"QS":
+            self._skips_to_sync = not self._handle(kind, body) and kind not in b"QSF"
+            if kind in b"QSF":
                 self._ready()
             elif kind == b"H" or self._skips_to_sync or self._wire.is_backed_up:
                 self._wire.send()
@@ -58,7 +60,8 @@ class Conversation:
     def _handle(self, kind: bytes, body: bytes) -> bool:
         """False if it has failed."""
         try:
-            self._handlers[kind](body)
+            with self._client.working():
+                self._handlers[kind](body)
             return True
         except (Fatal, Disconnected):
             raise
@@ -71,7 +74,7 @@ class Conversation:
             failure = Error(f"Basketry has a fault: {error!r}", sqlstate="XX000")
         self._client.transaction.fail()
         if not self._client.member.dismissal:
-            self._wire.write(backend.error_response(failure, self._query))
+            self._wire.write(backend.error_response(failure, self._client.member.query))
         return False
 
     def _ready(self) -> None:
@@ -82,39 +85,46 @@ class Conversation:
             self._wire.send()
 
     def _simple_query(self, body: bytes) -> None:
-        client, self._query = self._client, frontend.read_text(body)
+        client, query = self._client, frontend.read_text(body)
+        client.member.query = query
         client.close_portal("")
-        with client.working(self._query):
-            statements = split_script(self._bounded(self._query))
-            if not statements:
-                self._wire.write(backend.EMPTY_QUERY)
-            for number, outcome in enumerate(dispatch.run(client, statements), 1):
-                with closing(outcome):
-                    # Committed before it is acknowledged, unless rows have yet to be read.
-                    commits = client.is_native or number == len(statements)
-                    if commits and not (outcome.columns or outcome.transfer):
-                        client.transaction.finish()
-                    if outcome.columns:
-                        self._wire.write(backend.row_description(outcome.columns))
-                    self._replies.send(outcome, outcome.columns)
-                if commits:
+        statements = split_script(self._bounded(query))
+        if not statements:
+            self._wire.write(backend.EMPTY_QUERY)
+        for number, outcome in enumerate(dispatch.run(client, statements), 1):
+            with closing(outcome):
+                # Committed before it is acknowledged, unless rows have yet to be read.
+                commits = client.is_native or number == len(statements)
+                if commits and not (outcome.columns or outcome.transfer):
                     client.transaction.finish()
+                if outcome.columns:
+                    self._wire.write(backend.row_description(outcome.columns))
+                self._replies.send(outcome, outcome.columns)
+            if commits:
+                client.transaction.finish()
 
     def _bounded(self, text: str) -> str:
+        hint = "Send data by COPY, or as parameters."
         if len(text) > (most := self._limits.sql_bytes):
-            hint = "Send data by COPY, or as parameters."
             raise LimitExceeded(f"A query can have at most {most:,} characters.", hint=hint)
+        if (
+            len(text) > self._limits.sql_tokens
+            and len(duckdb.tokenize(text)) > self._limits.sql_tokens
+        ):
+            message = f"A query can have at most {self._limits.sql_tokens:,} words and signs."
+            raise LimitExceeded(message, hint=hint)
         return text
 
     def _parse(self, body: bytes) -> None:
-        name, self._query, oids = frontend.read_parse(body)
+        name, query, oids = frontend.read_parse(body)
+        self._client.member.query = query
         if not name:
             self._client.prepared.pop(name, None)
-        tokens = script_tokens(self._bounded(self._query))
+        tokens = script_tokens(self._bounded(query))
         first, *others = [*filter(None, tokens.split(";"))] or [tokens.between(0, 0)]
         if others:
             raise InvalidSyntax("A prepared statement must be just one.", at=others[0].locate())
-        self._client.add_prepared(name, parameters.prepare(first, self._query, oids))
+        self._client.add_prepared(name, parameters.prepare(first, query, oids))
         self._wire.write(backend.PARSE_COMPLETE)
 
     def _bind(self, body: bytes) -> None:
@@ -128,12 +138,12 @@ class Conversation:
     def _prepared(self, name: str) -> Prepared:
         if name not in self._client.prepared:
             raise Error(f'There is no prepared statement "{name}".', sqlstate="26000")
-        self._query = self._client.prepared[name].text
+        self._client.member.query = self._client.prepared[name].text
         return self._client.prepared[name]
 
     def _portal(self, name: str) -> Portal:
         portal = self._client.portal(name)
-        self._query = portal.source.text if portal.source else ""
+        self._client.member.query = portal.source.text if portal.source else ""
         return portal
 
     def _describe(self, body: bytes) -> None:
@@ -142,10 +152,9 @@ class Conversation:
             self._describe_portal(name)
             return
         client, prepared = self._client, self._prepared(name)
-        with client.working(self._query):
-            types = parameters.settle_types(client, prepared)
-            example = _statement(parameters.with_examples(prepared))
-            prepared.columns = dispatch.describe(client, example.tokens) if example else []
+        types = parameters.settle_types(client, prepared)
+        example = _statement(parameters.with_examples(prepared))
+        prepared.columns = dispatch.describe(client, example.tokens) if example else []
         self._wire.write(backend.parameter_description(types))
         self._wire.write(backend.row_description(prepared.columns))
 
@@ -153,14 +162,13 @@ class Conversation:
         portal = self._portal(name)
         kind, body = self._wire.peek(self._limits.message_bytes)
         runs_next = kind == b"E" and frontend.read_execute(body)[0] == name
-        with self._client.working(self._query):
-            if portal.outcome or (portal.statement and runs_next):  # binding it twice is slower
-                portal.promised = self._outcome(portal).columns
-            else:
-                statement = portal.statement
-                portal.promised = (
-                    dispatch.describe(self._client, statement.tokens) if statement else []
-                )
+        if portal.statement and dispatch.is_servers_own(portal.statement.tokens):
+            runs_next = False  # a COMMIT would close this portal before its Execute
+        if portal.outcome or (portal.statement and runs_next):  # binding it twice is slower
+            portal.promised = self._outcome(portal).columns
+        else:
+            statement = portal.statement
+            portal.promised = dispatch.describe(self._client, statement.tokens) if statement else []
         if portal.source:
             portal.source.columns = portal.promised
         self._wire.write(backend.row_description(portal.formatted(portal.promised)))
@@ -171,11 +179,10 @@ class Conversation:
         if not portal.statement and not portal.outcome:
             self._wire.write(backend.EMPTY_QUERY)
             return
-        with self._client.working(self._query):
-            if portal.outcome and portal.outcome.columns:
-                self._client.transaction.require_sound()
-            outcome = self._outcome(portal)
-            self._replies.send(outcome, portal.encoding(outcome.columns), most)
+        if portal.outcome and portal.outcome.columns:
+            self._client.transaction.require_sound()
+        outcome = self._outcome(portal)
+        self._replies.send(outcome, portal.encoding(outcome.columns), most)
 
     def _outcome(self, portal: Portal) -> Outcome:
         if not portal.outcome:
@@ -190,6 +197,10 @@ class Conversation:
         else:
             self._client.prepared.pop(name, None)
         self._wire.write(backend.CLOSE_COMPLETE)
+
+
+def _refuse_function_call(_: bytes) -> None:
+    raise NotSupported("The protocol's function calls, as for large objects, are not supported.")
 
 
 def _statement(tokens: Tokens) -> Statement | None:

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from basketry.errors import Error
 from basketry.server.values.decoding import utf8
 
+_LONGEST_NAME = 1000  # of a statement or a portal
+
 
 class Fields:
     def __init__(self, body: bytes) -> None:
@@ -28,6 +30,11 @@ class Fields:
         if (end := self._body.find(0, self._at)) < 0:
             raise _malformed()
         return utf8(self.take(end + 1 - self._at)[:-1])
+
+    def name(self) -> str:
+        if len(text := self.text()) > _LONGEST_NAME:
+            raise Error(f"A name can have {_LONGEST_NAME} characters.", sqlstate="42622")
+        return text
 
     def value(self) -> bytes | None:
         size = self.number(">i")
@@ -64,14 +71,14 @@ def read_text(body: bytes) -> str:
 def read_parse(body: bytes) -> tuple[str, str, list[int]]:
     """The statement's name, its text, and the types of its parameters."""
     fields = Fields(body)
-    parts = fields.text(), fields.text(), fields.numbers(">I")
+    parts = fields.name(), fields.text(), fields.numbers(">I")
     fields.end()
     return parts
 
 
 def read_bind(body: bytes) -> Bind:
     fields = Fields(body)
-    head = fields.text(), fields.text(), fields.formats()
+    head = fields.name(), fields.name(), fields.formats()
     values = [fields.value() for _ in range(fields.number(">H"))]
     bind = Bind(*head, values, fields.formats())
     fields.end()

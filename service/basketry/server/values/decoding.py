@@ -23,7 +23,7 @@ from basketry.server.values.moments import (
 from basketry.server.values.types import BY_OID, PgType
 
 _NOT_FINITE = {0xC000: "NaN", 0xD000: "Infinity", 0xF000: "-Infinity"}
-_MOST_DIMENSIONS = 6
+_MOST_DIMENSIONS, _MOST_DIGITS = 6, 400
 
 
 def utf8(data: bytes) -> str:
@@ -70,6 +70,8 @@ def _numeric(data: bytes) -> str:
     count, weight, sign, scale = struct.unpack_from(">HhHH", data)
     if sign in _NOT_FINITE:
         return _NOT_FINITE[sign]
+    if max(4 * abs(weight), scale) > _MOST_DIGITS:
+        raise ValueError
     digits = "".join(f"{group:04}" for group in struct.unpack(f">8x{count}H", data))
     number = Decimal(f"{'-' * (sign == NEGATIVE)}0{digits}e{4 * (weight + 1 - count)}")
     return f"{number:.{scale}f}"

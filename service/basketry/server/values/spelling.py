@@ -102,4 +102,6 @@ _RESPELLINGS: dict[str, tuple[str, Callable[[str], str]]] = {
     **dict.fromkeys(("int2", "int4", "int8"), (r"\.", _whole)),
 }
 # Text that matches none of this reads the same in both systems, whatever its type.
-MAY_DIFFER = r"^[+-]?\d*\.\d+([eE][+-]?\d+)?$|^\s*\{|^\\x|^\d+-\d+-\d+.*(Z|[+-]\d\d(:?\d\d)*| BC)$"
+MAY_DIFFER = (
+    r"^[+-]?\d*\.\d+([eE][+-]?\d+)?$|^\s*\{|^\\x|^\d{1,7}-\d\d?-\d.{0,40}(Z|[+-]\d\d(:?\d\d)*| BC)$"
+)
