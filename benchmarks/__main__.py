@@ -6,8 +6,38 @@ import platform
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import batches, cluster, interfaces, pruning, scale, server, single, stress
+from benchmarks import (
+    analyst,
+    batches,
+    cluster,
+    fastarm_paper,
+    interfaces,
+    pmm_paper,
+    pruning,
+    scale,
+    server,
+    single,
+    stress,
+    survey,
+)
 from benchmarks.data import GENERATED, PUBLIC, find_file
+
+WITH_DATA = {
+    "analyst": analyst.run,
+    "batches": batches.run,
+    "pruning": pruning.run,
+    "pmm": pmm_paper.run,
+    "fastarm": fastarm_paper.run,
+}
+SELF_MADE = {
+    "survey": survey.run,
+    "threads": survey.run_threads,
+    "scale": scale.run,
+    "interfaces": interfaces.run,
+    "server": server.run,
+    "stress": stress.run,
+    "cluster": cluster.run,
+}
 
 
 def main() -> None:
@@ -21,16 +51,7 @@ def main() -> None:
     parser.add_argument(
         "suite",
         nargs="?",
-        choices=[
-            "single",
-            "batches",
-            "pruning",
-            "scale",
-            "interfaces",
-            "server",
-            "stress",
-            "cluster",
-        ],
+        choices=["single", *WITH_DATA, *SELF_MADE],
         default="single",
     )
     parser.add_argument("--only", nargs="+", metavar="NAME", help="just these data sets")
@@ -49,20 +70,10 @@ def main() -> None:
         f"{name} {version(name)}" for name in ("duckdb", "numba", "pyfim", "rusket")
     )
     print(f"{os.cpu_count()} cores, Python {platform.python_version()}, {packages}\n")
-    if arguments.suite == "batches":
-        batches.run(arguments.data)
-    elif arguments.suite == "pruning":
-        pruning.run(arguments.data)
-    elif arguments.suite == "interfaces":
-        interfaces.run()
-    elif arguments.suite == "server":
-        server.run()
-    elif arguments.suite == "stress":
-        stress.run()
-    elif arguments.suite == "cluster":
-        cluster.run()
-    elif arguments.suite == "scale":
-        scale.run()
+    if arguments.suite in WITH_DATA:
+        WITH_DATA[arguments.suite](arguments.data)
+    elif arguments.suite in SELF_MADE:
+        SELF_MADE[arguments.suite]()
     else:
         single.run(cases, arguments.data)
 

@@ -13,34 +13,44 @@ from benchmarks.measure import Job, measure
 from benchmarks.report import Report, require_agreement
 from tests.real_cluster import running_cluster
 
-_BASKETS, _FILES, _SUPPORT = 10_300_000, 8, 0.001
-_SPARK_SECONDS = 3600
+_FILES, _SUPPORT = 8, 0.001
+# Baskets, and how long Spark may take with its start and its warm-up.
+_SIZES = {1_030_000: 900, 10_300_000: 180}
 
 
 def run() -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        lines = fill(Path(folder))
-        print(f"{lines:,} order lines in {_FILES} files\n")
-        report = Report("Where", "Seconds", "Against one worker", "Coordinator's MB", "Itemsets")
-        found = {}
-        for count in (1, 2):
-            with running_cluster(count) as cluster:
-                found[f"{count} worker{'s' * (count > 1)}"] = measure(
-                    mine, folder, cluster.address, least_runs=5
+    report = Report("Order lines", "Where", "Seconds", "Against two workers", "Coordinator's MB")
+    for baskets, spark_seconds in _SIZES.items():
+        with tempfile.TemporaryDirectory() as folder:
+            lines, found = fill(Path(folder), baskets), {}
+            for name, count in {"One worker": 1, "Two workers": 2}.items():
+                with running_cluster(count) as cluster:
+                    found[name] = measure(mine, folder, cluster.address, least_runs=5)
+            found["No cluster"] = measure(mine, folder, "none")
+            for name, own in found.items():
+                ratio = own.seconds / found["Two workers"].seconds
+                report.row(
+                    f"{lines:,}",
+                    name,
+                    f"{own.seconds:.2f}",
+                    f"{ratio:.2f}",
+                    f"{own.peak_megabytes:,.0f}",
                 )
-        found["No cluster, two threads"] = measure(mine, folder, "none")
-        found["Spark, local[2]"] = measure(spark, folder, limit=_SPARK_SECONDS, least_runs=1)
-        require_agreement("the order lines", *found.values())
-        for name, own in found.items():
-            megabytes = f"{own.peak_megabytes:,.0f}" * ("Spark" not in name)
-            ratio = found["1 worker"].seconds / own.seconds
-            report.row(name, f"{own.seconds:.2f}", f"{ratio:.2f}×", megabytes, f"{own.digest[0]:,}")
+            theirs = measure(spark, folder, limit=spark_seconds, least_runs=1)
+            require_agreement("the order lines", *filter(None, [*found.values(), theirs]))
+            cells = [f"stopped after {spark_seconds}", ""]
+            if theirs:
+                cells = [
+                    f"{theirs.seconds:.0f}",
+                    f"{theirs.seconds / found['Two workers'].seconds:.0f}",
+                ]
+            report.row(f"{lines:,}", "Spark, local[2]", *cells, "")
 
 
-def fill(folder: Path) -> int:
+def fill(folder: Path, baskets: int) -> int:
     """Each basket's lines are spread over all files."""
     with basketry.connect() as connection:
-        made = pa.RecordBatchReader.from_batches(SCHEMA, generate(Quest(), _BASKETS))
+        made = pa.RecordBatchReader.from_batches(SCHEMA, generate(Quest(), baskets))
         connection.register("made", made)
         connection.sql("CREATE TABLE lines AS SELECT basket_id, unnest(items) AS item FROM made")
         for number in range(_FILES):
@@ -64,9 +74,10 @@ def spark(folder: str) -> Job:
     settings = {
         "spark.driver.memory": "14g",
         "spark.driver.bindAddress": "127.0.0.1",
+        "spark.local.dir": str(Path(folder, "_spark")),
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
-        "spark.sql.shuffle.partitions": "32",
+        "spark.sql.shuffle.partitions": "2",
     }
     session = SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
 

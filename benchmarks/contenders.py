@@ -42,8 +42,9 @@ def pyfim_fingerprint(found: list, baskets: int) -> tuple[int, int]:
     return list_fingerprint(lists, np.array([count for _, count in found]), baskets)
 
 
-def basketry_statement(baskets: pa.ListArray, case: Case) -> Job:
+def basketry_statement(baskets: pa.ListArray, case: Case, settings: str = "") -> Job:
     connection = connect_with(baskets)
+    connection.sql(settings)
     having = f"frequency >= {case.min_count}" + " AND confidence >= 0.5" * (case.target == "RULES")
     statement = f"MINE {case.target} OF items FROM baskets HAVING {having}"
     return Job(

@@ -4,6 +4,7 @@ import gc
 import multiprocessing
 import re
 import time
+import timeit
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -56,6 +57,11 @@ def _measure(prepare: Callable[..., Job], least_runs: int, *arguments) -> Measur
         times.append(time.perf_counter() - start)
         peak = peak or peak_megabytes()
     return Measurement(min(times), peak - before, peak_megabytes(), job.digest(outcome))
+
+
+def best_seconds(run: Callable[[], object], runs: int = 4) -> float:
+    """In this process, for where memory is not measured. Garbage collection is off."""
+    return min(timeit.repeat(run, number=1, repeat=runs))
 
 
 def _reset_peak() -> float:

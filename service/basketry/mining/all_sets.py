@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from basketry.mining.compaction import compact, may_compact
 from basketry.mining.goal import Goal, Sizes
 from basketry.mining.jit import Int64s, UInt32s, inline, unsigned
 from basketry.mining.levels import BITS, header
@@ -92,8 +93,12 @@ def visit_all(
     if width == 0 or size + width < sizes.least:
         return written, found, False
     has_body = is_shared or (width > 1 and size + 1 < sizes.most)
-    descend(cells, depth, space, width, rows, lines, has_body, not is_shared)
-    space.levels[depth + 1].spares = spares
+    child = space.levels[depth + 1]
+    is_built = descend(cells, depth, space, width, rows, lines, has_body, not is_shared)
+    child.spares = spares
+    goes_deep = is_built and not is_shared and sizes.most - size > 3
+    if goes_deep and child.form == BITS and may_compact(child, width):
+        compact(space.arena, child, width, count, min_count, space.compactor)
     return written, found, True
 
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from basketry.mining.compaction import compact, may_compact
 from basketry.mining.goal import MAXIMAL, Goal
 from basketry.mining.intrinsics import NARROW_LANES, insert_sorted, load, popcount, spread, store
 from basketry.mining.itemsets import Itemsets
@@ -103,6 +104,9 @@ def visit_closed(
     child = space.levels[depth + 1]
     is_built = descend(cells, depth, space, width, rows, lines, width > 1, width > 0)
     child.size, child.last_pivot, child.bundle = size, candidates - 1, 0
+    keys = width if goal.kind == MAXIMAL else candidates  # there, witnesses' counts matter
+    if is_built and child.form == BITS and may_compact(child, keys):
+        compact(space.arena, child, keys, count, min_count, space.compactor)
     if is_built and goal.kind == MAXIMAL and child.form == BITS and candidates > 1:
         _bundle(space.arena, child, min_count, space.bits.masks)
     return written + found, found, True

@@ -32,6 +32,7 @@ LEVEL = np.dtype(
         ("last_pivot", np.int64),
         ("spares", np.int64),  # perfect extensions of the prefix
         ("claimable", np.int64),  # of the root: how many columns may be pivots
+        ("tried", np.int64),  # how many key columns there were at the last try to compact
         # Only for closed and maximal sets:
         ("whole", np.int64),  # whether pivots are counted against all columns
         ("size", np.int64),  # of the prefix

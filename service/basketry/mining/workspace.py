@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from basketry.mining.compaction import Compactor, allocate_compactor
 from basketry.mining.goal import Goal
 from basketry.mining.intrinsics import carve
 from basketry.mining.jit import Int64s, inline
@@ -32,6 +33,7 @@ class Workspace(NamedTuple):
     extensions: Extensions
     bits: BitScratch
     lists: ListScratch
+    compactor: Compactor
     best: Int64s  # a min-heap of the highest counts so far, when the floor rises
 
 
@@ -46,6 +48,7 @@ def allocate_workspace(root: Root, goal: Goal) -> Workspace:
         Extensions(*np.empty((2, width + 1), np.int64)),
         allocate_bit_scratch(width, words),
         allocate_list_scratch(width, words if root.projection_lines else 0, root.projection_lines),
+        allocate_compactor(words),
         np.zeros(goal.top, np.int64),
     )
 
@@ -77,7 +80,7 @@ def descend(
     level, child = space.levels[depth], space.levels[depth + 1]
     columns = carve(space.extensions.columns, 0, width, np.int64)
     counts = carve(space.extensions.counts, 0, width, np.int64)
-    child.start, child.whole = level.end if depth else 0, level.whole
+    child.start, child.whole, child.tried = level.end if depth else 0, level.whole, level.tried
     if not has_body:
         lay_out(child, LEAVES, width, 0, 0)
     elif level.form == BITS:
