@@ -63,7 +63,9 @@ def compact(
                 slots += scratch.weights[basket] >> shift & 1
             words += (slots + 63) >> 6
     if distinct and 4 * words < 3 * level.words:
+        last_pivot = level.last_pivot
         lay_out(level, BITS, level.width, words, signed(0))
+        level.last_pivot = last_pivot
         _write(arena, level, distinct, weight_bits, scratch)
 
 
