@@ -3,6 +3,7 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import duckdb
 import pytest
 
 import basketry
@@ -59,3 +60,15 @@ def test_mining_imports_no_heavy_library():
         "print(*{'pandas', 'polars', 'sqlalchemy', 'alembic'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""
+
+
+@pytest.mark.parametrize("rows", ["", "LIMIT 0", "WHERE n = 1"])
+def test_a_data_frame_is_the_one_that_duckdb_gives(con, rows):
+    query = f"""SELECT n, n / 2 AS half, nullif(n, 1) AS holed, 'x' || n AS word, nullif(word, 'x1') AS maybe, [word, 'y'][:n] AS words, [n::INT] AS numbers,
+        [maybe] AS holes, if(n = 1, NULL, [0.5::DOUBLE]) AS missing, [1, 2]::INT[2] AS fixed, n::DECIMAL AS exact FROM range(3) AS t(n) {rows}"""
+    ours, theirs = con.sql(query).df(), duckdb.connect().sql(query).df()
+    assert (ours.dtypes.to_dict(), ours.map(repr).to_dict()) == (
+        theirs.dtypes.to_dict(),
+        theirs.map(repr).to_dict(),
+    )
+    assert all(each.flags.writeable for each in ours["numbers"])

@@ -26,7 +26,15 @@ def test_against_all_counts(con, target, seed):
     store(con, [np.flatnonzero(row).tolist() for row in has])
     counts, sets = count_every_set(has @ (1 << np.arange(ITEMS))), np.arange(1 << ITEMS)
     floor = BASKETS // (10 + 15 * seed)
-    best_superset = np.max([np.where(sets >> item & 1, 0, counts[sets | 1 << item]) for item in range(ITEMS)], axis=0)
+    best_superset = np.max(
+        [np.where(sets >> item & 1, 0, counts[sets | 1 << item]) for item in range(ITEMS)], axis=0
+    )
     passes = {"": True, "CLOSED": best_superset < counts, "MAXIMAL": best_superset < floor}[target]
-    expected = {tuple(item for item in range(ITEMS) if each >> item & 1): counts[each] for each in np.flatnonzero(passes & (counts >= floor) & (sets > 0))}
-    assert frequencies(con.sql(f"MINE {target} ITEMSETS OF items FROM t HAVING frequency >= {floor}")) == expected
+    expected = {
+        tuple(item for item in range(ITEMS) if each >> item & 1): counts[each]
+        for each in np.flatnonzero(passes & (counts >= floor) & (sets > 0))
+    }
+    assert (
+        frequencies(con.sql(f"MINE {target} ITEMSETS OF items FROM t HAVING frequency >= {floor}"))
+        == expected
+    )

@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from basketry.errors import Error
 from basketry.showing.cells import Preview, preview
+from basketry.showing.frames import plain_column
 from basketry.showing.html_table import html_table
 from basketry.showing.plot import Plot
 from basketry.showing.plot_data import plot_data
@@ -93,8 +94,17 @@ class Result:
             import pandas
         if not self.columns:
             return pandas.DataFrame()
-        with self.relation() as relation:
-            return relation.df().set_axis(self.columns, axis="columns")
+        columns = dict(enumerate(map(plain_column, self.rows.table.columns, self.rows.types)))
+        frame = pandas.DataFrame(
+            {at: own for at, own in columns.items() if own is not None}, copy=False
+        )
+        if others := [at for at, own in columns.items() if own is None]:
+            with self.relation() as relation:
+                converted = relation.project(", ".join(f"c{at}" for at in others)).df()
+            frame = pandas.concat(
+                [frame, converted.set_axis(others, axis="columns")], axis="columns"
+            )
+        return frame[list(columns)].set_axis(self.columns, axis="columns")
 
     def pl(self) -> "polars.DataFrame":
         with _needs("polars"):

@@ -1,12 +1,16 @@
 """Arrow and numpy views of each other. pyarrow's own conversions would import pandas."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
+
+_TRIAL_ROWS = 1024
 
 # Arrow would garble these types, so they cross it as text.
 _LOSSY_TYPES = re.compile(r"\b(UHUGEINT|BIT|TIME WITH TIME ZONE)\b")
@@ -68,3 +72,26 @@ def arrow_file(schema: pa.Schema, *batches: pa.RecordBatch) -> bytes:
         for batch in batches:
             writer.write_batch(batch)
     return bytes(sink.getvalue())
+
+
+def run_starts(columns: Sequence[pa.Array]) -> NDArray[np.int64] | None:
+    """The rows that differ from the one before; None unless that is at most half of them.
+
+    Order lines mostly come basket by basket, so what belongs to a basket need be looked at once.
+    """
+
+    def changes(rows: int) -> NDArray[np.bool_]:
+        differs = np.zeros(rows, np.bool_)
+        differs[0] = True
+        for column in columns:
+            unequal = pc.not_equal(column.slice(1, rows - 1), column.slice(0, rows - 1))
+            if unequal.null_count:
+                unequal = pc.or_kleene(unequal, unequal.is_null())
+            differs[1:] |= to_booleans(unequal)
+        return differs
+
+    rows = len(columns[0])
+    can_compare = not any(pa.types.is_floating(column.type) for column in columns)  # 0.0 is -0.0
+    if rows < _TRIAL_ROWS or not can_compare or changes(_TRIAL_ROWS).mean() > 0.5:
+        return None
+    return np.flatnonzero(changes(rows))

@@ -13,7 +13,7 @@ from basketry.mining.rows import gather_rows, offsets_of, unite_rows
 from basketry.mining.workers import Workers
 from basketry.planning.intervals import Mask
 from basketry.planning.loads import Capacity, mining_bytes
-from basketry.store.arrays import from_booleans, from_numpy, to_booleans, to_numpy
+from basketry.store.arrays import from_booleans, from_numpy, run_starts, to_booleans, to_numpy
 from basketry.store.codebook import SMALL_SPREAD, Codebook
 from basketry.store.row_sets import RowSets
 from basketry.store.spool import Spool
@@ -104,7 +104,11 @@ class BasketBuilder:
         )
 
     def _unite(self, batches: list[pa.RecordBatch], row_sets: RowSets, fits: bool) -> None:
-        rows, segments = self._encode(batches), _segments_of(batches)
+        joined = self._workers.map(
+            lambda pair: _join_neighbours(*pair), zip(self._encode(batches), batches, strict=True)
+        )
+        rows, batches = [block for block, _ in joined], [batch for _, batch in joined]
+        segments = _segments_of(batches)
         keys, key_count = _number_keys(
             [[batch[key] for batch in batches] for key in self._keys], self._workers
         )
@@ -147,6 +151,15 @@ class BasketBuilder:
             baskets, used = unite_rows(own_rows, versions, count)
             spent += mining_bytes(baskets.basket_count, baskets.line_count)
             self._stage([baskets], [homes[used]], fits and spent <= self._capacity.bytes)
+
+
+def _join_neighbours(rows: Block, batch: pa.RecordBatch) -> tuple[Block, pa.RecordBatch]:
+    """Adjacent rows of one basket and segment become one. The batch is left with their keys."""
+    batch = batch.drop_columns("item")
+    if (starts := run_starts(batch.columns)) is None:
+        return rows, batch
+    offsets = np.append(rows.offsets[starts], rows.offsets[-1])
+    return Block(offsets, rows.codes), batch.take(from_numpy(starts))
 
 
 def _segments_of(batches: Sequence[pa.RecordBatch]) -> list[UInt32s] | None:

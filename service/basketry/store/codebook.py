@@ -74,15 +74,26 @@ class Codebook:
         return self._workers.map(lambda part: _less(part, lowest), numbers)
 
     def _hash(self, chunks: Sequence[pa.Array]) -> list[UInt32s]:
-        local = self._workers.map(pc.dictionary_encode, chunks)
-        dictionaries = [self.values, *(chunk.dictionary for chunk in local)]
+        # A thread's chunks share one hash table, so that each value is entered there only once.
+        shares = self._workers.deal([at for at, chunk in enumerate(chunks) if len(chunk)])
+        local = self._workers.map(
+            lambda share: pa.chunked_array([chunks[at] for at in share]).dictionary_encode().chunks,
+            filter(None, shares),
+        )
+        dictionaries = [self.values, *(own[-1].dictionary for own in local)]
         united = pc.dictionary_encode(pa.concat_arrays(dictionaries))
         self.values, self._lowest = united.dictionary, None
         ends = np.cumsum(list(map(len, dictionaries)))
         renamings = np.split(to_numpy(united.indices).view(np.uint32), ends[:-1])[1:]
-        return self._workers.map(
-            lambda at: renamings[at].take(to_numpy(local[at].indices)), range(len(local))
-        )
+        codes = [np.zeros(0, np.uint32)] * len(chunks)
+
+        def rename(thread: int) -> None:
+            for at, chunk in zip(shares[thread], local[thread], strict=True):
+                own = to_numpy(chunk.indices).view(np.uint32)
+                codes[at] = renamings[thread].take(own) if thread or ends[0] else own
+
+        self._workers.map(rename, range(len(local)))
+        return codes
 
 
 def _less(numbers: Int32s, low: int) -> UInt32s:

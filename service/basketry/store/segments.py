@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from basketry.mining.jit import Int64s, UInt32s
 from basketry.mining.workers import Workers
 from basketry.planning.intervals import Mask, Selector
-from basketry.store.arrays import from_numpy, to_booleans, to_numpy
+from basketry.store.arrays import from_numpy, run_starts, to_booleans, to_numpy
 from basketry.store.codebook import Codebook
 from basketry.store.scan_query import ScanQuery
 from basketry.store.source import Column
@@ -85,9 +85,30 @@ class Segments:
 
     def assign(self, batches: Sequence[pa.RecordBatch]) -> list[UInt32s]:
         """Each row's segment."""
-        classes = self.classify(batches)
+        runs = self._workers.map(self._first_of_runs, batches)
+        classes = self.classify([batch for batch, _ in runs])
         self._number_new_classes()
-        return self._workers.map(self._segment_of_class.take, classes)
+
+        def spread(at: int) -> UInt32s:
+            segments, lengths = self._segment_of_class.take(classes[at]), runs[at][1]
+            return segments if lengths is None else np.repeat(segments, lengths)
+
+        return self._workers.map(spread, range(len(batches)))
+
+    def _first_of_runs(self, batch: pa.RecordBatch) -> tuple[pa.RecordBatch, Int64s | None]:
+        """One row for each run of rows of one class, and how long the runs are."""
+        first = self._scan.first_selector_position
+        telling = [
+            *map(self._scan.values.index, self.codebooks),
+            *range(first, first + self._tests),
+        ]
+        if (starts := run_starts([batch.column(at) for at in telling])) is None:
+            return batch, None
+        rows, unused = from_numpy(starts), pa.nulls(len(starts))
+        columns = [
+            each.take(rows) if at in telling else unused for at, each in enumerate(batch.columns)
+        ]
+        return pa.record_batch(columns, batch.schema.names), np.diff(starts, append=len(batch))
 
     def classify(self, batches: Sequence[pa.RecordBatch]) -> list[UInt32s]:
         """Each row's class."""
