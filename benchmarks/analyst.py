@@ -1,6 +1,7 @@
 """The whole job, from order lines with text items to a data frame, against list() and pyfim."""
 
 from pathlib import Path
+from statistics import geometric_mean
 
 import duckdb
 import numpy as np
@@ -34,12 +35,14 @@ def run(folder: Path | None) -> None:
     report = Report(
         "Data", "Groups", "Floor", "Results", "Basketry ms", "list() and pyfim ms", "Speed-up"
     )
+    ratios: dict[bool, list[float]] = {False: [], True: []}
     for name, one_in, rolls_up in [*PUBLIC * bool(folder), *GENERATED]:
         case = load(name, folder), one_in, rolls_up
         ours = measure(with_basketry, *case)
         peers = [measure(with_pyfim, *case, algorithm) for algorithm in ("fpgrowth", "eclat")]
         require_agreement(name, ours, *peers)
         seconds = min(peer.seconds for peer in peers)
+        ratios[rolls_up].append(seconds / ours.seconds)
         report.row(
             name,
             "ROLLUP of 100 stores" * rolls_up,
@@ -48,7 +51,8 @@ def run(folder: Path | None) -> None:
             *(f"{each * 1000:,.0f}" for each in (ours.seconds, seconds)),
             f"{seconds / ours.seconds:.1f}×",
         )
-    print()
+    plain, rolled = map(geometric_mean, ratios.values())
+    print(f"\nGeometric means: {plain:.1f}× without groups, and {rolled:.1f}× with.\n")
 
 
 def with_basketry(baskets: pa.ListArray, one_in: int, rolls_up: bool) -> Job:

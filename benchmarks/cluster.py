@@ -15,7 +15,7 @@ from tests.real_cluster import running_cluster
 
 _FILES, _SUPPORT = 8, 0.001
 # Baskets, and how long Spark may take with its start and its warm-up.
-_SIZES = {1_030_000: 900, 10_300_000: 180}
+_SIZES = {1_030_000: 900, 10_300_000: 150}
 
 
 def run() -> None:

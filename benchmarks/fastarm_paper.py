@@ -14,7 +14,7 @@ from benchmarks.report import Report, require_agreement
 
 _BASKETS, _ITEMS = 2_000_000, 500
 _PAPER_MEGABYTES = {0.005: 6.8, 0.01: 11.3, 0.05: 47.6, 0.1: 88.7}
-_PEER_SECONDS = 90
+_PEER_SECONDS = 60
 _TITLES = ("`fastarm` s", "`auto` s", "pyfim Apriori s", "pyfim FP-growth s")
 
 

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 _ENOUGH_SECONDS = 1
-_MOST_RUNS = 7
+_MOST_RUNS = 15
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Measurement:
 def measure(
     prepare: Callable[..., Job], *arguments, limit: float = 300, least_runs: int = 2
 ) -> Measurement | None:
-    """The best of two to seven runs. None if that takes over `limit` seconds."""
+    """The best of two to fifteen runs. None if that takes over `limit` seconds."""
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         try:
             return pool.apply_async(_measure, (prepare, least_runs, *arguments)).get(limit)

@@ -43,9 +43,9 @@ def run(folder) -> None:
         times.append(_compare(connection, batch, report, name, " ".join(map(str, seconds))))
     for name in ("amm", "pmm", "seqa", "seqp"):
         at = METHODS.index(name)
-        ours = 1 - mean(row[4] for row in times) / mean(row[at] for row in times)
+        ours = 1 - mean(row[4] / row[at] for row in times)
         papers = [seconds for _, seconds in TABLE_1.values()]
-        theirs = 1 - mean(row[4] for row in papers) / mean(row[at] for row in papers)
+        theirs = 1 - mean(row[4] / row[at] for row in papers)
         print(
             f"\nPMM+ takes {ours:.0%} less than {_TITLES[at]}; in the paper, {theirs:.0%}.", end=""
         )

@@ -49,9 +49,9 @@ _TABLES = f"""
     FROM baskets"""
 # Searches of over a second on one thread: the data, and the rest of the statement.
 LONG_SEARCHES = [
-    ("quest-long", "ITEMSETS {} HAVING frequency >= 60 AND size <= 3"),
-    ("independent-dense", "ITEMSETS {} HAVING frequency >= 1000"),
-    ("independent-dense", "CLOSED ITEMSETS {} HAVING frequency >= 1500"),
+    ("quest-long", "ITEMSETS {} HAVING frequency >= 25 AND size <= 3"),
+    ("independent-dense", "ITEMSETS {} HAVING frequency >= 3000"),
+    ("independent-dense", "CLOSED ITEMSETS {} HAVING frequency >= 3000"),
     ("quest-long", "MAXIMAL ITEMSETS {} HAVING frequency >= 100"),
 ]
 

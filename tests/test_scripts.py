@@ -193,3 +193,15 @@ def test_a_mine_call_takes_its_query_as_a_parameter(con):
     store(con, "ab a")
     query = "MINE ITEMSETS OF items FROM t HAVING frequency >= 1 AND 'a' IN itemset"
     assert spelled(con.sql("FROM mine(?) WHERE size = ?", [query, 2])) == {"ab": 1}
+
+
+@pytest.mark.parametrize(
+    "where",
+    ["nope > 1", "row_number() OVER () < 5", "quantity > DATE '2026-01-01'", "quantity > 'x'"],
+)
+def test_a_bad_where_fails_in_a_batch_as_it_does_alone(shop, where):
+    mine = "MINE ITEMSETS OF product PER order_id FROM sales WHERE {} HAVING support > 5%;"
+    assert (
+        failure(shop, mine.format("quantity > 1") + mine.format(where)).message
+        == failure(shop, mine.format(where)).message
+    )

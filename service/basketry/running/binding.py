@@ -12,10 +12,12 @@ from basketry.running.stand_ins import is_finished, stand_in
 from basketry.running.wide import with_item_list
 from basketry.sqltext import Sql, within_scopes
 from basketry.store.database import Database, Values
-from basketry.store.source import BoundQuery, bind_query
+from basketry.store.source import BoundQuery, Known, bind_query
 
 
-def bind(span: MineSpan, database: Database, values: Values) -> BoundQuery:
+def bind(
+    span: MineSpan, database: Database, values: Values, known: Known | None = None
+) -> BoundQuery:
     def select(expression: str) -> Sql:
         return within_scopes(span.scopes, Sql(f"SELECT {expression}"))
 
@@ -29,7 +31,7 @@ def bind(span: MineSpan, database: Database, values: Values) -> BoundQuery:
         query = parse_mine(span, constants)
         if query.items.is_select_list:
             query = with_item_list(query, database, values)
-        bound = bind_query(query, database, values)
+        bound = bind_query(query, database, values, known)
         _require_distinct_names(bound)
         if not is_finished(bound):
             database.describe(within_scopes(span.scopes, stand_in(bound, None)), values)

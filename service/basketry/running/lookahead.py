@@ -11,6 +11,7 @@ from basketry.language.spans import find_mines, find_random_table
 from basketry.language.view_commands import parse_view_command
 from basketry.running.statement import MiningStatement, mine_batch
 from basketry.session import Session
+from basketry.store.source import Known
 
 MAX_STATEMENTS = 1000  # a longer script makes several batches
 
@@ -38,7 +39,8 @@ def mine_together(
                 else MiningStatement.of(statement, session)
                 for statement in statements
             ]
-            queries = [bound for run in filter(None, runs) for bound in run.bind_round()]
+            known: Known = {}
+            queries = [bound for run in filter(None, runs) for bound in run.bind_round(known)]
             values = {name: value for each in statements for name, value in each.values.items()}
             results = iter(mine_batch(queries, values, session, Profile()))
     except Error as error:

@@ -18,7 +18,7 @@ from basketry.running.stand_ins import DuckDBJudge, finished_rows, is_finished, 
 from basketry.session import Session
 from basketry.sqltext import Sql, quote_name
 from basketry.store.database import Rows, Values
-from basketry.store.source import BoundQuery
+from basketry.store.source import BoundQuery, Known
 
 MAX_MINES = 10_000  # in one statement
 
@@ -45,12 +45,14 @@ class MiningStatement:
         _refuse_stored_mine(tokens)
         return cls(session, tokens, statement.values, only_binds=tokens.starts_with("DESCRIBE"))
 
-    def bind_round(self) -> list[BoundQuery]:
+    def bind_round(self, known: Known | None = None) -> list[BoundQuery]:
         spans = find_mines(self.tokens)
         if len(spans) > MAX_MINES:
             raise LimitExceeded(f"A statement can hold at most {MAX_MINES:,} MINEs.")
         database = self.session.database
-        self.ready = [(span, bind(span, database, self.values)) for span in spans if span.is_ready]
+        self.ready = [
+            (span, bind(span, database, self.values, known)) for span in spans if span.is_ready
+        ]
         return [bound for _, bound in self.ready]
 
     def run(self, explains: bool = False, plan_only: bool = False) -> Rows | None:

@@ -1,5 +1,6 @@
 """Has DuckDB cast and order the constants that WHERE clauses compare columns with."""
 
+import re
 from collections.abc import Iterable, Mapping
 
 from basketry.planning.intervals import Point
@@ -8,6 +9,7 @@ from basketry.sqltext import Sql, quote_text
 from basketry.store.database import Database, Values
 from basketry.store.source import Column, bind_columns
 
+_SMALL_NUMBER = re.compile(r"-?[0-9]{1,9}")
 _EXACT = frozenset(
     "tinyint smallint integer bigint utinyint usmallint uinteger ubigint decimal".split()
 )
@@ -60,6 +62,9 @@ def place_constants(
 def _rank(
     column: Column, kinds: Mapping[str, str], database: Database, values: Values
 ) -> dict[str, Point]:
+    if column.type_id in ("integer", "bigint") and all(map(_SMALL_NUMBER.fullmatch, kinds)):
+        ranks = {number: rank for rank, number in enumerate(sorted({*map(int, kinds)}), 1)}
+        return {text: Point(ranks[int(text)], str(int(text))) for text in kinds}  # saves a query
     rows = []
     for number, (text, kind) in enumerate(kinds.items()):
         cast = f"TRY_CAST({text} AS {column.type})"

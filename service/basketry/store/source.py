@@ -61,6 +61,9 @@ class Column:
         return f"CASE WHEN {name} IS NOT NULL THEN dense_rank() OVER (ORDER BY {name}) END"
 
 
+Known = dict[object, list[Column]]
+
+
 @dataclass(frozen=True)
 class BoundQuery:
     query: MiningQuery
@@ -94,10 +97,18 @@ def numbered(query: Sql, count: int) -> Sql:
     return compose("({}) AS lines({})", query, ", ".join(f"c{index}" for index in range(count)))
 
 
-def bind_query(query: MiningQuery, database: Database, values: Values) -> BoundQuery:
+def bind_query(
+    query: MiningQuery, database: Database, values: Values, known: Known | None = None
+) -> BoundQuery:
+    """Columns in `known` are not bound again, which leaves a simple WHERE to the scan to check."""
+    if known is None or "(" in query.where.text:  # the scan would let a window function pass
+        known = {}
     groups = [column.expression for column in query.grouping.columns]
     expressions = [*groups, query.items.expression, *query.items.keys]
-    columns = bind_columns(query.relation, expressions, query.where, database, values, len(groups))
+    name = query.relation, len(groups), *expressions
+    columns = known[name] = known.get(name) or bind_columns(
+        query.relation, expressions, query.where, database, values, len(groups)
+    )
     items, *keys = columns[len(groups) :]
     if not items.is_list and not keys:
         raise _needs_per(items, groups)
