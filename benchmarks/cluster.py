@@ -14,8 +14,9 @@ from benchmarks.report import Report, require_agreement
 from tests.real_cluster import running_cluster
 
 _FILES, _SUPPORT = 8, 0.001
+_SPARK_PARTITIONS = 32
 # Baskets, and how long Spark may take with its start and its warm-up.
-_SIZES = {1_030_000: 900, 10_300_000: 150}
+_SIZES = {103_000: 150, 10_300_000: 150}
 
 
 def run() -> None:
@@ -75,9 +76,10 @@ def spark(folder: str) -> Job:
         "spark.driver.memory": "14g",
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.local.dir": str(Path(folder, "_spark")),
+        "spark.serializer": "org.apache.spark.serializer.KryoSerializer",
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
-        "spark.sql.shuffle.partitions": "2",
+        "spark.sql.shuffle.partitions": "8",
     }
     session = SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
 
@@ -85,10 +87,14 @@ def spark(folder: str) -> Job:
         baskets = (
             lines.groupBy("basket_id").agg(functions.collect_set("item").alias("items")).cache()
         )
-        found = FPGrowth(minSupport=_SUPPORT).fit(baskets).freqItemsets
+        found = (
+            FPGrowth(minSupport=_SUPPORT, numPartitions=_SPARK_PARTITIONS).fit(baskets).freqItemsets
+        )
         return found.toDF("itemset", "frequency").toArrow()
 
-    mine_lines(session.read.parquet(folder).where("basket_id <= 50000"))  # so that the JVM is warm
+    mine_lines(
+        session.read.parquet(folder).where("basket_id <= 20000 AND item < 300")
+    )  # so that the JVM is warm
     return Job(
         lambda: mine_lines(session.read.parquet(folder)), lambda table: table_fingerprint(table, 0)
     )
