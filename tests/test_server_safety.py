@@ -1,7 +1,9 @@
 """Passwords, roles, the server's files, and its limits."""
 
+import shutil
 import stat
 import struct
+from pathlib import Path
 
 import psycopg
 import pytest
@@ -220,3 +222,9 @@ def test_a_reader_cancels_only_their_own(server, pg):
         with pytest.raises(psycopg.OperationalError):
             twin.execute("SELECT 1")
         assert value(reader, "SELECT 1") == value(pg, "SELECT 1")
+
+
+def test_a_stored_users_file_still_lets_its_users_in(tmp_path):
+    shutil.copy(Path(__file__).parent / "stored" / "format-1.users", tmp_path / "shop.duckdb.users")
+    with serving(tmp_path / "shop.duckdb") as served, served.connect("viewer") as connection:
+        assert value(connection, "SHOW transaction_read_only") == "on"

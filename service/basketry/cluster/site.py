@@ -33,7 +33,8 @@ from basketry.store.stage import LoadPlan, Stage, cut_run
 
 # Larger loads are no faster for each line, and lose more when a worker is lost.
 _LOAD_LINES = 4_000_000
-_PIECE_LINES = 8_000_000  # each piece makes a task for each bucket
+_PIECE_LINES = 8_000_000
+_MOST_PIECES = 250  # and buckets, as far as memory allows: each pair of them is a task
 _READING_BYTES = 96  # for a line, while its piece is read
 _SHARED_SETTINGS = (
     "TimeZone Calendar default_collation default_null_order default_order integer_division "
@@ -76,8 +77,10 @@ class ClusterSite(Site):
             except Error:
                 return None
         most = here.capacity.bytes // _READING_BYTES
+        least = files.values // _MOST_PIECES
         sizes = (
-            self._share(files.values, min(most, lines)) for lines in (_PIECE_LINES, _LOAD_LINES)
+            self._share(files.values, min(most, max(least, lines)))
+            for lines in (_PIECE_LINES, _LOAD_LINES)
         )
         return RemoteScanner(
             database, values, here.capacity, here.workers, self._job, query, files, settings, *sizes
