@@ -17,7 +17,8 @@ from basketry.showing.html_table import html_table
 from basketry.showing.plot import Plot
 from basketry.showing.plot_data import plot_data
 from basketry.sqltext import quote_name, quote_text
-from basketry.store.database import NO_ROWS, Rows, private_view
+from basketry.store.private_view import private_view
+from basketry.store.rows import NO_ROWS, Rows
 
 if TYPE_CHECKING:
     import pandas

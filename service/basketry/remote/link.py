@@ -20,7 +20,7 @@ from basketry.errors import Error, Interrupted, InvalidValue, LimitExceeded, Not
 from basketry.result import Result
 from basketry.sqltext import Sql
 from basketry.store.arrays import arrow_file
-from basketry.store.database import NO_ROWS, Rows
+from basketry.store.rows import NO_ROWS, Rows
 
 _CONNECT_SECONDS = 15
 _COPY_BYTES = 1_000_000

@@ -19,7 +19,8 @@ from basketry.running.statement import MiningStatement
 from basketry.session import Session
 from basketry.settings import Settings, spell_bytes
 from basketry.sqltext import Sql, join
-from basketry.store.database import Rows, Values
+from basketry.store.database import Values
+from basketry.store.rows import Rows
 from basketry.store.source import BoundQuery
 
 Report = dict[str, Any]

@@ -11,7 +11,8 @@ from basketry.planning.bounds import remaining_condition
 from basketry.query import ITEMSET_COLUMNS, AllOf, Condition, MiningQuery, Presentation
 from basketry.sqltext import Sql, compose, join, quote_name, within_scopes
 from basketry.store.arrays import from_numpy, to_numpy
-from basketry.store.database import Database, Rows, Values
+from basketry.store.database import Database, Values
+from basketry.store.rows import Rows
 from basketry.store.source import BoundQuery
 
 _AS_MINED = Presentation((), Sql(), Sql(), Sql())

@@ -17,7 +17,8 @@ from basketry.running.binding import bind
 from basketry.running.stand_ins import DuckDBJudge, finished_rows, is_finished, stand_in
 from basketry.session import Session
 from basketry.sqltext import Sql, quote_name
-from basketry.store.database import Rows, Values
+from basketry.store.database import Values
+from basketry.store.rows import Rows
 from basketry.store.source import BoundQuery, Known
 
 MAX_MINES = 10_000  # in one statement

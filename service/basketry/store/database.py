@@ -1,12 +1,9 @@
 """One DuckDB connection, behind the few calls that Basketry makes."""
 
 import re
-import signal
-import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import replace
 from importlib.resources import files
 from typing import Any
 
@@ -17,8 +14,9 @@ from duckdb.sqltypes import DuckDBPyType
 from basketry.errors import Error, InvalidValue
 from basketry.sqltext import Sql, compose
 from basketry.store.arrays import ArrowStream, safe_for_arrow
-from basketry.store.failures import reported
+from basketry.store.failures import on_ctrl_c, reported
 from basketry.store.row_stream import Batches, RowStream
+from basketry.store.rows import NO_ROWS, Rows
 
 Values = Mapping[str, object]
 Recast = Callable[[str, str], str]  # from a column and its type, what to hand to Arrow
@@ -37,20 +35,6 @@ _CHANGES_SCHEMA = re.compile(
 )
 _STREAM_ROWS = 16_384
 _OUTCOME_COLUMNS = (["Count"], ["Success"])
-
-
-@dataclass(frozen=True)
-class Rows:
-    """Arrow data, with the SQL types of its columns and the time zone it was read in."""
-
-    table: pa.Table
-    types: tuple[str, ...]
-    time_zone: str | None = None
-    stream: RowStream | None = None  # if there is one, it has the rows and the table has none
-    affected: int = 0  # rows that a statement without columns has changed
-
-
-NO_ROWS = Rows(pa.Table.from_batches([], pa.schema([])), ())
 
 
 class Database:
@@ -173,7 +157,7 @@ class Database:
         with reader:
             while True:
                 self._check_interrupt()
-                with reported(query), _on_ctrl_c(self.interrupt):
+                with reported(query), on_ctrl_c(self.interrupt):
                     batch = next(reader, None)
                 if batch is None:
                     return
@@ -308,7 +292,7 @@ class Database:
         self._check_interrupt()
         self._settle()
         try:
-            with reported(sql), _on_ctrl_c(self.interrupt):
+            with reported(sql), on_ctrl_c(self.interrupt):
                 yield
         finally:
             if _CHANGES_SCHEMA.match(sql.text):
@@ -340,35 +324,3 @@ class Database:
 
     def _is_query(self, sql: Sql) -> bool:
         return self._connection.extract_statements(sql.text)[0].type == duckdb.StatementType.SELECT
-
-
-@contextmanager
-def _on_ctrl_c(interrupt: Callable[[], None]) -> Iterator[None]:
-    """At Ctrl-C DuckDB waits for its threads, which may run for hours unless interrupted too."""
-    is_main_thread = threading.current_thread() is threading.main_thread()
-    if not is_main_thread or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
-        yield
-        return
-
-    def handle(*_: object) -> None:
-        interrupt()
-        raise KeyboardInterrupt
-
-    try:
-        signal.signal(signal.SIGINT, handle)
-        yield
-    finally:
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-
-
-@cache
-def _private_database() -> duckdb.DuckDBPyConnection:
-    return duckdb.connect()
-
-
-@contextmanager
-def private_view(table: pa.Table) -> Iterator[duckdb.DuckDBPyConnection]:
-    """A connection to no user's database, in which `given` is the table."""
-    with reported(), _private_database().cursor() as cursor:
-        cursor.register("given", ArrowStream(table))
-        yield cursor

@@ -2,7 +2,9 @@
 
 import json
 import re
-from collections.abc import Iterator
+import signal
+import threading
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import duckdb
@@ -91,3 +93,22 @@ def _translate(text: str, sql: Sql) -> Error:
         )
     message = message.replace("syntax error", "Syntax error", message.startswith("syntax error"))
     return Error(message, at=location, sqlstate=sqlstate)
+
+
+@contextmanager
+def on_ctrl_c(interrupt: Callable[[], None]) -> Iterator[None]:
+    """At Ctrl-C DuckDB waits for its threads, which may run for hours unless interrupted too."""
+    is_main_thread = threading.current_thread() is threading.main_thread()
+    if not is_main_thread or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield
+        return
+
+    def handle(*_: object) -> None:
+        interrupt()
+        raise KeyboardInterrupt
+
+    try:
+        signal.signal(signal.SIGINT, handle)
+        yield
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from basketry.mining.rows import offsets_of
 from basketry.store.arrays import from_numpy, to_numpy
-from basketry.store.database import private_view
+from basketry.store.private_view import private_view
 from basketry.store.scratch import discard, scratch_file
 
 _HASH_BITS = 8

@@ -27,6 +27,9 @@ def settle_types(client: Client, prepared: Prepared) -> list[PgType]:
     """Infer those that the client has left open. What cannot be told is text."""
     if None in prepared.types and not prepared.is_inferred:
         client.enter()
+        cast = cast_types(prepared.tokens)  # as written: the translation turns some into calls
+        for index, number in _places(prepared.tokens):
+            prepared.types[number - 1] = prepared.types[number - 1] or cast.get(index)
         known = _filled(prepared, {at: None for at, kind in enumerate(prepared.types) if kind})
         if known.starts_with("DECLARE"):
             known = known.split("FOR")[-1]

@@ -22,8 +22,8 @@ from basketry.server.values.rows import Column
 from basketry.server.values.types import BY_NAME, TEXT, type_modifier, type_named
 from basketry.sqltext import Sql, compose, quote_text
 from basketry.store.arrays import arrow_file
-from basketry.store.database import Rows
 from basketry.store.row_stream import RowStream
+from basketry.store.rows import Rows
 
 _CHANGERS = {
     "INSERT": "INSERT 0 {}",

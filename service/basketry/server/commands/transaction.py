@@ -19,8 +19,8 @@ class Transaction:
         self._database, self._may_write, self._before_end = database, may_write, before_end
         self.is_explicit = self.has_failed = False
         self.is_read_only: bool | None = None  # None: as the session's default
-        self.held = ExitStack()  # closed when it ends
         self.isolation: str | None = None  # likewise
+        self.held = ExitStack()  # closed when it ends
         self._is_open = self._began_read_only = False
         self._writes = 0
         self._savepoints: list[tuple[str, int]] = []  # each with the writes before it

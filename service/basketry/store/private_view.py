@@ -1,0 +1,24 @@
+"""DuckDB's help with an Arrow table, away from every user's connection."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+
+import duckdb
+import pyarrow as pa
+
+from basketry.store.arrays import ArrowStream
+from basketry.store.failures import reported
+
+
+@cache
+def _private_database() -> duckdb.DuckDBPyConnection:
+    return duckdb.connect()
+
+
+@contextmanager
+def private_view(table: pa.Table) -> Iterator[duckdb.DuckDBPyConnection]:
+    """A connection to no user's database, in which `given` is the table."""
+    with reported(), _private_database().cursor() as cursor:
+        cursor.register("given", ArrowStream(table))
+        yield cursor
