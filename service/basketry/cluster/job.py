@@ -93,6 +93,9 @@ class Job:
         if (now := time.monotonic()) > self._surveyed + _SURVEY_SECONDS:
             if found := self._survey():
                 self.worker_count, self._last_seen = len(found), now
+                # After a worker is lost, Dask can leave tasks queued beside idle workers. It looks
+                # at its queue again whenever a future is dropped.
+                self.submit("nudge", id).release()
             elif now > self._last_seen + _PATIENCE_SECONDS:
                 raise self._no_workers()
 
