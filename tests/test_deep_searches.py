@@ -1,4 +1,4 @@
-"""Dense data with many baskets, where levels of the search are merged. A table of all sets judges."""
+"""Many baskets, where levels of the search are merged or packed. A table of all sets judges."""
 
 import numpy as np
 import pytest
@@ -17,10 +17,13 @@ def count_every_set(masks):
 
 
 @pytest.mark.parametrize("target", ["", "CLOSED", "MAXIMAL"])
-@pytest.mark.parametrize("seed", range(4))
-def test_against_all_counts(con, target, seed):
+@pytest.mark.parametrize(
+    ("seed", "densities"),
+    [*((seed, (0.55, 0.9)) for seed in range(4)), (9, (0.05, 0.3)), (40, (0.1, 0.5))],
+)
+def test_against_all_counts(con, target, seed, densities):
     random = np.random.default_rng(seed)
-    has = random.random((BASKETS, ITEMS)) < random.uniform(0.55, 0.9, ITEMS)
+    has = random.random((BASKETS, ITEMS)) < random.uniform(*densities, ITEMS)
     for item in range(0, ITEMS - 2, 4):  # so that many sets are not closed
         has[:, item] |= has[:, item + 1] & has[:, item + 2]
     store(con, [np.flatnonzero(row).tolist() for row in has])

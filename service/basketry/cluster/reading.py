@@ -23,9 +23,11 @@ from basketry.planning.intervals import Mask
 from basketry.planning.loads import Capacity
 from basketry.sqltext import Sql, compose
 from basketry.store.arrays import arrow_file, from_numpy, to_numpy
-from basketry.store.basket_builder import BasketBuilder, flatten
-from basketry.store.codebook import SMALL_SPREAD, Codebook
+from basketry.store.basket_builder import BasketBuilder
+from basketry.store.codebook import Codebook
+from basketry.store.condensing import condense
 from basketry.store.database import BATCH_ROWS, Values
+from basketry.store.item_columns import with_codes
 from basketry.store.row_sets import RowSets
 from basketry.store.scan_query import ScanQuery, Shape
 from basketry.store.segments import Segments
@@ -81,7 +83,9 @@ def read_piece(
     items = []
     for at, shape in enumerate(reading.shapes):
         codebook, (item, *keys) = Codebook(workers), query.positions(shape)
-        columns = [_coded([batch.column(item) for batch in batches], codebook)]
+        columns = [
+            pa.chunked_array(with_codes([batch.column(item) for batch in batches], codebook))
+        ]
         columns += [pa.chunked_array([batch.column(key) for batch in batches]) for key in keys]
         if len(codebook.values) < 2**16 and not shape[0].is_list:
             columns[0] = columns[0].cast(pa.uint16(), safe=False)
@@ -152,21 +156,6 @@ def _high_bits(keys: pa.ChunkedArray, bits: int) -> pa.ChunkedArray:
         return high
 
 
-def _coded(chunks: list[pa.Array], codebook: Codebook) -> pa.ChunkedArray:
-    """The items, or lists of items, with codes in place of their values."""
-    if pa.types.is_nested(chunks[0].type):
-        offsets, items = zip(*map(flatten, chunks), strict=True)
-        codes = codebook.encode(items, max(SMALL_SPREAD, sum(map(len, items)) // 32))
-        lists = zip(map(from_numpy, offsets), map(from_numpy, codes), strict=True)
-        return pa.chunked_array([pa.LargeListArray.from_arrays(*each) for each in lists])
-    if any(chunk.null_count for chunk in chunks):  # such a line still makes a basket
-        return pa.chunked_array(
-            [from_numpy(own - 1, own > 0) for own in codebook.encode_from_one(chunks)]
-        )
-    codes = codebook.encode(chunks, max(SMALL_SPREAD, sum(map(len, chunks)) // 32))
-    return pa.chunked_array(map(from_numpy, codes))
-
-
 def _examples(batches: list[pa.RecordBatch], classes: list[UInt32s] | None) -> pa.RecordBatch:
     numbers = np.concatenate(classes) if classes else np.zeros(0, np.uint32)
     rows = np.zeros(int(numbers.max()) + 1 if len(numbers) else 0, np.int64)
@@ -190,11 +179,10 @@ def form_baskets(
             tables.append(pa.table(own, batch.schema.names))
     if not any(map(len, tables)):
         return {None: packed(BucketSummary(np.zeros((5, 0), np.int64), 0, 0, []))}
-    builder = BasketBuilder(
-        forming.shape[0].is_list, len(forming.shape) - 1, _UNBOUNDED, errand.workers
-    )
+    builder = BasketBuilder(len(forming.shape) - 1, _UNBOUNDED, errand.workers)
     # In one batch, each key is hashed only once.
     batches = pa.concat_tables(tables, promote_options="permissive").combine_chunks().to_batches()
+    batches = list(condense(iter(batches), [0], len(forming.shape) > 1, errand.workers))
     segments = [to_numpy(batch.columns[-1]) for batch in batches] if forming.has_segments else None
     columns = [batch.columns[: len(forming.shape)] for batch in batches]
     builder.add(columns, segments, forming.wanted, fits=True)

@@ -61,7 +61,7 @@ class _RemoteBuilder(BasketBuilder):
     stage: RemoteStage
 
     def __init__(self, shape: Shape, capacity: Capacity, workers: Workers, job: Job) -> None:
-        super().__init__(shape[0].is_list, len(shape) - 1, capacity, workers)
+        super().__init__(len(shape) - 1, capacity, workers)
         self.stage, self._shape, self._job = RemoteStage(), shape, job
         self.parts: list[list[Future]] = []  # by piece, then by bucket
         self.numberings: list[tuple[UInt32s, UInt32s]] = []  # each piece's codes and segments

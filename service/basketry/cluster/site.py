@@ -43,6 +43,8 @@ _SHARED_SETTINGS = (
 
 
 class ClusterSite(Site):
+    cuts_small = True
+
     def __init__(self, job: Job, session: Session, profile: Profile) -> None:
         self._job, self._session, self._profile = job, session, profile
         self._files: list[File] = []

@@ -1,13 +1,13 @@
 """Runs a batch of mining queries: one read of each relation, then the chosen method."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from basketry.errors import LimitExceeded
-from basketry.execution.jobs import Judge, make_job
+from basketry.execution.jobs import Job, Judge, make_job
 from basketry.execution.methods import METHODS
 from basketry.execution.notices import find_notices
 from basketry.execution.passes import Passes
@@ -15,9 +15,11 @@ from basketry.execution.patterns import Patterns
 from basketry.execution.profile import Profile, Segment
 from basketry.execution.rounds import Rounds
 from basketry.execution.site import Site
+from basketry.execution.small_loads import with_small_loads
 from basketry.execution.solver import Solver
 from basketry.execution.tasks import Overflow, Quota, Task
 from basketry.mining.baskets import MAX_LINES
+from basketry.mining.goal import ALL
 from basketry.mining.itemsets import TooManyResults
 from basketry.mining.memory import OverBudget
 from basketry.mining.workers import Workers
@@ -119,8 +121,6 @@ class Batch:
             )
             for number in staged.groups
         }
-        if plan_only:
-            return {number: job.shaper.shape({}) for number, job in jobs.items()}
         candidate_bytes = max(self._memory_bytes // 2, _LEAST_CANDIDATE_BYTES)
         quota = Quota(settings.mine_max_results)
         passes = Passes(
@@ -134,6 +134,10 @@ class Batch:
             stage,
             self.site,
         )
+        if self.profile.explains and settings.mine_method == "auto":
+            self._describe_small_loads(passes, jobs.values())
+        if plan_only:
+            return {number: job.shaper.shape({}) for number, job in jobs.items()}
         solver = Solver(passes, METHODS[settings.mine_method])
         try:
             findings = Rounds(solver, self.judge).run(list(jobs.values()))
@@ -170,6 +174,12 @@ class Batch:
             profile.groups |= {
                 positions[query]: len(own.segments) for query, own in staged.groups.items()
             }
+
+    def _describe_small_loads(self, passes: Passes, jobs: Iterable[Job]) -> None:
+        listing = [task for job in jobs if not job.bound.query.top for task in job.tasks]
+        tasks = [task for task in listing if task.kind == ALL and task.scopes]
+        if small := with_small_loads(passes, tasks):
+            self.profile.small_loads = len(small.plan(tasks).loads)
 
     def _too_many(self, task: Task, bound: BoundQuery, groups: Groups) -> LimitExceeded:
         min_count = find_bounds(bound.query.having, task.baskets).min_count

@@ -33,8 +33,7 @@ class Bench:
         self, load: Load, slices: Slices, work: Callable[[Task, Baskets, Workers], Outcome]
     ) -> dict[Task, Outcome]:
         """Work on each slice. Small ones get a thread each, if there are enough of them."""
-        lines_per_basket = load.baskets.line_count / load.baskets.basket_count
-        sizes = {task: load.sizes[own].sum() * lines_per_basket for task, own in slices.items()}
+        sizes = {task: load.lines[own].sum() for task, own in slices.items()}
         most = min(2 * PART_LINES, sum(sizes.values()) / (2 * self.workers.threads))
         small = sorted((task for task in slices if sizes[task] <= most), key=sizes.__getitem__)[
             ::-1

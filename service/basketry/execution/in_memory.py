@@ -2,7 +2,7 @@
 
 import functools
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,83 +16,100 @@ from basketry.mining.goal import Goal, Sizes
 from basketry.mining.itemsets import TooManyResults, count_rows, keep, sizes_of
 from basketry.mining.jit import Int32s
 from basketry.mining.miner import mine, mine_together
+from basketry.mining.side_by_side import mine_side_by_side
 from basketry.mining.workers import Workers
 from basketry.planning.bounds import Bounds
-from basketry.planning.overlap import Demand, find_suppliers, find_teams
+from basketry.planning.overlap import Demand, find_crowds, find_suppliers, find_teams
 from basketry.store.stage import Load
 
 CANDIDATE_BYTES = 96  # to hold one and merge it with others, if it is of a usual size
 
 
-def mine_load(
-    bench: Bench, load: Load, demands: dict[Task, Demand], partial: set[Task]
-) -> dict[Task, Found | None]:
+Mined = dict[Task, Found | None]
+
+
+def mine_load(bench: Bench, load: Load, demands: dict[Task, Demand], partial: set[Task]) -> Mined:
     """Too many patterns raise `Overflow`; a `partial` task, at a local threshold, gets None."""
-    tasks, wishes = list(demands), list(demands.values())
-    suppliers = find_suppliers(wishes)
-    searched = {index: wishes[index] for index in dict.fromkeys(suppliers)}
-    found: dict[Task, Found | None] = {}
-    miner: Miner = mine
-    if bench.kernel == "fastarm":
-        miner = functools.partial(mine_fastarm, budget=bench.capacity.bytes + bench.candidate_bytes)
+    miner, tasks = _LoadMiner(bench, load, demands, partial), list(demands)
+    suppliers = [tasks[at] for at in find_suppliers(list(demands.values()))]
+    searched = {task: demands[task] for task in suppliers}
+    found: Mined = {}
 
-    def room(task: Task) -> int:
-        room = bench.quota.room(task)
-        return min(room, bench.candidate_bytes // CANDIDATE_BYTES) if task in partial else room
+    def left(wanted: dict[Task, Demand]) -> dict[Task, Demand]:
+        return {task: demand for task, demand in wanted.items() if task not in found}
 
-    def settle(task: Task, chunks: Found | None) -> Found | None:
+    may_merge = bench.kernel == "auto" and len(searched) > 1
+    for team in find_teams(searched, load.sizes) if may_merge else ():
+        with suppress(TooManyResults):  # mined apart below, which shows who has too many
+            found |= miner.team(team)
+            bench.profile.shared_searches += 1
+            bench.profile.searches += 1
+    bench.profile.searches += len(left(searched))
+    if may_merge:
+        crowds = find_crowds(left(searched), load.lines, bench.workers.threads)
+        for own in bench.workers.map(miner.crowd, crowds):
+            found |= own
+    found |= miner.apart(left(searched))
+    for task, supplier in zip(tasks, suppliers, strict=True):
+        if (supplied := found[supplier]) is not None and task not in found:
+            found[task] = miner.settle(task, within(supplied, demands[task].bounds))
+    return found | miner.apart(left(demands))
+
+
+@dataclass(frozen=True)
+class _LoadMiner:
+    bench: Bench
+    load: Load
+    demands: dict[Task, Demand]
+    partial: set[Task]
+
+    def apart(self, demands: dict[Task, Demand]) -> Mined:
+        slices = {task: demand.segments for task, demand in demands.items()}
+        return self.bench.each(self.load, slices, self._alone)
+
+    def team(self, tasks: list[Task]) -> Mined:
+        wishes, room = [self.demands[task] for task in tasks], min(map(self._room, tasks))
+        results = _mine_team(self.bench, self.load, wishes, room)
+        return {task: self.settle(task, own) for task, own in zip(tasks, results, strict=True)}
+
+    def crowd(self, tasks: list[Task]) -> Mined:
+        goal = goal_for(self.demands[tasks[0]].bounds, min(map(self._room, tasks)))
+        groups = {task: self.load.select(self.demands[task].segments) for task in tasks}
+        workers = self.bench.workers.alone()
+        try:
+            results = mine_side_by_side(list(groups.values()), goal, self.bench.labels, workers)
+        except TooManyResults:
+            return {task: self._alone(task, baskets, workers) for task, baskets in groups.items()}
+        return {task: self.settle(task, [own]) for task, own in zip(tasks, results, strict=True)}
+
+    def settle(self, task: Task, chunks: Found | None) -> Found | None:
         try:
             if chunks is None:
                 raise Overflow(task)
-            bench.quota.hold(task, count_rows(chunks))
+            self.bench.quota.hold(task, count_rows(chunks))
         except Overflow:
-            if task not in partial:
+            if task not in self.partial:
                 raise
             return None
         return chunks
 
-    def mine_alone(task: Task, baskets: Baskets, workers: Workers) -> Found | None:
-        scopes, chunks = task.scopes, None
-        if task in partial:  # the local threshold takes the place of every scope's floor
-            scopes = without_floors(scopes)
-        with suppress(TooManyResults):
-            chunks = mine_scopes(
-                miner,
-                baskets,
-                scopes,
-                demands[task].bounds.min_count,
-                room(task),
-                bench.labels,
-                workers,
-            )
-        return settle(task, chunks)
+    def _room(self, task: Task) -> int:
+        room, most = self.bench.quota.room(task), self.bench.candidate_bytes // CANDIDATE_BYTES
+        return min(room, most) if task in self.partial else room
 
-    for team in (
-        find_teams(searched, load.sizes) if bench.kernel == "auto" and len(searched) > 1 else ()
-    ):
-        with suppress(TooManyResults):  # mined apart below, which shows who has too many
-            results = _mine_team(
-                bench,
-                load,
-                [wishes[index] for index in team],
-                min(room(tasks[index]) for index in team),
+    def _alone(self, task: Task, baskets: Baskets, workers: Workers) -> Found | None:
+        bench, chunks = self.bench, None
+        miner: Miner = mine
+        if bench.kernel == "fastarm":
+            miner = functools.partial(
+                mine_fastarm, budget=bench.capacity.bytes + bench.candidate_bytes
             )
-            found |= {
-                tasks[index]: settle(tasks[index], own)
-                for index, own in zip(team, results, strict=True)
-            }
-            bench.profile.shared_searches += 1
-            bench.profile.searches += 1
-    rest = {
-        tasks[index]: wish.segments for index, wish in searched.items() if tasks[index] not in found
-    }
-    found |= bench.each(load, rest, mine_alone)
-    bench.profile.searches += len(rest)
-    for task, supplier in zip(tasks, suppliers, strict=True):
-        if (supplied := found[tasks[supplier]]) is not None and task not in found:
-            found[task] = settle(task, within(supplied, demands[task].bounds))
-    unsupplied = {task: wish.segments for task, wish in demands.items() if task not in found}
-    return found | bench.each(load, unsupplied, mine_alone)
+        # The local threshold takes the place of every scope's floor.
+        scopes = without_floors(task.scopes) if task in self.partial else task.scopes
+        floor, room = self.demands[task].bounds.min_count, self._room(task)
+        with suppress(TooManyResults):
+            chunks = mine_scopes(miner, baskets, scopes, floor, room, bench.labels, workers)
+        return self.settle(task, chunks)
 
 
 def mine_scopes(

@@ -11,6 +11,7 @@ from basketry.execution.in_memory import mine_load, within
 from basketry.execution.level_wise import common_counting
 from basketry.execution.passes import Passes
 from basketry.execution.pool import Pool, bytes_held
+from basketry.execution.small_loads import with_small_loads
 from basketry.execution.tasks import Found, Overflow, Scope, Task
 from basketry.mining.itemsets import count_rows
 from basketry.mining.memory import OverBudget
@@ -61,7 +62,8 @@ class _Merger:
         self._passes.quota.hold(task, rows)
         self._pools[task], self._bytes = pool, needed
 
-    def finish(self) -> dict[Task, Found]:
+    def finish(self, fallback: Method) -> dict[Task, Found]:
+        """`fallback` takes the tasks whose local thresholds let too much through."""
         found, doubtful = {}, {}
         for task, pool in self._pools.items():
             self._passes.profile.candidates += len(pool.itemsets.counts)
@@ -74,14 +76,27 @@ class _Merger:
             found[task] += within([counted], task.bounds)
         for task, chunks in found.items():
             self._passes.quota.hold(task, count_rows(chunks))
-        # Where local thresholds let too much through, Apriori holds only what is nearly frequent.
         if failed := [task for task in self._tasks if task not in found]:
-            self._passes.profile.level_wise_fallbacks += len(failed)
-            found |= common_counting(self._passes, failed)
+            found |= fallback(self._passes, failed)
         return found
 
 
-def pmm_plus(passes: Passes, tasks: Sequence[Task]) -> dict[Task, Found]:
+def _level_wise(passes: Passes, tasks: Sequence[Task]) -> dict[Task, Found]:
+    """Apriori holds only what is nearly frequent."""
+    passes.profile.level_wise_fallbacks += len(tasks)
+    return common_counting(passes, tasks)
+
+
+def auto(passes: Passes, tasks: Sequence[Task]) -> dict[Task, Found]:
+    """PMM+ on small loads where that promises to be quicker, and else on the largest possible."""
+    if (trial := with_small_loads(passes, tasks)) is None:
+        return pmm_plus(passes, tasks)
+    return pmm_plus(trial, tasks, lambda _, failed: pmm_plus(passes, failed))
+
+
+def pmm_plus(
+    passes: Passes, tasks: Sequence[Task], fallback: Method = _level_wise
+) -> dict[Task, Found]:
     """Mine each load once for all tasks; then one more pass for those that span loads."""
     plan = passes.plan(tasks)
     passes.profile.partitions += len(plan.loads)
@@ -108,7 +123,7 @@ def pmm_plus(passes: Passes, tasks: Sequence[Task]) -> dict[Task, Found]:
                     finished[task] = found or []
                     passes.quota.hold(task, count_rows(finished[task]))
                     passes.profile.candidates += count_rows(finished[task])
-    return finished | merger.finish()
+    return finished | merger.finish(fallback)
 
 
 def _mine(
@@ -146,13 +161,13 @@ def mine_merge(method: Method) -> Method:
             passes.quota.hold(intermediate, 0)
             for task, own in wishes.items():
                 merger.add(task, None if found is None else within(found, own), own)
-        return merger.finish()
+        return merger.finish(_level_wise)
 
     return run
 
 
 METHODS: dict[str, Method] = {
-    "auto": pmm_plus,  # with one load, that is a single scan
+    "auto": auto,  # with one load, PMM+ is a single scan
     "pmm_plus": pmm_plus,
     "seqp": one_by_one(pmm_plus),
     "common_counting": common_counting,

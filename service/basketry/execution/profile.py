@@ -24,6 +24,7 @@ class Profile:
     mining_bytes: int = 0  # estimated, had all baskets been mined at once
     scratch_bytes: int = 0
     most_loads: int = 0  # that one stage needs
+    small_loads: int = 0  # if `auto` cuts more than memory calls for
     scans: int = 0
     partitions: int = 0
     baskets_read: int = 0

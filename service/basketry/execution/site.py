@@ -17,6 +17,8 @@ Work = Callable[[Bench, Load, Given], Outcome]  # it can be pickled, and repeate
 
 
 class Site:
+    cuts_small = False  # whether `cut` itself keeps loads well below their capacity
+
     def most_bytes(self, wanted: int) -> int:
         """How much memory the work on one load may use."""
         return wanted

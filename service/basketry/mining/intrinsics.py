@@ -70,6 +70,39 @@ def lowest_bit(_: Any, bits: Any) -> Any:
     return types.int64(types.int64), emit
 
 
+def _extracts_in_hardware(context: Any) -> bool:
+    """AMD's first two Zen designs have the instruction too, but take many cycles for each bit."""
+    _, processor, features = context.codegen().magic_tuple()
+    return "+bmi2" in features and processor not in ("znver1", "znver2")
+
+
+@_instruction
+def has_quick_extract(_: Any) -> Any:
+    """Whether `extract` takes one cycle, and not one for each bit of its mask."""
+    return types.boolean(), lambda context, *_: ir.IntType(1)(_extracts_in_hardware(context))
+
+
+@_instruction
+def extract(_: Any, bits: Any, mask: Any) -> Any:
+    """The bits under the mask, moved together to the low end."""
+
+    def bit_by_bit(bits: int, mask: int) -> int:
+        packed, place = 0, 1
+        while mask:
+            packed |= place * (bits & mask & -mask != 0)
+            mask, place = mask & mask - 1, place << 1
+        return packed
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        if not _extracts_in_hardware(context):
+            return context.compile_internal(builder, bit_by_bit, signature, args)
+        kind = ir.FunctionType(_I64, [_I64, _I64])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.x86.bmi.pext.64")
+        return builder.call(function, args)
+
+    return types.int64(types.int64, types.int64), emit
+
+
 @_instruction
 def read_shared(_: Any, array: Any, index: Any) -> Any:
     """Read an int64 that other threads write. A plain read would be hoisted out of its loop."""

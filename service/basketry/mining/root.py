@@ -1,8 +1,8 @@
 """Builds the first search level from encoded baskets, a cache-sized part at a time."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -71,28 +71,28 @@ def build_root(baskets: Baskets, goal: Goal, workers: Workers) -> Root | None:
     if min(len(codes), sizes.most) < sizes.least:
         return None
     codes = np.concatenate([codes, witnesses])  # ignored items still decide what is closed
-    width = len(codes)
-    columns = np.full(baskets.item_count, width, np.uint32)
-    columns[codes] = np.arange(width)
-    parts = workers.map(lambda block: _to_part(block, columns, width, sizes.least), baskets.parts())
+    parts = _to_parts(baskets, codes, sizes.least, workers)
     longest = max(part.longest for part in parts)
     if longest < sizes.least:
         return None
     few_left = sum(len(part.lines.items) for part in parts) <= 4 * PART_LINES
     is_shared = any(block.segment for block in baskets.blocks)
     if len(parts) > 1 and few_left and not is_shared and all(part.merged for part in parts):
-        parts = [_summarize(_concatenate([part.lines for part in parts]), width, longest, 0)]
+        parts = [_summarize(_concatenate([part.lines for part in parts]), len(codes), longest, 0)]
     return _assemble(parts, codes, level, longest, is_whole or is_shared or sizes.most > 1, workers)
+
+
+def repeat_much(baskets: Baskets, support: float, workers: Workers) -> bool:
+    """Whether the first baskets merge into few, once their rare items are dropped."""
+    first = replace(baskets, blocks=tuple(baskets.parts()[:1]))
+    codes, counts = frequent_codes(first, math.ceil(support * first.basket_count), workers)
+    kept = sum(len(part.lines.items) for part in _to_parts(first, codes, 1, workers))
+    return bool(4 * kept < 3 * counts.sum())
 
 
 def build_bit_root(baskets: Baskets, codes: Int64s, workers: Workers) -> Root:
     """A root for closed sets. On dense data it is a small fraction of the baskets' size."""
-    width = len(codes)
-    columns = np.full(baskets.item_count, width, np.uint32)
-    columns[codes] = np.arange(width)
-    parts = workers.map(
-        partial(_to_part, columns=columns, width=width, shortest=1), baskets.parts()
-    )
+    width, parts = len(codes), _to_parts(baskets, codes, 1, workers)
     level, cells = _empty_bit_root(width, sum(len(part.lines.tags) for part in parts))
     counts, unused = np.sum([part.counts for part in parts], axis=0), np.zeros(width, np.int64)
     first_word = 0
@@ -120,6 +120,13 @@ def _empty_bit_root(width: int, words: int) -> tuple[NDArray[Any], Int64s]:
     level["claimable"], level["whole"] = width, True
     _lay_out_bits(level, width, words)
     return level, np.zeros(level["end"].item(), np.int64)
+
+
+def _to_parts(baskets: Baskets, codes: Int64s, shortest: int, workers: Workers) -> list[_Part]:
+    width = len(codes)
+    columns = np.full(baskets.item_count, width, np.uint32)
+    columns[codes] = np.arange(width)
+    return workers.map(lambda block: _to_part(block, columns, width, shortest), baskets.parts())
 
 
 def _to_part(block: Block, columns: UInt32s, width: int, shortest: int) -> _Part:

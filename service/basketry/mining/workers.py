@@ -1,7 +1,8 @@
 """The threads that run kernels, and the flag that stops them."""
 
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from copy import copy
 from typing import TypeVar
 
@@ -60,6 +61,21 @@ class Workers:
             raise
         self.check()
         return outcomes
+
+    def stream(
+        self, function: Callable[[Task], Outcome], tasks: Iterable[Task]
+    ) -> Iterator[Outcome]:
+        """For short tasks that take time to come by: some run while the next ones are fetched."""
+        if self._pool is None or self.threads == 1:
+            yield from map(function, tasks)
+            return
+        running: deque[Future[Outcome]] = deque()
+        for task in tasks:
+            running.append(self._pool.submit(function, task))
+            if len(running) > self.threads:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
 
     def alone(self) -> "Workers":
         """For use inside a task: runs its own tasks in turn, on the thread that asks."""

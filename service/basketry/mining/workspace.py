@@ -9,9 +9,10 @@ from basketry.mining.compaction import Compactor, allocate_compactor
 from basketry.mining.goal import Goal
 from basketry.mining.intrinsics import carve
 from basketry.mining.jit import Int64s, inline
-from basketry.mining.levels import BITS, LEAVES, LEVEL, header, lay_out
+from basketry.mining.levels import BITS, LEAVES, LEVEL, bits, header, lay_out
 from basketry.mining.lines import Lines
 from basketry.mining.memory import allocate
+from basketry.mining.packing import descend_packed, words_if_packed
 from basketry.mining.projection import (
     BitScratch,
     Extensions,
@@ -81,10 +82,12 @@ def descend(
     columns = carve(space.extensions.columns, 0, width, np.int64)
     counts = carve(space.extensions.counts, 0, width, np.int64)
     child.start, child.whole, child.tried = level.end if depth else 0, level.whole, level.tried
+    packed = 0
     if not has_body:
         lay_out(child, LEAVES, width, 0, 0)
     elif level.form == BITS:
-        lay_out(child, BITS, width, rows, 0)
+        packed = words_if_packed(space.bits, rows, counts)
+        lay_out(child, BITS, width, packed or rows, 0)
     else:
         lines = narrow(lines, Extensions(columns, counts), space.lists, child, may_merge)
     if child.end > len(space.arena):
@@ -92,7 +95,9 @@ def descend(
     items, below = header(cells, level).items, header(space.arena, child)
     for index in range(width):
         below.items[index], below.counts[index] = items[columns[index]], counts[index]
-    if has_body and level.form == BITS:
+    if packed:
+        descend_packed(bits(cells, level).matrix, space.bits, rows, columns, space.arena, child)
+    elif has_body and level.form == BITS:
         descend_bits(cells, level, space.bits, columns, space.arena, child)
     elif has_body:
         descend_lists(lines, space.lists, space.arena, child)

@@ -125,6 +125,8 @@ def _method(profiles: list[Profile], settings: Settings) -> tuple[str, str]:
     )
     if settings.mine_method != "auto":
         return settings.mine_method, f"set by mine_method; {facts}"
+    if small := max((profile.small_loads for profile in profiles), default=0):
+        return "pmm_plus", f"{facts}, but {small:,} small partitions promise to be quicker"
     return "pmm_plus" if loads > 1 else "single_scan", facts
 
 

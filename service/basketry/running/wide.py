@@ -7,7 +7,7 @@ from duckdb.sqltypes import DuckDBPyType
 from basketry.errors import Error
 from basketry.language.tokens import Tokens, tokenize
 from basketry.query import Items, MiningQuery
-from basketry.sqltext import Sql, compose, join, quote_text
+from basketry.sqltext import Sql, compose, join, quote_name, quote_text
 from basketry.store.database import Database, Values
 from basketry.store.source import select_list_from
 
@@ -48,7 +48,11 @@ def with_item_list(query: MiningQuery, database: Database, values: Values) -> Mi
             )
         if _star_at(entry) is not None:
             star = without_groups(entry)
-            lists.append(_unpacked(compose("COLUMNS({})", star), describe(star)))
+            columns = describe(star)
+            named = _by_name(tokenize(star), columns)  # under half the time, where it is possible
+            if not named or not database.binds(select_list_from(query.relation, named), values):
+                named = _unpacked(compose("COLUMNS({})", star), columns)
+            lists.append(named)
         elif any(entry.has(index, "COLUMNS", "(") for index in entry.indices()):
             lists.append(_unpacked(compose("({})", entry.sql), describe(entry.sql)))
         else:
@@ -119,6 +123,19 @@ def _excluding(star: Tokens, column: Sql) -> Sql:
         others.sql,
         rest.between(end + 1, rest.last).sql,
     )
+
+
+def _by_name(star: Tokens, columns: list[tuple[str, DuckDBPyType]]) -> Sql | None:
+    at = _star_at(star) or star.first
+    if {"REPLACE", "RENAME", "LIKE", "ILIKE", "GLOB", "SIMILAR", "."} & {
+        star.key(index) for index in range(at, star.last)
+    }:
+        return None  # a name may then stand for something else
+    if len({name.lower() for name, _ in columns}) < len(columns):
+        return None
+    table = star.between(star.first, at).sql
+    items = (_item(compose("{}{}", table, quote_name(name)), name, kind) for name, kind in columns)
+    return compose("[{}]", join(", ", items))
 
 
 def _unpacked(several: Sql, columns: list[tuple[str, DuckDBPyType]]) -> Sql:

@@ -74,24 +74,21 @@ def arrow_file(schema: pa.Schema, *batches: pa.RecordBatch) -> bytes:
     return bytes(sink.getvalue())
 
 
-def run_starts(columns: Sequence[pa.Array]) -> NDArray[np.int64] | None:
-    """The rows that differ from the one before; None unless that is at most half of them.
+def run_starts(columns: Sequence[pa.Array]) -> NDArray[np.int64]:
+    """The rows that differ from the one before, as any NULL does. There must be a row."""
+    differs = np.zeros(len(columns[0]), np.bool_)
+    differs[0] = True
+    for column in columns:
+        unequal = pc.not_equal(column[1:], column[:-1])
+        if unequal.null_count:
+            unequal = pc.or_kleene(unequal, unequal.is_null())
+        differs[1:] |= to_booleans(unequal)
+    return np.flatnonzero(differs)
 
-    Order lines mostly come basket by basket, so what belongs to a basket need be looked at once.
-    """
 
-    def changes(rows: int) -> NDArray[np.bool_]:
-        differs = np.zeros(rows, np.bool_)
-        differs[0] = True
-        for column in columns:
-            unequal = pc.not_equal(column.slice(1, rows - 1), column.slice(0, rows - 1))
-            if unequal.null_count:
-                unequal = pc.or_kleene(unequal, unequal.is_null())
-            differs[1:] |= to_booleans(unequal)
-        return differs
-
-    rows = len(columns[0])
+def has_runs(columns: Sequence[pa.Array]) -> bool:
+    """Whether most of the first rows equal the one before, as order lines mostly do."""
     can_compare = not any(pa.types.is_floating(column.type) for column in columns)  # 0.0 is -0.0
-    if rows < _TRIAL_ROWS or not can_compare or changes(_TRIAL_ROWS).mean() > 0.5:
-        return None
-    return np.flatnonzero(changes(rows))
+    if len(columns[0]) < _TRIAL_ROWS or not can_compare:
+        return False
+    return 2 * len(run_starts([column[:_TRIAL_ROWS] for column in columns])) <= _TRIAL_ROWS

@@ -9,12 +9,13 @@ import pyarrow.compute as pc
 
 from basketry.mining.baskets import Block
 from basketry.mining.jit import Int64s, UInt32s
-from basketry.mining.rows import gather_rows, offsets_of, unite_rows
+from basketry.mining.rows import gather_rows, unite_rows
 from basketry.mining.workers import Workers
 from basketry.planning.intervals import Mask
 from basketry.planning.loads import Capacity, mining_bytes
-from basketry.store.arrays import from_booleans, from_numpy, run_starts, to_booleans, to_numpy
+from basketry.store.arrays import from_booleans, from_numpy, to_numpy
 from basketry.store.codebook import SMALL_SPREAD, Codebook
+from basketry.store.item_columns import flatten, with_codes
 from basketry.store.row_sets import RowSets
 from basketry.store.spool import Spool
 from basketry.store.stage import Stage
@@ -31,11 +32,11 @@ def row_cost(batch: pa.RecordBatch, items: int = 0) -> int:
 class BasketBuilder:
     """Its batches have the columns item, key0, key1, ..., and segment if there are several."""
 
-    def __init__(self, is_list: bool, key_count: int, capacity: Capacity, workers: Workers) -> None:
-        self._is_list, self._capacity, self._workers = is_list, capacity, workers
+    def __init__(self, key_count: int, capacity: Capacity, workers: Workers) -> None:
+        self._capacity, self._workers = capacity, workers
         self._keys = [f"key{number}" for number in range(key_count)]
         self._spool = Spool(self._keys, row_cost, capacity.bytes)
-        self._lines: list[pa.RecordBatch] = []
+        self._lines: tuple[list[Block], list[pa.RecordBatch]] | None = None
         self.codebook = Codebook(workers)
         self.stage = Stage()
         self.keyless: list[Int64s] = []  # counts by segment of the rows with NULL in a key
@@ -60,21 +61,24 @@ class BasketBuilder:
                 batch = pa.record_batch([*own, from_numpy(segments[at])], [*names, "segment"])
                 batch = batch if wanted.all() else batch.filter(from_booleans(wanted[segments[at]]))
             batches.append(self._without_keyless(batch))
+        items = [batch["item"] for batch in batches]
         if not self._keys:
-            self._stage(self._encode(batches), _segments_of(batches), fits)
+            self._stage(self._encode(items), _segments_of(batches), fits)
         elif fits:
-            self._lines = batches
+            self._lines = self._encode(items), [batch.drop_columns("item") for batch in batches]
         else:
-            self._encode([batches[0].slice(0, 0)])  # the codebook learns its type, if no more
-            self._spool.add(batches)
+            coded = zip(batches, with_codes(items, self.codebook), strict=True)
+            self._spool.add([batch.set_column(0, "item", codes) for batch, codes in coded])
 
     def finish(self, row_sets: RowSets) -> None:
         """Form the baskets of order lines, now that all are known."""
         if self._lines:
-            self._unite(self._lines, row_sets, True)
-            self._lines = []
+            self._unite(*self._lines, row_sets, True)
+            self._lines = None
         for batches in self._spool.read():
-            self._unite(batches, row_sets, False)
+            flat = (flatten(batch["item"]) for batch in batches)
+            rows = [Block(offsets, to_numpy(codes)) for offsets, codes in flat]
+            self._unite(rows, batches, row_sets, False)
 
     def close(self) -> None:
         self._spool.close()
@@ -89,13 +93,9 @@ class BasketBuilder:
         self.keyless.append(np.bincount(segments[0]) if segments else np.array([len(lost)]))
         return batch.filter(has_key)
 
-    def _encode(self, batches: Sequence[pa.RecordBatch]) -> list[Block]:
-        to_rows = flatten if self._is_list else _as_rows
-        offsets, items = zip(
-            *self._workers.map(lambda batch: to_rows(batch["item"]), batches), strict=True
-        )
-        spread = max(SMALL_SPREAD, sum(map(len, items)) // 32)
-        return list(map(Block, offsets, self.codebook.encode(items, spread)))
+    def _encode(self, chunks: Sequence[pa.Array]) -> list[Block]:
+        offsets, items = zip(*map(flatten, chunks), strict=True)
+        return list(map(Block, offsets, self.codebook.encode_items(items)))
 
     def _stage(self, baskets: list[Block], segments: list[UInt32s] | None, fits: bool) -> None:
         count = sum(block.basket_count for block in baskets)
@@ -103,11 +103,10 @@ class BasketBuilder:
             baskets, segments, to_disk=not fits or count > (self._capacity.baskets or count)
         )
 
-    def _unite(self, batches: list[pa.RecordBatch], row_sets: RowSets, fits: bool) -> None:
-        joined = self._workers.map(
-            lambda pair: _join_neighbours(*pair), zip(self._encode(batches), batches, strict=True)
-        )
-        rows, batches = [block for block, _ in joined], [batch for _, batch in joined]
+    def _unite(
+        self, rows: list[Block], batches: list[pa.RecordBatch], row_sets: RowSets, fits: bool
+    ) -> None:
+        """The batches have the rows' keys and segments."""
         segments = _segments_of(batches)
         keys, key_count = _number_keys(
             [[batch[key] for batch in batches] for key in self._keys], self._workers
@@ -153,15 +152,6 @@ class BasketBuilder:
             self._stage([baskets], [homes[used]], fits and spent <= self._capacity.bytes)
 
 
-def _join_neighbours(rows: Block, batch: pa.RecordBatch) -> tuple[Block, pa.RecordBatch]:
-    """Adjacent rows of one basket and segment become one. The batch is left with their keys."""
-    batch = batch.drop_columns("item")
-    if (starts := run_starts(batch.columns)) is None:
-        return rows, batch
-    offsets = np.append(rows.offsets[starts], rows.offsets[-1])
-    return Block(offsets, rows.codes), batch.take(from_numpy(starts))
-
-
 def _segments_of(batches: Sequence[pa.RecordBatch]) -> list[UInt32s] | None:
     has_segments = "segment" in batches[0].schema.names
     return [to_numpy(batch["segment"]) for batch in batches] if has_segments else None
@@ -176,25 +166,6 @@ def _keep(
         [key[pick] for key, pick in zip(keys, picks, strict=True)],
         [segment[pick] for segment, pick in zip(segments, picks, strict=True)],
     )
-
-
-def flatten(lists: pa.Array) -> tuple[Int64s, pa.Array]:
-    """Each row's range among the items, and the items without NULLs."""
-    lengths = to_numpy(pc.list_value_length(lists))
-    if lists.null_count:
-        lengths = lengths * to_booleans(lists.is_valid())
-    offsets, items = offsets_of(lengths), lists.flatten()
-    if items.null_count:
-        valid_before, items = _as_rows(items)
-        offsets = valid_before[offsets]
-    return offsets, items
-
-
-def _as_rows(items: pa.Array) -> tuple[Int64s, pa.Array]:
-    """Like `flatten`, for one item or none in each row."""
-    if not items.null_count:
-        return np.arange(len(items) + 1), items
-    return offsets_of(to_booleans(items.is_valid())), items.drop_null()
 
 
 def _number_keys(columns: list[list[pa.Array]], workers: Workers) -> tuple[list[UInt32s], int]:

@@ -14,6 +14,7 @@ from basketry.store.arrays import from_numpy, to_booleans, to_numpy
 from basketry.store.database import Database, Values
 
 SMALL_SPREAD = 1 << 14  # counters for this many codes cost next to nothing
+_TRIAL_VALUES = 1 << 14
 _INT32 = np.iinfo(np.int32)
 
 
@@ -43,11 +44,20 @@ class Codebook:
 
     def encode(self, chunks: Sequence[pa.Array], spread: int = SMALL_SPREAD) -> list[UInt32s]:
         """Encode chunks (at least one) without NULLs. Integers within `spread` skip the hashing."""
+        if pa.types.is_dictionary(chunks[0].type):
+            renamings = self.encode([chunk.dictionary for chunk in chunks], spread)
+            return self._workers.map(
+                lambda at: renamings[at].take(to_numpy(chunks[at].indices)), range(len(chunks))
+            )
         if self._is_new:
             self.values = chunks[0].slice(0, 0)
         codes = self._subtract(chunks, spread)
         self._is_new = False
         return self._hash(chunks) if codes is None else codes
+
+    def encode_items(self, chunks: Sequence[pa.Array]) -> list[UInt32s]:
+        """Every code gets counters, so only a small share of them may be unused."""
+        return self.encode(chunks, max(SMALL_SPREAD, sum(map(len, chunks)) // 32))
 
     def encode_from_one(self, chunks: Sequence[pa.Array]) -> list[UInt32s]:
         """Each code plus one, and 0 for NULL."""
@@ -75,25 +85,43 @@ class Codebook:
 
     def _hash(self, chunks: Sequence[pa.Array]) -> list[UInt32s]:
         # A thread's chunks share one hash table, so that each value is entered there only once.
-        shares = self._workers.deal([at for at, chunk in enumerate(chunks) if len(chunk)])
-        local = self._workers.map(
-            lambda share: pa.chunked_array([chunks[at] for at in share]).dictionary_encode().chunks,
-            filter(None, shares),
+        filled = [at for at, chunk in enumerate(chunks) if len(chunk)]
+        shares = (
+            [filled]
+            if len(filled) < 2 or _hardly_repeat(chunks[filled[0]])
+            else self._workers.deal(filled)
         )
-        dictionaries = [self.values, *(own[-1].dictionary for own in local)]
-        united = pc.dictionary_encode(pa.concat_arrays(dictionaries))
-        self.values, self._lowest = united.dictionary, None
-        ends = np.cumsum(list(map(len, dictionaries)))
-        renamings = np.split(to_numpy(united.indices).view(np.uint32), ends[:-1])[1:]
-        codes = [np.zeros(0, np.uint32)] * len(chunks)
+        inputs = [[chunks[at] for at in share] for share in shares]
+        inputs[0][:0] = [self.values] * bool(len(self.values))  # so these keep their codes
+        codes, self._lowest = [np.zeros(0, np.uint32)] * len(chunks), None
+        if not filled:
+            return codes
+        local = self._workers.map(
+            lambda own: pa.chunked_array(own).dictionary_encode().chunks, inputs
+        )
+        self.values = local[0][-1].dictionary
+        if len(local) > 1:
+            united = (
+                pa.chunked_array([own[-1].dictionary for own in local]).dictionary_encode().chunks
+            )
+            self.values = united[-1].dictionary
+        for thread, share in enumerate(shares):
+            for at, chunk in zip(share, local[thread][-len(share) :], strict=True):
+                codes[at] = to_numpy(chunk.indices).view(np.uint32)
+        later = [(at, thread) for thread, share in enumerate(shares) for at in share if thread]
 
-        def rename(thread: int) -> None:
-            for at, chunk in zip(shares[thread], local[thread], strict=True):
-                own = to_numpy(chunk.indices).view(np.uint32)
-                codes[at] = renamings[thread].take(own) if thread or ends[0] else own
+        def rename(place: tuple[int, int]) -> None:
+            at, thread = place
+            codes[at] = to_numpy(united[thread].indices).view(np.uint32).take(codes[at])
 
-        self._workers.map(rename, range(len(local)))
+        self._workers.map(rename, later)
         return codes
+
+
+def _hardly_repeat(values: pa.Array) -> bool:
+    """Then uniting the threads' hash tables would take as long as filling them."""
+    trial = values[:_TRIAL_VALUES]
+    return bool(10 * len(trial.unique()) > 9 * len(trial))
 
 
 def _less(numbers: Int32s, low: int) -> UInt32s:

@@ -1,6 +1,6 @@
 """Reads a relation once, and stages the baskets of all the MINEs over it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
@@ -12,8 +12,10 @@ from basketry.mining.workers import Workers
 from basketry.planning.loads import Capacity
 from basketry.store.basket_builder import BasketBuilder, row_cost
 from basketry.store.codebook import Dictionary, merged_dictionary, sorted_dictionary
+from basketry.store.condensing import condense
 from basketry.store.database import BATCH_ROWS, Database, Values
 from basketry.store.row_sets import Family, GroupValues, RowSets
+from basketry.store.row_stream import Batches
 from basketry.store.scan_query import ScanQuery, Shape, plan_scan
 from basketry.store.scratch import scratch_errors
 from basketry.store.segments import Segments
@@ -102,7 +104,7 @@ class Scanner:
         return plan_scan(queries, self.database, self.parameters)
 
     def _builder(self, shape: Shape) -> BasketBuilder:
-        return BasketBuilder(shape[0].is_list, len(shape) - 1, self.capacity, self.workers)
+        return BasketBuilder(len(shape) - 1, self.capacity, self.workers)
 
     def _read(
         self,
@@ -116,16 +118,25 @@ class Scanner:
         def cost(batch: pa.RecordBatch) -> int:
             return sum(row_cost(batch, own[0]) for own in positions.values())
 
-        rows, batch_rows = 0, min(BATCH_ROWS, max(2048, self.capacity.bytes // 4096))
+        lengths = []
+
+        def counted(stream: Batches) -> Iterator[pa.RecordBatch]:
+            for batch in stream:
+                lengths.append(len(batch))
+                yield batch
+
+        items = {own[0] for shape, own in positions.items() if shape[0] not in segments.codebooks}
+        may_join = all(len(own) > 1 and own[0] in items for own in positions.values())
+        batch_rows = min(BATCH_ROWS, max(2048, self.capacity.bytes // 4096))
         with closing(self.database.batches(query.sql, self.parameters, batch_rows)) as stream:
-            for batches, fits in fill_buffers(stream, cost, self.capacity.bytes):
-                rows += sum(map(len, batches))
+            condensed = condense(counted(stream), items, may_join, self.workers)
+            for batches, fits in fill_buffers(condensed, cost, self.capacity.bytes):
                 numbers = None if segments.is_single else segments.assign(batches)
                 for shape, builder in builders.items():
                     wanted = segments.passing_any(wheres[shape])
                     columns = [batch.select(positions[shape]).columns for batch in batches]
                     builder.add(columns, numbers, wanted, fits)
-        return rows
+        return sum(lengths)
 
     def _dictionary(self, column: Column, values: pa.Array) -> tuple[Dictionary, UInt32s | None]:
         if column.is_plain:

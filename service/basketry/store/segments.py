@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from basketry.mining.jit import Int64s, UInt32s
 from basketry.mining.workers import Workers
 from basketry.planning.intervals import Mask, Selector
-from basketry.store.arrays import from_numpy, run_starts, to_booleans, to_numpy
+from basketry.store.arrays import from_numpy, has_runs, run_starts, to_booleans, to_numpy
 from basketry.store.codebook import Codebook
 from basketry.store.scan_query import ScanQuery
 from basketry.store.source import Column
@@ -102,8 +102,9 @@ class Segments:
             *map(self._scan.values.index, self.codebooks),
             *range(first, first + self._tests),
         ]
-        if (starts := run_starts([batch.column(at) for at in telling])) is None:
+        if not has_runs(compared := [batch.column(at) for at in telling]):
             return batch, None
+        starts = run_starts(compared)
         rows, unused = from_numpy(starts), pa.nulls(len(starts))
         columns = [
             each.take(rows) if at in telling else unused for at, each in enumerate(batch.columns)

@@ -65,6 +65,13 @@ class Load:
         return Baskets(tuple(blocks), self.baskets.item_count)
 
     @cached_property
+    def lines(self) -> Int64s:
+        """Of each segment."""
+        if len(self.sizes) == 1:
+            return np.array([self.baskets.line_count])
+        return np.diff(self.baskets.blocks[0].offsets[self._bounds])
+
+    @cached_property
     def _bounds(self) -> Int64s:
         return offsets_of(self.sizes)
 

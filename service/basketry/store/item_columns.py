@@ -1,0 +1,51 @@
+"""A column of items in Arrow: one item or a list of them in each row, as values or as codes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from basketry.mining.jit import Int64s
+from basketry.mining.rows import offsets_of
+from basketry.store.arrays import from_numpy, to_booleans, to_numpy
+from basketry.store.codebook import Codebook
+
+
+def flatten(column: pa.Array) -> tuple[Int64s, pa.Array]:
+    """Each row's range among the items, and the items without NULLs."""
+    if not pa.types.is_nested(column.type):
+        if not column.null_count:
+            return np.arange(len(column) + 1), column
+        return offsets_of(to_booleans(column.is_valid())), column.drop_null()
+    items = column.flatten()
+    if pa.types.is_large_list(column.type) and len(column) and not column.null_count:
+        offsets = to_numpy(column.offsets)
+        offsets = offsets - offsets[0] if offsets[0] else offsets
+    else:
+        lengths = to_numpy(pc.list_value_length(column))
+        if column.null_count:
+            lengths = lengths * to_booleans(column.is_valid())
+        offsets = offsets_of(lengths)
+    if items.null_count:
+        valid_before, items = flatten(items)
+        offsets = valid_before[offsets]
+    return offsets, items
+
+
+def as_lists(offsets: Int64s, items: pa.Array) -> pa.Array:
+    return pa.LargeListArray.from_arrays(from_numpy(offsets), items)
+
+
+def with_codes(chunks: Sequence[pa.Array], codebook: Codebook) -> list[pa.Array]:
+    """The same rows, with codes in place of their values."""
+    if pa.types.is_nested(chunks[0].type):
+        offsets, items = zip(*map(flatten, chunks), strict=True)
+        return list(map(as_lists, offsets, map(from_numpy, codebook.encode_items(items))))
+    codes = codebook.encode_items([chunk.drop_null() for chunk in chunks])
+    return [
+        pc.replace_with_mask(pa.nulls(len(chunk), pa.uint32()), chunk.is_valid(), own)
+        if chunk.null_count  # such a line still makes a basket
+        else own
+        for chunk, own in zip(chunks, map(from_numpy, codes), strict=True)
+    ]

@@ -1,0 +1,106 @@
+"""The routes that only many rows or many groups take. Each is held against a count in Python."""
+
+from collections import Counter, defaultdict
+from itertools import combinations
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from basketry.execution import small_loads
+from basketry.planning.loads import mining_bytes
+from tests.helpers import explain, failure, frequencies, store, use
+
+
+def frequent(baskets, floor):
+    counts = Counter(
+        subset
+        for basket in baskets
+        for size in range(1, len(basket) + 1)
+        for subset in combinations(sorted(basket), size)
+    )
+    return {itemset: count for itemset, count in counts.items() if count >= floor}
+
+
+def by_store(result):
+    found = defaultdict(dict)
+    for shop, itemset, _, frequency, _ in result.fetchall():
+        found[shop][tuple(itemset)] = frequency
+    assert sum(map(len, found.values())) == len(result)
+    return found
+
+
+@pytest.mark.parametrize("memory", [None, "600KB"])
+@pytest.mark.parametrize("spell", [int, "item {}".format])
+@pytest.mark.parametrize("order", ["sorted", "sorted at first", "shuffled"])
+def test_order_lines_in_any_order(con, memory, spell, order):
+    random = np.random.default_rng(1)
+    rows = [
+        (
+            None if random.random() < 0.01 else f"receipt {line // 5}",
+            f"store {(line + 2) // 700}",
+            None if random.random() < 0.05 else spell(int(random.zipf(1.5) % (30 + line // 100))),
+        )
+        for line in range(12_000)
+    ]
+    kept = {"sorted": len(rows), "sorted at first": 3000, "shuffled": 0}[order]
+    rows[kept:] = [rows[kept + at] for at in random.permutation(len(rows) - kept)]
+    con.register(
+        "t", pa.table(list(map(list, zip(*rows, strict=True))), ["receipt", "store", "item"])
+    )
+    baskets = defaultdict(lambda: defaultdict(set))
+    for receipt, shop, item in rows:
+        for group in (shop, None) if receipt else ():
+            baskets[group][receipt] |= {item} - {None}
+    use(con, memory=memory)
+    result = con.sql(
+        "MINE ITEMSETS OF item PER receipt FROM t GROUP BY ROLLUP (store) HAVING support >= 2%"
+    )
+    expected = {shop: frequent(own.values(), len(own) / 50) for shop, own in baskets.items()}
+    assert by_store(result) == expected
+    assert result.notices[0].startswith(f"{sum(row[0] is None for row in rows)} rows were left out")
+
+
+def test_the_items_as_their_own_groups(con):
+    con.sql(
+        "CREATE TABLE t AS SELECT range // 8 AS id, 'item ' || range // 4 % 3 AS item FROM range(4800)"
+    )
+    result = con.sql("MINE ITEMSETS OF item PER id FROM t GROUP BY item HAVING frequency >= 1")
+    assert by_store(result) == {f"item {n}": {(f"item {n}",): 400} for n in range(3)}
+
+
+def test_thousands_of_small_groups(con):
+    random = np.random.default_rng(2)
+    baskets = [(random.zipf(1.4, random.integers(6)) % 50 - 7).tolist() for _ in range(30_000)]
+    store(con, baskets)
+    query = "MINE ITEMSETS OF items FROM t GROUP BY id % 5000 HAVING frequency >= 2"
+    expected = {shop: frequent(map(set, baskets[shop::5000]), 2) for shop in range(5000)}
+    assert by_store(con.sql(query)) == {shop: own for shop, own in expected.items() if own}
+    use(con, max_results=sum(map(len, expected.values())) - 1)
+    assert "mine_max_results" in failure(con, query).message
+
+
+class TestSmallLoads:
+    QUERY = "MINE ITEMSETS OF items FROM t HAVING frequency >= 400"
+
+    @pytest.fixture
+    def baskets(self, con, monkeypatch):
+        monkeypatch.setattr(small_loads, "_LOAD_BYTES", mining_bytes(2000, 12_000))
+        baskets = (np.random.default_rng(3).zipf(1.1, (20_000, 6)) % 40).tolist()
+        store(con, baskets)
+        return list(map(set, baskets))
+
+    def test_give_the_same_answer(self, con, baskets):
+        assert frequencies(con.sql(self.QUERY)) == frequent(baskets, 400)
+        plan = explain(con, self.QUERY)
+        assert (plan["method"], plan["partitions"], plan["scratch_bytes"]) == ("pmm_plus", 10, 0)
+
+    def test_are_given_up_if_candidates_abound(self, con, baskets, monkeypatch):
+        monkeypatch.setattr(small_loads, "_CANDIDATE_BYTES", 2000)
+        assert frequencies(con.sql(self.QUERY)) == frequent(baskets, 400)
+        assert explain(con, self.QUERY)["level_wise_fallbacks"] == 0
+
+    def test_are_not_for_low_floors_or_repeating_baskets(self, con, baskets):
+        assert explain(con, self.QUERY.replace("400", "40"))["partitions"] == 1
+        store(con, [sorted(basket) for basket in baskets[:50]] * 500)
+        assert explain(con, self.QUERY)["partitions"] == 1
