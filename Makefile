@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-bounds lint bench
 
 demo: .venv/with-core
 	@cat sample_db/demo.sql
@@ -9,6 +9,11 @@ demo: .venv/with-core
 
 test: .venv/with-test
 	$(BIN)/pytest -q
+
+# The kernels, with every index checked, and as compiled for a processor without vector extensions.
+test-bounds: .venv/with-test
+	NUMBA_BOUNDSCHECK=1 NUMBA_CPU_NAME=generic $(BIN)/pytest -q \
+		$(patsubst %,tests/test_%.py,kernels deep_searches large_inputs papers rules targets)
 
 lint: .venv/with-test .venv/with-lint
 	$(BIN)/ruff check .

@@ -5,9 +5,11 @@ from itertools import combinations
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 
 from basketry.execution import small_loads
+from basketry.execution.patterns import Patterns, Shaper
 from basketry.planning.loads import mining_bytes
 from tests.helpers import explain, failure, frequencies, store, use
 
@@ -104,3 +106,56 @@ class TestSmallLoads:
         assert explain(con, self.QUERY.replace("400", "40"))["partitions"] == 1
         store(con, [sorted(basket) for basket in baskets[:50]] * 500)
         assert explain(con, self.QUERY)["partitions"] == 1
+
+
+@pytest.mark.parametrize(
+    ("target", "count"), [("", 210_000), ("CLOSED", 70_000), ("MAXIMAL", 70_000)]
+)
+def test_more_items_than_sixteen_bits_can_number(con, target, count):
+    items = "['a' || range % 70_000, 'b' || range % 70_000]"
+    found = frequencies(
+        con.sql(f"MINE {target} ITEMSETS OF {items} FROM range(140_000) HAVING frequency >= 2")
+    )
+    assert len(found) == count
+    assert all(found[f"a{n}", f"b{n}"] == 2 for n in range(70_000))
+
+
+def test_a_basket_of_100_000_items(con):
+    baskets = "OF CASE WHEN range = 0 THEN range(100_000) ELSE [1, 99_999] END FROM range(9)"
+    found = frequencies(con.sql(f"MINE ITEMSETS {baskets} HAVING frequency >= 2"))
+    assert found == {(1,): 9, (99_999,): 9, (1, 99_999): 9}
+    assert len(con.sql(f"MINE ITEMSETS {baskets} HAVING frequency >= 1 AND size = 1")) == 100_000
+    assert (
+        "mine_max_results" in failure(con, f"MINE ITEMSETS {baskets} HAVING frequency >= 1").message
+    )
+
+
+def test_counts_whose_products_pass_63_bits(con, monkeypatch):
+    """Each basket stands for 10^12, which changes no ratio."""
+    store(con, "ab ab ab abc a b c c bc")
+    query = """MINE RULES WITH (leverage, conviction, improvement) OF items FROM t
+        HAVING frequency >= 1 AND (confidence > 0.333333333333 OR lift > 1) ORDER BY antecedent, consequent"""
+    before, shape = con.sql(query).fetchall(), Shaper.shape
+
+    def scaled(self, findings):
+        patterns = shape(self, findings)
+        columns = {
+            name: pc.multiply(column, 10**12) if "frequency" in name or "rival" in name else column
+            for name, column in zip(
+                patterns.table.column_names, patterns.table.columns, strict=True
+            )
+        }
+        return Patterns(pa.table(columns), patterns.baskets * 10**12)
+
+    monkeypatch.setattr(Shaper, "shape", scaled)
+    after = con.sql(query).fetchall()
+    assert [(*row[:3], row[3] * 10**12) for row in before] == [row[:4] for row in after]
+    assert [row[4:] for row in after] == [pytest.approx(row[4:]) for row in before]
+
+
+def test_arrow_s_large_buffers(con):
+    con.sql("SET arrow_large_buffer_size = true")
+    lines = "(SELECT 'k' || range // 4 AS k, 'i' || range % 2 AS item FROM range(4000))"
+    for items in ("item PER k", "[item] PER k"):
+        found = frequencies(con.sql(f"MINE ITEMSETS OF {items} FROM {lines} HAVING support = 1"))
+        assert found == {("i0",): 1000, ("i1",): 1000, ("i0", "i1"): 1000}

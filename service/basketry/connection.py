@@ -3,14 +3,13 @@
 import threading
 from collections import deque
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import fields
 from itertools import islice, takewhile
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self
 
 from basketry.catalog.store import MiningView
-from basketry.errors import Error, InvalidValue, LimitExceeded, NotSupported
+from basketry.errors import Error, InvalidValue
 from basketry.language.commands import SettingCommand, parse_explain, parse_setting_command
 from basketry.language.script import Parameters, Statement, split_script
 from basketry.language.spans import find_mines
@@ -91,7 +90,7 @@ class Connection:
 
         if unknown := options.keys() - {field.name for field in fields(Options)}:
             raise InvalidValue(f"load() has no option {min(unknown)}.")
-        with self._turn, _library_errors():
+        with self._turn, self._session.working():
             self._workers.resume()
             self._statements_run += 1
             return load(sources, Options(table, **options), self._session, self._destination)
@@ -118,7 +117,7 @@ class Connection:
         ahead: deque[MiningStatement | None] = deque()
         expected = None
         for position, statement in enumerate(statements):
-            with self._turn, _library_errors():
+            with self._turn, self._session.working():
                 if position == 0:
                     self._workers.resume()
                 if self._statements_run != expected:
@@ -198,15 +197,3 @@ def _last(results: Iterable[Result]) -> Result:
         notices += result.notices
     result.notices = notices
     return result
-
-
-@contextmanager
-def _library_errors() -> Iterator[None]:
-    try:
-        yield
-    except MemoryError:
-        hint = "Raise the floor, or add a limit such as size <= 3 to HAVING."
-        raise LimitExceeded("Out of memory.", hint=hint, sqlstate="53200") from None
-    except NotImplementedError as error:
-        hint = "RESET any of DuckDB's Arrow settings that you changed."
-        raise NotSupported(f"Arrow cannot handle this data: {error}", hint=hint) from None

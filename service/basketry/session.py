@@ -1,17 +1,22 @@
 """The state of one connection."""
 
 import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from itertools import count
 
+import pyarrow as pa
+
 from basketry.catalog.store import Catalog
-from basketry.errors import InvalidValue
+from basketry.errors import InvalidValue, LimitExceeded, NotSupported
+from basketry.memory_watch import WATCH
 from basketry.mining.workers import Workers
 from basketry.schedulers import Schedulers
-from basketry.settings import Settings
+from basketry.settings import Settings, parse_bytes, spell_bytes
 from basketry.sqltext import Sql, quote_text
 from basketry.store.database import Database, Recast
+from basketry.store.private_view import default_memory_limit
 
 
 class Session:
@@ -20,6 +25,7 @@ class Session:
         self.database = Database(place, read_only, self.workers.check)
         if isinstance(place, str):
             self._require_storage(place)
+            self._leave_memory_for_mining()
         self.catalog = Catalog(self.database)
         self.settings = Settings()
         self.numbers = count()  # for the names of temporary objects
@@ -36,6 +42,35 @@ class Session:
                 f"{path} is a data file, not a DuckDB database.",
                 hint=f"Name a database first, as in: basketry load shop.duckdb {path}",
             )
+
+    def _leave_memory_for_mining(self) -> None:
+        """DuckDB would fill 80% with its cache. A limit that someone has chosen stays."""
+        WATCH.machine_bytes = parse_bytes(default_memory_limit()) * 5 // 4
+        if self.database.setting("memory_limit") == default_memory_limit():
+            self.database.rows(Sql(f"SET memory_limit = '{WATCH.machine_bytes // 2}B'"), {})
+
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        """Around a statement or a load, so that what stops the libraries is an `Error`."""
+        try:
+            with WATCH.watching(self.interrupt, self.workers.resume):
+                yield
+        except MemoryError:
+            raise LimitExceeded(
+                f"Out of memory: this needs more than the {spell_bytes(WATCH.machine_bytes)} here.",
+                hint="Ask for fewer rows: raise the floor, or add a limit such as size <= 3.",
+                sqlstate="53200",
+            ) from None
+        except (pa.ArrowCapacityError, pa.ArrowInvalid) as error:
+            if not re.search("overflow|cannot contain more", str(error)):
+                raise
+            raise LimitExceeded(
+                "The distinct items, or those of one part of the result, pass 2 GB of text.",
+                hint="Mine short codes or hashes of the items, and join their texts afterwards.",
+            ) from None
+        except NotImplementedError as error:
+            hint = "RESET any of DuckDB's Arrow settings that you changed."
+            raise NotSupported(f"Arrow cannot handle this data: {error}", hint=hint) from None
 
     def interrupt(self) -> None:
         self.workers.interrupt()

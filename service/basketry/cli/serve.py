@@ -56,7 +56,7 @@ def parser() -> argparse.ArgumentParser:
     add("--tls-cert", type=Path, metavar="FILE", help="the server's certificate, as PEM")
     add("--tls-key", type=Path, metavar="FILE", help="its key, unless the same file holds it")
     add("--files", type=Path, metavar="FOLDER", help="clients may read its files; writers, write")
-    add("--memory", metavar="SIZE", help="for SQL; mining gets half as much again (40%% of RAM)")
+    add("--memory", metavar="SIZE", help="for SQL; mining gets half as much again (half the RAM)")
     add("--cluster", metavar="ADDRESS", help="a Dask scheduler, to mine on its workers")
     add = partial(add, type=within(int, 1, 2**62), metavar="N")
     most = Settings().mine_max_results

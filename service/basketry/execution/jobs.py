@@ -73,7 +73,7 @@ def make_job(
     scopes = {size: _scopes(query, branches, size, least, has_all_subsets) for size in set(sizes)}
     tasks = [
         Task(groups.segments[group], size, scopes[size], _KINDS[query.target.kind], number, group)
-        for group, size in enumerate(sizes)
+        for group, size in workers.checking(enumerate(sizes))
     ]
     items = list({item.text: item for each in named.values() for item in each}.values())
     return Job(

@@ -100,7 +100,7 @@ def pmm_plus(
     """Mine each load once for all tasks; then one more pass for those that span loads."""
     plan = passes.plan(tasks)
     passes.profile.partitions += len(plan.loads)
-    sizes = {task: plan.slice_sizes(task) for task in tasks} if len(plan.loads) > 1 else {}
+    sizes = plan.slice_sizes if len(plan.loads) > 1 else {}
     spanning = {task: own for task, own in sizes.items() if len(own) > 1}
     merger, finished = _Merger(passes, spanning), {}
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -20,10 +20,13 @@ from basketry.store.stage import Load, LoadPlan, Stage
 class Plan:
     loads: list[tuple[LoadPlan, Slices]]
 
-    def slice_sizes(self, task: Task) -> list[int]:
-        return [
-            int(load.sizes[slices[task]].sum()) for load, slices in self.loads if task in slices
-        ]
+    @cached_property
+    def slice_sizes(self) -> dict[Task, list[int]]:
+        sizes: dict[Task, list[int]] = {}
+        for load, slices in self.loads:
+            for task, own in slices.items():
+                sizes.setdefault(task, []).append(int(load.sizes[own].sum()))
+        return sizes
 
 
 @dataclass(frozen=True)
@@ -41,8 +44,11 @@ class Passes(Bench):
             segments = np.flatnonzero(wanted)
         cut = Stage.plan if fewest_loads else self.site.cut
         loads = []
+        firsts, lasts = (np.array([task.segments[end] for task in tasks]) for end in (0, -1))
         for load in cut(self.stage, segments, self.capacity):
-            slices = {task: load.positions_of(task.segments) for task in tasks}
+            near = np.flatnonzero((firsts <= load.segments[-1]) & (lasts >= load.segments[0]))
+            asked = self.workers.checking(map(tasks.__getitem__, near.tolist()))
+            slices = {task: load.positions_of(task.segments) for task in asked}
             loads.append((load, {task: own for task, own in slices.items() if len(own)}))
         return Plan(loads)
 

@@ -59,7 +59,7 @@ class Solver:
         if not tasks:
             return []
         plan = self.passes.plan(tasks)
-        cut = {task for task in tasks if len(plan.loads) > 1 and len(plan.slice_sizes(task)) > 1}
+        cut = {task for task in tasks if len(plan.loads) > 1 and len(plan.slice_sizes[task]) > 1}
         loads = [
             (load, {task: own for task, own in slices.items() if task not in cut})
             for load, slices in plan.loads

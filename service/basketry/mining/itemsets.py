@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from basketry.memory_watch import WATCH
 from basketry.mining.jit import Int32s, Int64s, inline, kernel, signed, unsigned
 from basketry.mining.lines import scramble
 from basketry.mining.memory import allocate
@@ -56,6 +57,7 @@ def count_rows(chunks: Sequence[Itemsets]) -> int:
 def concatenate(chunks: Sequence[Itemsets]) -> Itemsets:
     if len(chunks) < 2:
         return chunks[0] if chunks else no_itemsets()
+    WATCH.require_room(sum(array.nbytes for chunk in chunks for array in chunk))
     offsets, length = [chunks[0].offsets[:1]], 0
     for chunk in chunks:
         if length + len(chunk.labels) > _MAX_LABELS:

@@ -4,6 +4,7 @@ import hashlib
 import logging
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -26,6 +27,7 @@ unsigned = cast(Callable[[Any], int], np.uint64)
 
 # Kernels allocate nothing, so reference counting (`_nrt`) would only slow their calls.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_LOCK_SECONDS = 10
 
 
 def kernel(function: Function) -> Function:
@@ -57,7 +59,16 @@ class _QuickCache(caching.FunctionCache):  # type: ignore[misc]
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
+            loaded = self._load_overload(signature, context)
+            # numba lists a file before it writes it, so an older one may still lie there.
+            return loaded if loaded and loaded.signature.args == tuple(signature) else None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        """Without the lock, two processes could give two versions of a kernel the same file."""
+        from filelock import FileLock
+
+        with suppress(OSError), FileLock(Path(self.cache_path, "lock"), timeout=_LOCK_SECONDS):
+            super().save_overload(signature, compiled)
 
 
 @cache

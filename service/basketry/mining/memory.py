@@ -9,6 +9,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from basketry.memory_watch import WATCH
+
 Scalar = TypeVar("Scalar", bound=np.generic)
 
 
@@ -22,4 +24,5 @@ class OverBudget(Exception):
 
 def allocate(length: int, dtype: type[Scalar]) -> NDArray[Scalar]:
     """Aligned to 64 bytes."""
-    return np.frombuffer(pa.allocate_buffer(int(length) * np.dtype(dtype).itemsize), dtype)
+    WATCH.require_room(size := int(length) * np.dtype(dtype).itemsize)
+    return np.frombuffer(pa.allocate_buffer(size), dtype)

@@ -75,7 +75,8 @@ def expand(chunk: Chunk, labels: Int32s) -> Itemsets:
         allocate(chunk.itemset_count, np.int64),
     )
     stride = -(-chunk.longest // NARROW_LANES) * NARROW_LANES
-    stack = np.full((chunk.longest + 1) * stride, HIGHEST)
+    stack = allocate((chunk.longest + 1) * stride, np.int32)
+    stack[:] = HIGHEST
     spares = labels[chunk.spares]
     _expand(chunk.records, chunk.sizes, chunk.prefix, spares, labels, stack, stride, out)
     return out._replace(labels=out.labels[: chunk.item_count])

@@ -6,12 +6,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from basketry.memory_watch import WATCH
 from basketry.mining.intrinsics import read_shared
 from basketry.mining.itemsets import Index, TooManyResults, look_up, sizes_of
 from basketry.mining.jit import Int32s, Int64s, inline, kernel, signed
 from basketry.mining.subsets import rows_without
 from basketry.mining.workers import Workers
 
+_STEP_BYTES = 160  # for each rule, while the simpler ones are looked up and sorted
 _CHUNK_ITEMSETS = 1 << 14
 _ROUNDING = 1 - 1e-12  # lets rules at the confidence floor pass; the exact test comes later
 
@@ -34,6 +36,7 @@ class Recipe(NamedTuple):
 
 
 def join_rules(chunks: list[Rules]) -> Rules:
+    WATCH.require_room(2 * sum(column.nbytes for chunk in chunks for column in chunk))
     return Rules(*np.concatenate([np.zeros((3, 0), np.int64), *map(np.array, chunks)], axis=1))
 
 
@@ -95,6 +98,7 @@ def _simpler_levels(
 
     def gather(length: int, inherited: Rules) -> tuple[Int64s, Rules, Int64s]:
         asked = np.flatnonzero(lengths == length)
+        WATCH.require_room(_STEP_BYTES * len(asked))
         both = join_rules([rules.picked(asked), inherited])
         _, firsts, positions = np.unique(
             both.unions * len(counts) + both.consequents, return_index=True, return_inverse=True
@@ -104,6 +108,7 @@ def _simpler_levels(
     longest = int(lengths.max(initial=1))
     asked, level, positions = gather(longest, join_rules([]))
     for length in range(longest, 1, -1):
+        WATCH.require_room(_STEP_BYTES * length * len(level.unions))
         gone = labels[(offsets[level.antecedents][:, None] + np.arange(length)).ravel()]
         unions, antecedents, consequents = (np.repeat(column, length) for column in level)
         simpler = Rules(

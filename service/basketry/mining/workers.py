@@ -88,6 +88,12 @@ class Workers:
         shares = max(1, min(self.threads, len(tasks)))
         return [list(tasks[first::shares]) for first in range(shares)]
 
+    def checking(self, steps: Iterable[Task]) -> Iterator[Task]:
+        """For a loop in Python that may be long."""
+        for step in steps:
+            self.check()
+            yield step
+
     def check(self) -> None:
         if self.stop[0]:
             raise Interrupted

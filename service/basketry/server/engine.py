@@ -61,7 +61,7 @@ class Engine:
             if not options.database:  # or DuckDB would spill into the current folder
                 spill = self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="basketry-"))
                 self._set("temp_directory", quote_text(os.path.join(spill, "spill")))
-            memory = options.memory or spell_bytes(self._memory_bytes() // 2)
+            memory = options.memory or self.database.setting("memory_limit")
             if parse_bytes(memory) < _LEAST_MEMORY:
                 raise InvalidValue(f"--memory must be at least {spell_bytes(_LEAST_MEMORY)}.")
             self._set("memory_limit", f"'{parse_bytes(memory)}B'")
@@ -101,9 +101,6 @@ class Engine:
         self._set("allowed_configs", str([*OWN_SETTINGS, *_SET_AT_CONNECT]))
         self._set("enable_external_access", "false")
         self._set("lock_configuration", "true")
-
-    def _memory_bytes(self) -> int:
-        return parse_bytes(self.database.setting("memory_limit"))
 
     def _set(self, name: str, value: str) -> None:
         self._ask(f"SET GLOBAL {name} = {value}")

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from basketry.memory_watch import WATCH
 from basketry.mining.jit import Int32s, UInt32s
 from basketry.mining.workers import Workers
 from basketry.sqltext import Sql, compose
@@ -29,6 +30,10 @@ class Dictionary:
     def decode(self, labels: Int32s) -> pa.Array:
         if self.values is None:
             return from_numpy(labels).cast(self.type, safe=False)
+        # Arrow's buffer grows by doubling.
+        WATCH.require_room(
+            3 * len(labels) * self.values.get_total_buffer_size() // (len(self.values) or 1)
+        )
         return pc.take(self.values, from_numpy(labels), boundscheck=False)
 
 

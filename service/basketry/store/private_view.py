@@ -22,3 +22,10 @@ def private_view(table: pa.Table) -> Iterator[duckdb.DuckDBPyConnection]:
     with reported(), _private_database().cursor() as cursor:
         cursor.register("given", ArrowStream(table))
         yield cursor
+
+
+@cache
+def default_memory_limit() -> str:
+    """DuckDB's, which is 80% of what the machine or container has."""
+    with _private_database().cursor() as cursor:
+        return str(cursor.sql("SELECT current_setting('memory_limit')").fetchall()[0][0])

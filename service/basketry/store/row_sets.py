@@ -57,15 +57,9 @@ class RowSets:
         for family in families:
             first = len(self.segments)
             passing = np.flatnonzero(segments.passing(family.where))
-            self.segments += _split(
-                passing, [groups[column].codes[passing] for column in family.columns]
-            )
+            keys = [groups[column].codes[passing] for column in family.columns]
+            self.segments += _split(passing, keys, MAX_ROW_SETS - first)
             self.numbers[family] = range(first, len(self.segments))
-            if len(self.segments) > MAX_ROW_SETS:
-                raise LimitExceeded(
-                    f"This batch has more than {MAX_ROW_SETS:,} groups.",
-                    hint="Each group is mined on its own. To make baskets, use PER, not GROUP BY.",
-                )
 
     def by_family(self) -> Iterator[Int64s]:
         """For each family, the row set of each shared segment, or -1."""
@@ -76,9 +70,14 @@ class RowSets:
             yield owners
 
 
-def _split(segments: Int64s, keys: list[Int64s]) -> list[Int64s]:
+def _split(segments: Int64s, keys: list[Int64s], most: int) -> list[Int64s]:
     if not keys or not len(segments):
         return [segments] if len(segments) else []
     order = np.lexsort(keys[::-1])
     changes = np.diff(np.array(keys)[:, order]).any(axis=0)
+    if changes.sum() >= most:
+        raise LimitExceeded(
+            f"This batch has more than {MAX_ROW_SETS:,} groups.",
+            hint="Each group is mined on its own. To make baskets, use PER, not GROUP BY.",
+        )
     return np.split(segments[order], np.flatnonzero(changes) + 1)

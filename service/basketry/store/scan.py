@@ -94,7 +94,7 @@ class Scanner:
                     len(dictionary.labels), renaming, len(segments) + len(row_sets.segments)
                 )
                 groups = {
-                    position: _groups(own[position], some, row_sets, values, builder, segments)
+                    position: self._groups(own[position], some, row_sets, values, builder, segments)
                     for position, some in families.items()
                 }
                 staged.append(Staged(builder.stage, dictionary, groups, builder.bytes_written))
@@ -150,35 +150,35 @@ class Scanner:
             values = dictionary.values
         return GroupValues.of(values, segments.group_codes(column), renaming)
 
+    def _groups(
+        self,
+        bound: BoundQuery,
+        families: list[Family],
+        row_sets: RowSets,
+        values: dict[Column, GroupValues],
+        builder: BasketBuilder,
+        segments: Segments,
+    ) -> Groups:
+        members, examples, grouping_ids = [], [], []
+        bits = [1 << at for at in reversed(range(len(bound.groups)))]
+        for family, grouped in zip(families, bound.query.grouping.sets, strict=True):
+            for number in self.workers.checking(row_sets.numbers[family]):
+                own = np.append(row_sets.segments[number], row_sets.first_private + number)
+                if len(own := own[builder.stage.sizes[own] > 0]):
+                    members.append(own)
+                    examples.append(row_sets.segments[number][0])
+                    grouping_ids.append(sum(bits) - sum(bits[at] for at in grouped))
+        ids = np.array(grouping_ids, np.int64)
+        columns = [
+            values[column].of_segments(np.where(ids & bit, -1, np.array(examples, np.int64)))
+            for column, bit in zip(bound.groups, bits, strict=True)
+        ]
+        passing = segments.passing(families[0].where) if builder.keyless else np.zeros(0, np.bool_)
+        keyless = sum(int(counts[passing[: len(counts)]].sum()) for counts in builder.keyless)
+        return Groups(members, columns, ids, keyless)
+
 
 def _families(bound: BoundQuery, where: int) -> list[Family]:
     return [
         Family(where, tuple(bound.groups[at] for at in each)) for each in bound.query.grouping.sets
     ]
-
-
-def _groups(
-    bound: BoundQuery,
-    families: list[Family],
-    row_sets: RowSets,
-    values: dict[Column, GroupValues],
-    builder: BasketBuilder,
-    segments: Segments,
-) -> Groups:
-    members, examples, grouping_ids = [], [], []
-    bits = [1 << at for at in reversed(range(len(bound.groups)))]
-    for family, grouped in zip(families, bound.query.grouping.sets, strict=True):
-        for number in row_sets.numbers[family]:
-            own = np.append(row_sets.segments[number], row_sets.first_private + number)
-            if len(own := own[builder.stage.sizes[own] > 0]):
-                members.append(own)
-                examples.append(row_sets.segments[number][0])
-                grouping_ids.append(sum(bits) - sum(bits[at] for at in grouped))
-    ids = np.array(grouping_ids, np.int64)
-    columns = [
-        values[column].of_segments(np.where(ids & bit, -1, np.array(examples, np.int64)))
-        for column, bit in zip(bound.groups, bits, strict=True)
-    ]
-    passing = segments.passing(families[0].where) if builder.keyless else np.zeros(0, np.bool_)
-    keyless = sum(int(counts[passing[: len(counts)]].sum()) for counts in builder.keyless)
-    return Groups(members, columns, ids, keyless)
