@@ -20,7 +20,7 @@ BLOCK = re.compile(r"^```(\w+)\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?", re.DOTA
 SETS_UP = ("make ", "pip ", "git ")  # .ci/run does these
 PAGES = [
     page
-    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    for page in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
     if BLOCK.search(page.read_text("utf-8"))
 ]
 

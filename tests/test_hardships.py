@@ -43,6 +43,14 @@ def test_a_full_scratch_disk(items):
     )
 
 
+@pytest.mark.parametrize("name", ["out.csv", "out.parquet", "out.xlsx"])
+def test_a_full_disk_under_a_result(tmp_path, name):
+    query = "SELECT md5(range::VARCHAR) FROM range(5000)"
+    status, _, err = run_cli("-c", query, "-o", tmp_path / name, preexec_fn=small_files)
+    assert (status, "File too large" in err, "Traceback" in err) == (1, True, False)
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_full_disk_under_the_kernel_cache(tmp_path):
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
     status, out, _ = run_cli(*count_in_csv(), env=environment, preexec_fn=small_files)

@@ -4,8 +4,11 @@ import datetime
 import math
 import os
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from decimal import Decimal
 from pathlib import Path
+from typing import Any
 
 from basketry.cli.formats import named_columns, write_result
 from basketry.errors import Error, InvalidValue, LimitExceeded
@@ -61,7 +64,8 @@ def _write_sheet(result: Result, path: Path) -> None:
             f"A sheet holds {_SHEET_ROWS:,} rows of {_SHEET_COLUMNS:,} columns.",
             hint="Write CSV or Parquet.",
         )
-    with xlsxwriter.Workbook(path, {"constant_memory": True}) as book:
+    book = xlsxwriter.Workbook(path, {"constant_memory": True})
+    with _closing_book(book):
         sheet = book.add_worksheet()
         styles = {datetime.date: "yyyy-mm-dd", datetime.datetime: "yyyy-mm-dd hh:mm:ss"}
         formats: dict[type, object] = {
@@ -75,6 +79,17 @@ def _write_sheet(result: Result, path: Path) -> None:
                     sheet.write_string(row, column, value)  # never a formula or a link
                 elif value is not None:
                     sheet.write(row, column, value, formats.get(type(value)))
+
+
+@contextmanager
+def _closing_book(book: Any) -> Iterator[None]:
+    from xlsxwriter.exceptions import FileCreateError
+
+    try:
+        with book:
+            yield
+    except FileCreateError as error:
+        raise error.args[0] from None  # the OSError that it wraps
 
 
 def _cell(value: object) -> object:
