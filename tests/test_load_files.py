@@ -287,3 +287,19 @@ def test_appending_never_rounds(con, load, row, words):
 def test_wrong_options(load, options):
     with pytest.raises(basketry.Error):
         load("id,x\n5,a\n", **options)
+
+
+def test_wide_tables(con, tmp_path):
+    def written(width):
+        rows = (",".join(f"{lead}{at}" for at in range(width)) for lead in ("question ", "v", "w"))
+        (tmp_path / "wide.csv").write_text("\n".join(rows))
+        return tmp_path / "wide.csv"
+
+    con.sql("SET memory_limit = '512MB'")
+    assert con.load(written(600), layout="table").rows == 2
+    assert (
+        len(con.sql("MINE ITEMSETS OF COLUMNS (*) FROM wide HAVING size = 1 AND support > 0"))
+        == 1200
+    )
+    with pytest.raises(basketry.Error, match="4,097 columns"):
+        con.load(written(4097), layout="table", replace=True)

@@ -88,3 +88,21 @@ def test_many_clients_and_a_kill(tmp_path):
     """A short run of `python -m benchmarks stress`, which raises at a wrong answer or a lost write."""
     done = stress(tmp_path, clients=32, seconds=6).done
     assert min(done[kind] for kind in ("mine", "load", "cancel")) > 0
+
+
+@pytest.mark.parametrize(
+    ("kind", "field"),
+    [
+        *(("timestamp", each) for each in ("2026-01-02 03:04:05 PM", "1/2/26", "25-03-26")),
+        *(("time", "03:04:05 pm"), ("date", "01-02-03"), ("timestamptz", "1/2/26"), ("int", "1e3")),
+        *(("text", each) for each in ('a"b"c', '"a"b"c"', ' "a"')),
+    ],
+)
+def test_copy_refuses_what_would_be_read_otherwise_than_in_postgresql(pg, kind, field):
+    pg.execute(f"CREATE TEMP TABLE odd (value {kind})")
+    with (
+        pytest.raises(psycopg.DataError),
+        pg.cursor().copy("COPY odd FROM STDIN (FORMAT csv)") as copy,
+    ):
+        copy.write(f"{field}\n")
+    assert pg.execute("SELECT count(*) FROM odd").fetchone() == (0,)

@@ -60,3 +60,22 @@ def test_a_group_column_is_left_out_however_it_is_written(con, star, group):
 def test_a_star_needs_more_than_the_group_columns(con):
     mine = "MINE ITEMSETS OF COLUMNS (*) FROM (SELECT 1 AS i) GROUP BY i HAVING support > 0"
     assert "no column but" in failure(con, mine).message
+
+
+def test_stars_of_several_tables(con):
+    tables = "FROM (SELECT 1 AS id, 2 AS x) a JOIN (SELECT 1 AS id, 3 AS y) b ON a.id = b.id HAVING support > 0"
+    found = con.sql(
+        f"MINE MAXIMAL ITEMSETS OF COLUMNS (a.* EXCLUDE (a.id), b.*, x IS NOT NULL AS n) {tables}"
+    )
+    assert frequencies(found) == {("id=1", "n", "x=2", "y=3"): 1}
+    assert "named id" in failure(con, f"MINE ITEMSETS OF COLUMNS (a.*, b.*) {tables}").message
+    patterns = f"MINE ITEMSETS OF COLUMNS (COLUMNS('x'), COLUMNS('y')) {tables}"
+    assert "subquery" in failure(con, patterns).hint
+
+
+def test_a_column_that_using_has_merged(con):
+    tables = "FROM (SELECT 1 AS id) a LEFT JOIN (SELECT 2 AS id) b USING (id) HAVING support > 0"
+    for star in ("*", "a.*", "b.*"):
+        (value,) = con.sql(f"SELECT {star} {tables.partition('HAVING')[0]}").fetchall()[0]
+        found = frequencies(con.sql(f"MINE ITEMSETS OF COLUMNS ({star}) {tables}"))
+        assert found == ({("id=1",): 1} if value else {})

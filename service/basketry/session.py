@@ -68,6 +68,8 @@ class Session:
                 "The distinct items, or those of one part of the result, pass 2 GB of text.",
                 hint="Mine short codes or hashes of the items, and join their texts afterwards.",
             ) from None
+        except RecursionError:
+            raise LimitExceeded("An expression is too long or too deeply nested.") from None
         except NotImplementedError as error:
             hint = "RESET any of DuckDB's Arrow settings that you changed."
             raise NotSupported(f"Arrow cannot handle this data: {error}", hint=hint) from None

@@ -111,7 +111,9 @@ class Batch:
         self, staged: Staged, queries: list[BoundQuery], plan_only: bool
     ) -> dict[int, Patterns]:
         stage, labels, settings = staged.stage, staged.dictionary.labels, self.settings
-        self._require_load_bytes("the longest basket", mining_bytes(1, stage.longest))
+        self._require_load_bytes(
+            f"the longest basket ({stage.longest:,} lines)", mining_bytes(1, stage.longest)
+        )
         self._require_load_bytes(
             "the item counters", _ITEM_BYTES * len(labels) - _LEAST_CANDIDATE_BYTES
         )

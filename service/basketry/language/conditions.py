@@ -51,7 +51,7 @@ def parse_condition(
     tokens: Tokens, read_leaf: ReadLeaf, negated: bool = False, depth: int = 0
 ) -> Condition:
     tokens = tokens.required("a condition")
-    if depth > MAX_NESTING:
+    if depth > 3 * MAX_NESTING:
         return opaque(tokens.sql, negated)
     for parts, is_conjunction in ((tokens.split("OR"), False), (_conjuncts(tokens), True)):
         if len(parts) > 1:
@@ -82,7 +82,9 @@ def parse_expression(sql: Sql) -> exp.Expr | None:
 @lru_cache(maxsize=1024)
 def _parse_text(text: str) -> exp.Expr | None:
     try:
-        return sqlglot.parse_one(text, dialect=_DIALECT)
+        # Without brackets, sqlglot would take a column such as `reset` for a command, and warn.
+        tree = sqlglot.parse_one(f"({text}\n)", dialect=_DIALECT)
+        return tree.this.pop() if isinstance(tree, exp.Paren | exp.Subquery) else None
     except (sqlglot.errors.SqlglotError, RecursionError):
         return None
 

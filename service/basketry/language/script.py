@@ -12,12 +12,13 @@ from basketry.sqltext import Sql, compose, quote_text
 
 Parameters = Sequence[object] | Mapping[str, object] | None
 
-MAX_NESTING = 64  # of MINEs in each other, and of brackets in a condition that is analysed
+MAX_NESTING = 64  # of MINEs that read each other, and of brackets in one
 
 _MENTIONS_MINE = re.compile(
     r"(?i)^(?:'|\$\w*\$)\s*mine\s|\bmine\s+(?:itemsets|rules|closed|maximal)\b"
 )
 _DEFINES_PARAMETERS = "PREPARE"
+_MOST_BITS = 4096
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,8 @@ def _by_name(parameters: Parameters) -> dict[str, object]:
 
 def _native(value: object) -> object:
     """DuckDB refuses numpy's scalars. Going by their text keeps a float32's short spelling."""
+    if isinstance(value, int) and value.bit_length() > _MOST_BITS:
+        raise InvalidValue(f"A parameter has more than {_MOST_BITS:,} bits.", sqlstate="22003")
     if isinstance(value, np.floating):
         return float(str(value))
     return value.item() if isinstance(value, np.integer | np.bool_ | np.str_) else value
@@ -106,9 +109,8 @@ def _number_parameters(script: Tokens) -> Tokens:
             continue
         for index in statement.indices():
             if statement.key(index) == "$" and statement.kind(index + 1) == "number":
-                highest = max(
-                    highest, int(number) if (number := statement.text(index + 1)).isdigit() else 0
-                )
+                number = statement.text(index + 1)
+                highest = max(highest, int(number) if number.isdigit() and len(number) < 10 else 0)
             elif statement.key(index) == "?":
                 _, _, start, end = script.all[index]
                 has_number = (

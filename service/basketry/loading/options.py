@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import get_type_hints
 
 from basketry.errors import InvalidValue
 
@@ -23,7 +24,7 @@ class Options:
     date_order: str | None = None
     skip: int | None = None
     header: bool | None = None
-    sheet: str | None = None
+    sheet: str | int | None = None
     id_column: str | int | None = None
     split: str | Sequence[str] = ()
     split_on: str = ","
@@ -31,6 +32,14 @@ class Options:
     query: str | None = None
 
     def __post_init__(self) -> None:
+        for name, kind in get_type_hints(Options).items():
+            value = getattr(self, name)
+            is_listed = name == "split" and isinstance(value, Sequence)
+            entries, kind = (
+                (value, str) if is_listed else ([value], str if name == "split" else kind)
+            )
+            if not all(isinstance(entry, kind) for entry in entries):
+                raise InvalidValue(f"The option {name} cannot be of type {type(value).__name__}.")
         choices = {
             "layout": LAYOUTS,
             "format": FORMATS,
@@ -49,11 +58,13 @@ class Options:
             raise InvalidValue("Choose one of --query and --source-table.")
         if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
             raise InvalidValue("--delimiter must be one character, or tab.")
-        if self.table == "" or not self.split_on or (self.skip or 0) < 0:
-            raise InvalidValue("--table and --split-on cannot be empty, nor --skip negative.")
+        if self.table == "" or not self.split_on or self.encoding == "":
+            raise InvalidValue("--table, --split-on and --encoding cannot be empty.")
+        if not 0 <= (self.skip or 0) < 2**31:
+            raise InvalidValue("--skip must be from 0 to 2,147,483,647.")
         try:
             "".encode(self.encoding or "utf-8")
-        except LookupError:
+        except (LookupError, ValueError):
             hint = "Common ones are utf-8, cp1252 and utf-16."
             raise InvalidValue(f"There is no text encoding {self.encoding}.", hint=hint) from None
 

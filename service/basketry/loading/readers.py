@@ -22,6 +22,8 @@ from basketry.loading.typed_files import typed_files_sql
 from basketry.loading.typing_text import typed_select
 from basketry.sqltext import Sql
 
+MAX_COLUMNS = 4096  # judging their types takes some milliseconds each
+
 _Text = tuple[Head, Shape]
 
 
@@ -89,6 +91,12 @@ def _text_sql(texts: list[_Text], rewrite: bool, reading: Reading) -> str:
         reading.progress.begin("Checking the rows", reading.scout.fraction_done)
         return with_number_items(numbered_baskets(files, reading), reading)
     names = _common_names(texts)
+    if layout == "table" and len(names) > MAX_COLUMNS:
+        raise BadInput(
+            f"{texts[0][0].source.name} has {len(names):,} columns; a table can have {MAX_COLUMNS:,}.",
+            hint="Look for a stray cell far to the right.",
+            sqlstate="54011",
+        )
     select = " UNION ALL ".join(_in_order(*text, names, rewrite, reading) for text in texts)
     reading.progress.begin("Checking the rows", reading.scout.fraction_done)
     if layout == "table":
@@ -121,8 +129,8 @@ def _common_names(texts: list[_Text]) -> list[str]:
 
 
 def _in_order(head: Head, shape: Shape, names: list[str], rewrite: bool, reading: Reading) -> str:
-    own = [name.lower() for name in distinct_names(_header(shape))]
-    cells = ", ".join(f"c{own.index(name.lower())} AS c{at}" for at, name in enumerate(names))
+    own = {name.lower(): at for at, name in enumerate(distinct_names(_header(shape)))}
+    cells = ", ".join(f"c{own[name.lower()]} AS c{at}" for at, name in enumerate(names))
     return f"(SELECT {cells} FROM ({cells_sql(head, shape, rewrite, reading)}))"
 
 

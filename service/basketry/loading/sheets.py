@@ -26,7 +26,11 @@ def as_csv(source: SourceFile, reading: Reading) -> SourceFile:
             ):
                 reading.check_interrupt()
                 writer.writerow(map(_spell, row))
-    except CalamineError as error:
+    except BaseException as error:
+        # A date far out of range makes the reader panic, with a class that cannot be imported.
+        is_bad = isinstance(error, CalamineError | OverflowError)
+        if not is_bad and type(error).__name__ != "PanicException":
+            raise
         raise BadInput(f"{source.name} cannot be read as a spreadsheet: {error}.") from None
     return replace(source, name=f"{source.name} (sheet {name})", path=path)
 
@@ -48,7 +52,7 @@ def _rows(sheet: CalamineSheet, has_merges: bool) -> Iterator[list[Any]]:
         yield row
 
 
-def _choose_sheet(book: CalamineWorkbook, label: str, wanted: str | None) -> str:
+def _choose_sheet(book: CalamineWorkbook, label: str, wanted: str | int | None) -> str:
     visible = [
         sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible
     ]

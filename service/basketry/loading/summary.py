@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from itertools import compress
 
 from basketry.loading.destination import Destination
 from basketry.sqltext import Sql, quote_name
@@ -15,6 +16,7 @@ _ITEM_NAMES = (
     r"^(item|product|article)s?$",
     r"item|product|article|sku|code",
 )
+_MOST_KEYS = 20
 _TAIL = "HAVING size >= 2 ORDER BY support DESC LIMIT 10"
 
 
@@ -94,11 +96,6 @@ def _order_line_columns(
     ]
     if not names:
         return [], None
-    counts = ", ".join(
-        f"count(DISTINCT {quote_name(name)}) < count({quote_name(name)})" for name in names
-    )
-    repeats = database.row(Sql(f"SELECT {counts} FROM (FROM {source} LIMIT 20000)"), {})
-    repeating = [name for name, does in zip(names, repeats, strict=True) if does]
 
     def named(patterns: tuple[str, ...], choices: list[str]) -> str | None:
         return next(
@@ -106,8 +103,16 @@ def _order_line_columns(
             None,
         )
 
+    # Each count(DISTINCT) takes megabytes, so a wide table cannot have one for every column.
+    key_names = (*_KEY_NAMES, r"(^|_)id$")
+    asked = [names[0], *(name for name in names[1:] if named(key_names, [name]))][:_MOST_KEYS]
+    counts = ", ".join(
+        f"count(DISTINCT {quote_name(name)}) < count({quote_name(name)})" for name in asked
+    )
+    repeats = database.row(Sql(f"SELECT {counts} FROM (FROM {source} LIMIT 20000)"), {})
+    repeating = list(compress(asked, repeats))
     key = named(
-        (*_KEY_NAMES, r"(^|_)id$"),
+        key_names,
         [name for name in repeating if not named(_ITEM_NAMES[:2], [name])],
     )
     if key is None and len(columns) == 2 and next(iter(columns)) in repeating:

@@ -109,8 +109,8 @@ def _is_other_order(column: _Column, sample: str, reading: Reading) -> bool:
 def _find_examples(rows: str, columns: list[_Column], reading: Reading) -> None:
     if columns:
         firsts = (
-            f"any_value(trim({column.value})) "
-            f"FILTER (lower(trim({column.value})) NOT IN {numbers.MISSING_WORDS})"
+            f"any_value(CASE WHEN lower(trim({column.value})) NOT IN {numbers.MISSING_WORDS} "
+            f"THEN trim({column.value}) END)"
             for column in columns
         )
         for column, example in zip(

@@ -47,7 +47,7 @@ def _needs_floor(query: MiningQuery) -> Error:
     what = "MINE"
     hint = (
         "Add HAVING support >= 1% (a share of the baskets) or HAVING frequency >= 10 (a number of "
-        "baskets). Under OR, each side needs a floor."
+        "baskets). Under OR, each side needs a floor, and a very long or deep one is not seen."
     )
     if query.target.kind == "maximal" or query.in_any_group:
         what = "ANY GROUP" if query.in_any_group else "MAXIMAL"
@@ -74,6 +74,8 @@ def _require_distinct_names(bound: BoundQuery) -> None:
 
 def _hint_for_unknown_name(error: Error, span: MineSpan, bound: BoundQuery | None) -> str | None:
     """`bound` is None if the error lies in the clauses that select rows."""
+    if re.search(r"STAR/COLUMNS|\*COLUMNS\(\)|UNNEST\(\) on a struct", error.message):
+        return "Select the columns in a subquery, and mine COLUMNS (*) of that."
     unknown = re.match(r'Referenced (column|table) "(.*?)"', error.message)
     if not unknown:
         return None

@@ -21,7 +21,7 @@ from basketry.store.database import Values
 from basketry.store.rows import Rows
 from basketry.store.source import BoundQuery, Known
 
-MAX_MINES = 10_000  # in one statement
+MAX_MINES, MAX_TOKENS = 10_000, 1_000_000  # in one statement
 
 _STORED_KINDS = ("MACRO", "FUNCTION", "TRIGGER")
 
@@ -44,6 +44,7 @@ class MiningStatement:
     def of(cls, statement: Statement, session: Session) -> "MiningStatement":
         tokens = tokenize(statement.tokens.sql)
         _refuse_stored_mine(tokens)
+        _refuse_huge(tokens)
         return cls(session, tokens, statement.values, only_binds=tokens.starts_with("DESCRIBE"))
 
     def bind_round(self, known: Known | None = None) -> list[BoundQuery]:
@@ -153,6 +154,23 @@ def _without_internal_names(rows: Rows) -> Rows:
     """DuckDB names a column without an alias after its expression, stand-ins included."""
     names = ["mine" if '"MINE result ' in name else name for name in rows.table.column_names]
     return replace(rows, table=rows.table.rename_columns(names))
+
+
+def _refuse_huge(statement: Tokens) -> None:
+    """The time that DuckDB takes to bind a statement grows faster than its size or depth."""
+    if len(statement) > MAX_TOKENS:
+        raise LimitExceeded(f"A statement with a MINE can have {MAX_TOKENS:,} words and signs.")
+    closers = statement.closers
+    if len(closers) <= MAX_NESTING:
+        return
+    done = 0
+    for mine in (span.tokens for span in find_mines(statement) if span.tokens.first >= done):
+        done, unclosed = mine.last, list[int]()
+        for index in filter(closers.__contains__, mine.indices()):
+            unclosed = [end for end in unclosed if end > index] + [closers[index]]
+            if len(unclosed) > MAX_NESTING:
+                message = f"Brackets in a MINE can nest at most {MAX_NESTING} deep."
+                raise LimitExceeded(message, at=mine.locate(index))
 
 
 def _refuse_stored_mine(statement: Tokens) -> None:

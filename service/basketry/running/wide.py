@@ -7,14 +7,26 @@ from duckdb.sqltypes import DuckDBPyType
 from basketry.errors import Error
 from basketry.language.tokens import Tokens, tokenize
 from basketry.query import Items, MiningQuery
-from basketry.sqltext import Sql, compose, join, quote_name, quote_text
+from basketry.sqltext import Sql, compose, join, quote_name, quote_text, words_in
 from basketry.store.database import Database, Values
 from basketry.store.source import select_list_from
 
 
 def with_item_list(query: MiningQuery, database: Database, values: Values) -> MiningQuery:
-    def describe(select_list: Sql) -> list[tuple[str, DuckDBPyType]]:
-        return database.describe(select_list_from(query.relation, select_list), values)
+    taken: set[str] = set()
+
+    def claim(select_list: Sql) -> list[tuple[str, DuckDBPyType]]:
+        """Its columns. The items of two with one name could not be told apart."""
+        columns = database.describe(select_list_from(query.relation, select_list), values)
+        if twice := taken & {name.lower() for name, _ in columns}:
+            raise Error(
+                f"Two entries of COLUMNS give a column named {min(twice)}.",
+                at=select_list.locate(),
+                hint="Leave one out with EXCLUDE, or give it another name with AS or RENAME.",
+                sqlstate="42701",
+            )
+        taken.update(name.lower() for name, _ in columns)
+        return columns
 
     expressions = (_unbracketed(tokenize(column.expression)) for column in query.grouping.columns)
     groups = list(filter(_is_column, expressions))
@@ -48,19 +60,19 @@ def with_item_list(query: MiningQuery, database: Database, values: Values) -> Mi
             )
         if _star_at(entry) is not None:
             star = without_groups(entry)
-            columns = describe(star)
-            named = _by_name(tokenize(star), columns)  # under half the time, where it is possible
+            columns = claim(star)
+            named = _by_name(tokenize(star), columns, query)  # under half the time, if possible
             if not named or not database.binds(select_list_from(query.relation, named), values):
                 named = _unpacked(compose("COLUMNS({})", star), columns)
             lists.append(named)
         elif any(entry.has(index, "COLUMNS", "(") for index in entry.indices()):
-            lists.append(_unpacked(compose("({})", entry.sql), describe(entry.sql)))
+            lists.append(_unpacked(compose("({})", entry.sql), claim(entry.sql)))
         else:
-            column = describe(entry.sql)[0]
+            column = claim(entry.sql)[0]
             lists.append(compose("[{}]", _item(_without_alias(entry, column[0]), *column)))
     # One look-up serves all the plain columns.
     if plain := [entry.sql for entry in entries if _is_column(entry) and len(entries) > 1]:
-        described = describe(join(", ", plain))
+        described = claim(join(", ", plain))
         items = (_item(column, *kind) for column, kind in zip(plain, described, strict=True))
         lists.append(compose("[{}]", join(", ", items)))
     expression = compose("list_concat({})", join(", ", lists)) if len(lists) > 1 else lists[0]
@@ -125,11 +137,17 @@ def _excluding(star: Tokens, column: Sql) -> Sql:
     )
 
 
-def _by_name(star: Tokens, columns: list[tuple[str, DuckDBPyType]]) -> Sql | None:
+def _by_name(
+    star: Tokens, columns: list[tuple[str, DuckDBPyType]], query: MiningQuery
+) -> Sql | None:
     at = _star_at(star) or star.first
-    if {"REPLACE", "RENAME", "LIKE", "ILIKE", "GLOB", "SIMILAR", "."} & {
-        star.key(index) for index in range(at, star.last)
-    }:
+    after = {star.key(index) for index in range(at, star.last)}
+    may_merge = (
+        "." in after
+        and at == star.first
+        and {"using", "natural"} & words_in(query.relation.tables.text)
+    )
+    if may_merge or after & {"REPLACE", "RENAME"}:
         return None  # a name may then stand for something else
     if len({name.lower() for name, _ in columns}) < len(columns):
         return None

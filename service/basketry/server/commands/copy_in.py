@@ -1,5 +1,6 @@
 """COPY FROM STDIN. The data waits in a scratch file, and is inserted a block at a time."""
 
+import codecs
 import os
 import re
 import struct
@@ -8,6 +9,7 @@ from functools import partial
 from itertools import count, islice
 from typing import IO
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
@@ -85,12 +87,27 @@ def _prepared(data: Iterator[bytes], command: CopyCommand) -> Iterator[bytes]:
         lines = b"" if has_ended else lines[: mark.start()] if mark else lines
         has_ended = has_ended or mark is not None
         if command.format == "csv":
-            quotes += lines.count(command.quote.encode())
+            quotes += _count_quotes(lines, quotes % 2, command)
         elif b"\\" in lines:
             lines = escaped.sub(lambda found: found[1] or b"\\%03o" % found[2][0], lines)
         yield lines
     if quotes % 2:
         raise Error("The data of the COPY has a quote that is never closed.", sqlstate="22P04")
+
+
+def _count_quotes(lines: bytes, open_quotes: int, command: CopyCommand) -> int:
+    """PostgreSQL drops quotes that stand in the middle of a field, and Arrow would keep them."""
+    data = np.frombuffer(b"\n%s\n" % lines.removeprefix(codecs.BOM_UTF8), np.uint8)
+    places = np.flatnonzero(data == ord(command.quote))
+    outside = np.append(places[open_quotes::2] - 1, places[1 - open_quotes :: 2] + 1)
+    if not np.isin(data[outside], list(f"\r\n{command.delimiter}{command.quote}".encode())).all():
+        hint = "Put the whole field in quotes, and write a quote inside it twice."
+        raise Error(
+            "The data of the COPY has a quote in the middle of a field.",
+            hint=hint,
+            sqlstate="22P04",
+        )
+    return len(places)
 
 
 def _whole_lines(data: Iterator[bytes]) -> Iterator[bytes]:

@@ -13,6 +13,7 @@ _CONTROLS = {b"b": b"\b", b"f": b"\f", b"n": b"\n", b"r": b"\r", b"t": b"\t", b"
 _ARRAY_PART = re.compile(r'([{},])|"((?:[^"\\]|\\.)*+)"|((?:[^{},"\\]|\\.)++)|(.)', re.DOTALL)
 _ZONE = re.compile(r"(?<=\d)(?:Z|\s*[+-]\d\d(?::?\d\d){0,2})$")
 _MOMENT = re.compile(r"(\d+-\d+-\d+)(.*?)( BC)?", re.DOTALL)
+_AMBIGUOUS = r"^\s*\d{1,3}[-/\\ ]\d|\d\s*[AaPp]\.?[Mm]\b"
 
 
 def unescaped(text: str) -> bytes:
@@ -74,7 +75,7 @@ def _bytes(text: str) -> str:
 
 def _moment(text: str, keeps_zone: bool = False) -> str:
     """Where the type has no zone, PostgreSQL ignores an offset and DuckDB would apply it."""
-    if not (match := _MOMENT.fullmatch(text)):
+    if not (match := _MOMENT.fullmatch(_unambiguous(text))):
         return text
     day, clock, era = match.groups()
     if not keeps_zone:
@@ -82,8 +83,17 @@ def _moment(text: str, keeps_zone: bool = False) -> str:
     return f"{day}{' (BC)' * bool(era)}{clock}"
 
 
+def _unambiguous(text: str) -> str:
+    """DuckDB would take 1/2/26 for a day of the year 1, and pass over a PM."""
+    if re.search(_AMBIGUOUS, text):
+        hint = "Write it like 2026-01-02 15:04:05, or use basketry load."
+        message = f"'{text[:80]}' needs a year of four digits first, and a 24-hour clock."
+        raise InvalidValue(message, hint=hint, sqlstate="22007")
+    return text
+
+
 def _whole(text: str) -> str:
-    if "." in text:  # DuckDB would round it
+    if re.search("[.eE]", text):  # DuckDB would round it
         raise InvalidValue(f"'{text[:80]}' is not a whole number.", sqlstate="22P02")
     return text
 
@@ -96,10 +106,11 @@ def pattern_to_respell(kind: PgType) -> str | None:
 _RESPELLINGS: dict[str, tuple[str, Callable[[str], str]]] = {
     "bytea": ("", _bytes),
     "bool": ("^[oO]", lambda text: {"on": "t", "off": "f"}.get(text.lower(), text)),
-    **dict.fromkeys(("date", "timestamp"), (r"[Z+C]|[ T].*-", _moment)),
-    "timestamptz": ("C", lambda text: _moment(text, keeps_zone=True)),
+    **dict.fromkeys(("date", "timestamp"), (f"[Z+C]|[ T].*-|{_AMBIGUOUS}", _moment)),
+    **dict.fromkeys(("time", "timetz"), (_AMBIGUOUS, _unambiguous)),
+    "timestamptz": (f"C|{_AMBIGUOUS}", lambda text: _moment(text, keeps_zone=True)),
     "interval": (r"\+", lambda text: text.replace("+", "")),
-    **dict.fromkeys(("int2", "int4", "int8"), (r"\.", _whole)),
+    **dict.fromkeys(("int2", "int4", "int8"), ("[.eE]", _whole)),
 }
 # Text that matches none of this reads the same in both systems, whatever its type.
 MAY_DIFFER = (
