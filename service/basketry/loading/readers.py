@@ -93,7 +93,7 @@ def _text_sql(texts: list[_Text], rewrite: bool, reading: Reading) -> str:
     names = _common_names(texts)
     if layout == "table" and len(names) > MAX_COLUMNS:
         raise BadInput(
-            f"{texts[0][0].source.name} has {len(names):,} columns; a table can have {MAX_COLUMNS:,}.",
+            f"{texts[0][0].source.name} has {len(names):,} columns, over {MAX_COLUMNS:,}.",
             hint="Look for a stray cell far to the right.",
             sqlstate="54011",
         )
