@@ -50,7 +50,7 @@ _TABLES = f"""
 # Searches of over a second on one thread: the data, and the rest of the statement.
 LONG_SEARCHES = [
     ("quest-long", "ITEMSETS {} HAVING frequency >= 25 AND size <= 3"),
-    ("independent-dense", "ITEMSETS {} HAVING frequency >= 1600"),
+    ("independent-dense", "ITEMSETS {} HAVING frequency >= 1400"),
     ("independent-dense", "CLOSED ITEMSETS {} HAVING frequency >= 1600"),
     ("quest-long", "MAXIMAL ITEMSETS {} HAVING frequency >= 100"),
 ]

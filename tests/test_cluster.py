@@ -150,6 +150,28 @@ def test_limits_hold_on_the_workers(pair):
     )
 
 
+def test_files_of_several_schemas(pair, folder):
+    for number, item in enumerate(["'x'", "7", "'007'", "'007'", "7", "'007'", "'007'", "'007'"]):
+        rows = f"SELECT {number} AS id, {item} AS item"
+        pair[0].sql(f"COPY ({rows}) TO '{folder}/mixed{number}.parquet'")
+    assert_same(
+        pair, f"MINE ITEMSETS OF item PER id FROM '{folder}/mixed*.parquet' HAVING support > 0"
+    )
+
+
+def test_what_only_the_coordinator_knows(pair, folder):
+    rows = (
+        "SELECT range * 9 AS file_row_number, range // 2 AS id, range % 3 AS item FROM range(9000)"
+    )
+    pair[0].sql(f"COPY ({rows}) TO '{folder}/numbered.parquet' (ROW_GROUP_SIZE 2048)")
+    assert_same(
+        pair, f"MINE ITEMSETS OF item PER id FROM '{folder}/numbered.parquet' HAVING support > 0"
+    )
+    for connection in pair:
+        connection.sql("SET VARIABLE wanted = 'North'")
+    assert_same(pair, QUERIES[0].format("lines WHERE region = getvariable('wanted')"))
+
+
 def before_each_announcement(monkeypatch, phase, action):
     """Do it once, when the phase is under way."""
     announce, pending = job.Job.announce, [action]

@@ -94,3 +94,14 @@ def test_sqlite_columns_may_hold_anything(con, tmp_path):
         con.load(f"sqlite:///{path}", "other")
     with pytest.raises(basketry.Error, match="no file"):
         con.load(f"sqlite:///{path}x", "other")
+
+
+def test_postgresql_keeps_months_and_digits(con, postgres):
+    con.load(
+        postgres,
+        "t",
+        query="SELECT interval '1 year 1 month -2 days 03:00:00.5' AS span, '{1.23456}'::numeric[] AS shares",
+    )
+    assert con.sql("SELECT span::VARCHAR, shares FROM t").fetchall() == [
+        ("1 year 1 month -2 days 03:00:00.5", ["1.23456"])
+    ]

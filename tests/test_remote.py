@@ -148,3 +148,11 @@ def test_the_shell_asks_for_the_password_and_cancels(server, pg, tmp_path, monke
         shell.expect("basketry>")
         shell.send(".views\r")
         shell.expect("materialized view")
+
+
+def test_each_statement_has_its_own_notices(remote):
+    mines = [
+        f"MINE ITEMSETS OF product PER order_id FROM sales HAVING support >= {n}%"
+        for n in (5, 99, 5)
+    ]
+    assert [len(result.notices) for result in remote.batch(mines)] == [0, 1, 0]

@@ -106,3 +106,10 @@ def test_copy_refuses_what_would_be_read_otherwise_than_in_postgresql(pg, kind, 
     ):
         copy.write(f"{field}\n")
     assert pg.execute("SELECT count(*) FROM odd").fetchone() == (0,)
+
+
+def test_a_quote_means_nothing_in_a_text_copy(pg):
+    pg.execute("CREATE TEMP TABLE menu (dish TEXT)")
+    with pg.cursor().copy("COPY menu FROM STDIN") as copy:
+        copy.write('12" pizza\n\\.\n')
+    assert pg.execute("SELECT * FROM menu").fetchall() == [('12" pizza',)]

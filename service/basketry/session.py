@@ -57,8 +57,8 @@ class Session:
                 yield
         except MemoryError:
             raise LimitExceeded(
-                f"Out of memory: this needs more than the {spell_bytes(WATCH.machine_bytes)} here.",
-                hint="Ask for fewer rows: raise the floor, or add a limit such as size <= 3.",
+                f"Out of memory: the process has nearly all {spell_bytes(WATCH.machine_bytes)}.",
+                hint="If this statement is the cause, raise its floor or limit its size.",
                 sqlstate="53200",
             ) from None
         except (pa.ArrowCapacityError, pa.ArrowInvalid) as error:

@@ -47,15 +47,9 @@ class MineLexer(SqlLexer):  # type: ignore[misc]
 class SqlCompleter(Completer):
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        self._keywords = {
-            word.upper() for (word,) in self._rows("SELECT keyword_name FROM duckdb_keywords()")
-        }
-        self._reserved = {
-            word
-            for (word,) in self._rows(
-                "SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category = 'reserved'"
-            )
-        }
+        listed = self._rows("SELECT keyword_name, keyword_category FROM duckdb_keywords()")
+        self._keywords = {word.upper() for word, _ in listed}
+        self._reserved = {word for word, category in listed if category == "reserved"}
 
     def get_completions(
         self, document: Document, complete_event: CompleteEvent

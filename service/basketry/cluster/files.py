@@ -53,6 +53,7 @@ class Files:
     groups: list[tuple[File, list[tuple[int, int]]]]  # the rows and values of each row group
     columns: dict[str, str]  # with their types, as all files together have them
     options: str
+    schemas: dict[str, int]  # a digest for each path
 
     @property
     def values(self) -> int:
@@ -60,12 +61,16 @@ class Files:
         return sum(values for _, groups in self.groups for _, values in groups)
 
     def pieces(self, values: int) -> Iterator[Piece]:
-        """Of about this many values, as far as row groups allow."""
+        """Of about this many values, as far as row groups allow.
+
+        A piece has one schema, since DuckDB would cast its later files to the types of its first.
+        """
         small: list[File] = []
         held = 0
         for file, groups in self.groups:
             size = sum(own for _, own in groups)
-            if small and held + min(size, values) > values:
+            differs = small and self.schemas[file.path] != self.schemas[small[0].path]
+            if small and (differs or held + min(size, values) > values):
                 yield Piece(tuple(small))
                 small, held = [], 0
             if size <= values:
@@ -98,7 +103,7 @@ class Files:
 
 
 def list_files(relation: ParquetRelation, database: Database, values: Values) -> Files | None:
-    """None unless they are all on a file system."""
+    """None unless they are all on a file system, and can be cut by row number."""
     listing = compose("SELECT file_name FROM parquet_file_metadata({})", relation.paths)
     names = [name for (name,) in database.rows(listing, values)]
     shows_names = "filename" in relation.options.lower()
@@ -119,9 +124,15 @@ def list_files(relation: ParquetRelation, database: Database, values: Values) ->
         name: str(kind).replace('"NULL"', "INTEGER")
         for name, kind in database.describe(reader, values)
     }
-    return Files(
-        [(files[name], groups[files[name].path]) for name in names], columns, relation.options
+    described = Sql(
+        "SELECT file_name, bit_xor(hash(name, duckdb_type)), bool_or(name ILIKE 'file_row_number') "
+        f"FROM parquet_schema([{paths}]) GROUP BY file_name"
     )
+    schemas = database.rows(described, {})
+    if any(hides_row_numbers for *_, hides_row_numbers in schemas):
+        return None
+    listed = [(files[name], groups[files[name].path]) for name in names]
+    return Files(listed, columns, relation.options, {path: digest for path, digest, _ in schemas})
 
 
 def _cut(groups: list[tuple[int, int]], parts: int) -> Iterator[range]:

@@ -115,11 +115,14 @@ class Job:
         return list(found.values())
 
     def _require_versions(self) -> None:
-        # A lambda travels as code, so it runs also where Basketry is missing.
-        found = self._client.run(
-            lambda: (__import__("basketry").__version__, __import__("duckdb").__version__),
-            on_error="return",
-        )
+        found = {}
+        with suppress(TimeoutError):  # a worker may be frozen; each task checks again anyway
+            # A lambda travels as code, so it runs also where Basketry is missing.
+            found = self._client.run(
+                lambda: (__import__("basketry").__version__, __import__("duckdb").__version__),
+                on_error="return",
+                callback_timeout=3,
+            )
         for address, own in found.items():
             if isinstance(own, ImportError):
                 raise Error(f"The worker {address} has no Basketry: {own}.", sqlstate="55000")

@@ -146,7 +146,11 @@ def _unsteady_functions() -> frozenset[str]:
         if text
     }
     unsteady = {name for name, is_steady, _ in listed if not is_steady and name not in macros}
-    unsteady = unsteady - {"unnest", "error", "timezone"} | {"age", "current_timestamp"}
+    unsteady = unsteady - {"unnest", "error", "timezone"} | {
+        "age",
+        "current_timestamp",
+        "getvariable",
+    }
     while more := {name for name, calls in macros.items() if calls & unsteady} - unsteady:
         unsteady |= more
     return frozenset(unsteady)

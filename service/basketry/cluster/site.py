@@ -38,7 +38,7 @@ _MOST_PIECES = 250  # and buckets, as far as memory allows: each pair of them is
 _READING_BYTES = 96  # for a line, while its piece is read
 _SHARED_SETTINGS = (
     "TimeZone Calendar default_collation default_null_order default_order integer_division "
-    "ieee_floating_point_ops"
+    "ieee_floating_point_ops binary_as_string"
 ).split()
 
 

@@ -23,6 +23,7 @@ from basketry.planning.overlap import Demand, find_crowds, find_suppliers, find_
 from basketry.store.stage import Load
 
 CANDIDATE_BYTES = 96  # to hold one and merge it with others, if it is of a usual size
+_CROWD_RESULTS = 500_000  # more take longer to sort into their groups than to find apart
 
 
 Mined = dict[Task, Found | None]
@@ -73,7 +74,7 @@ class _LoadMiner:
         return {task: self.settle(task, own) for task, own in zip(tasks, results, strict=True)}
 
     def crowd(self, tasks: list[Task]) -> Mined:
-        goal = goal_for(self.demands[tasks[0]].bounds, min(map(self._room, tasks)))
+        goal = goal_for(self.demands[tasks[0]].bounds, min(_CROWD_RESULTS, *map(self._room, tasks)))
         groups = {task: self.load.select(self.demands[task].segments) for task in tasks}
         workers = self.bench.workers.alone()
         try:

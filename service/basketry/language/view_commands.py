@@ -71,11 +71,10 @@ def parse_view_command(statement: Tokens) -> ViewCommand | None:
         return None
     if_missing = take("IF", "NOT", "EXISTS")
     cut = next((index for index in rest.outermost() if rest.key(index) in ("AS", "(")), rest.last)
-    (name,), columns, rest = (
-        _names(rest.between(rest.first, cut))[:1],
-        [],
-        rest.between(cut, rest.last),
-    )
+    name, *others = _names(rest.between(rest.first, cut))
+    if others:
+        raise rest.expected("AS and a query", name.last)
+    columns, rest = [], rest.between(cut, rest.last)
     if rest.first in rest.closers:
         listed = rest.inside(rest.first)
         columns = [

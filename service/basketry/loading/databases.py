@@ -18,6 +18,7 @@ import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 import sqlalchemy
+from psycopg.types.string import TextLoader
 
 from basketry.loading.incoming import BadInput, Reading, distinct_names
 from basketry.sqltext import Sql, literal_path, quote_name
@@ -146,6 +147,9 @@ def _connected(address: str) -> Iterator[sqlalchemy.Connection]:
     try:
         engine = sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool)
         with engine.connect() as connection:
+            if engine.driver == "psycopg":  # Python's timedelta would make a month 30 days
+                driver: Any = connection.connection.driver_connection
+                driver.adapters.register_loader("interval", TextLoader)
             yield connection
     except (sqlalchemy.exc.SQLAlchemyError, ImportError) as error:
         message = str(getattr(error, "orig", None) or error).strip()
@@ -193,7 +197,7 @@ def _query_types(
 
 
 def _in_duckdb(declared: str | None, dialect: str) -> str | None:
-    if declared is None or declared.upper() in ("NUMERIC", "DECIMAL", "BIT"):
+    if declared is None or declared.upper().rstrip("[]") in ("NUMERIC", "DECIMAL", "BIT"):
         return None
     try:
         kind = str(duckdb.sqltype(declared.upper().replace("JSONB", "JSON")))
@@ -208,6 +212,8 @@ def _cast(value: str, column: _Column, source: str, reading: Reading) -> str:
         return f"{value}::JSON::{declared if declared and declared.endswith('[]') else 'VARCHAR[]'}"
     if declared is None or declared == inferred:
         return f"{value}::{inferred}"
+    if (declared, inferred) == ("INTERVAL", "VARCHAR"):
+        value = f"replace({value}, '+', '')"
     same_as = (
         "TIMESTAMPTZ"
         if inferred == "VARCHAR" and declared.startswith(("DATE", "TIMESTAMP"))
@@ -215,6 +221,8 @@ def _cast(value: str, column: _Column, source: str, reading: Reading) -> str:
     )
     if declared == "BOOLEAN":
         holds = f"lower({value}) IN ('0', '1', 'true', 'false')"
+    elif declared == "INTERVAL":
+        holds = f"TRY_CAST({value} AS INTERVAL) IS NOT NULL"
     else:
         holds = (
             f"TRY_CAST(TRY_CAST({value} AS {declared})::VARCHAR AS {same_as}) = TRY_CAST({value} "

@@ -40,7 +40,7 @@ def leading_id(name: str, names: list[str] | None, rows: list[Row]) -> int | Non
         return None
     is_unique, is_apart = len(set(firsts)) == len(firsts), not set(firsts) & set(others)
     has_one_pattern = len({re.sub(r"\d+", "0", cell) for cell in firsts}) == 1 and any(
-        map(str.isdigit, firsts[0])
+        map(str.isdecimal, firsts[0])
     )
     numbers = [int(re.sub(r"\D", "", cell)[-18:]) for cell in firsts] if has_one_pattern else []
     steps = {later - earlier for earlier, later in pairwise(numbers)}

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-import select
+import selectors
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -61,12 +61,11 @@ class Link:
         results, failure = [], None
         with _reported():
             self._connection.pgconn.send_query(sql.text.encode(errors="surrogateescape"))
-            for answer in self._answers():
+            for answer, notices in self._answers():
                 if answer.status == ExecStatus.FATAL_ERROR:
                     failure = failure or _error(answer, sql)
                 else:
-                    results.append(Result(_rows(answer), self._notices))
-                    self._notices.clear()
+                    results.append(Result(_rows(answer), notices))
         yield from results
         if failure:
             raise failure
@@ -79,14 +78,17 @@ class Link:
                 for start in range(0, len(data), _COPY_BYTES):
                     copy.write(data[start : start + _COPY_BYTES])
 
-    def _answers(self) -> list[PGresult]:
+    def _answers(self) -> list[tuple[PGresult, list[str]]]:
         """After Ctrl-C they are still read to their end, so that the connection stays usable."""
         line, is_interrupted = self._connection.pgconn, False
-        answers: list[PGresult] = []
+        answers: list[tuple[PGresult, list[str]]] = []
         while True:
             try:
                 while (is_sending := line.flush()) or line.is_busy():
-                    select.select([line.socket], [line.socket] * is_sending, [], 1)
+                    with selectors.DefaultSelector() as selector:
+                        events = selectors.EVENT_READ | selectors.EVENT_WRITE * is_sending
+                        selector.register(line.socket, events)
+                        selector.select(1)
                     line.consume_input()
                 if (answer := line.get_result()) is None:
                     break
@@ -95,10 +97,11 @@ class Link:
                 self.cancel()
                 continue
             except psycopg.OperationalError:
-                if not answers or answers[-1].status != ExecStatus.FATAL_ERROR:
+                if not answers or answers[-1][0].status != ExecStatus.FATAL_ERROR:
                     raise
                 break  # the server has said why it hung up
-            answers.append(answer)
+            answers.append((answer, self._notices.copy()))
+            self._notices.clear()
         if is_interrupted:
             raise KeyboardInterrupt
         return answers

@@ -51,7 +51,7 @@ class Member:
             raise self._cancellation or error from None
         finally:
             with self._lock:
-                self.is_working, self._cancellation = False, None
+                self.is_working, self._cancellation, self._deadline = False, None, None
 
     def check(self) -> None:
         if self._cancellation:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from duckdb import DuckDBPyRelation
 
 from basketry.errors import InvalidValue
+from basketry.query import RULE_COLUMNS, RULE_EXTRAS
 from basketry.showing.cells import spell_items
 
 
@@ -70,7 +71,8 @@ def plot_data(relation: DuckDBPyRelation, names: list[str], total: int) -> PlotD
         return f"c{places[name]}::VARCHAR[]" if is_list else f"[c{places[name]}::VARCHAR]"
 
     first = places["antecedent" if has_rules else "itemset"]
-    groups = [f"coalesce(c{at}::VARCHAR, '(all)')" for at in range(first)]
+    grouped = [at for at in range(first) if names[at].lower() not in (*RULE_COLUMNS, *RULE_EXTRAS)]
+    groups = [f"coalesce(c{at}::VARCHAR, '(all)')" for at in grouped]
     measures = [
         f"c{places[name]}::DOUBLE AS {name}" if has_rules or name == "support" else f"0 AS {name}"
         for name in Pattern._fields[3:]
@@ -88,5 +90,5 @@ def plot_data(relation: DuckDBPyRelation, names: list[str], total: int) -> PlotD
         relation.project(columns).filter("support IS NOT NULL AND lift IS NOT NULL"),
         total,
         has_rules,
-        names[:first],
+        [names[at] for at in grouped],
     )

@@ -4,8 +4,9 @@ import re
 from dataclasses import dataclass
 
 from basketry.errors import InvalidValue, NotSupported
-from basketry.language.tokens import Tokens
+from basketry.language.tokens import Tokens, tokenize
 from basketry.server.postgres.edits import string_at
+from basketry.sqltext import Sql, compose
 
 BINARY_SIGNATURE = b"PGCOPY\n\xff\r\n\0"
 
@@ -34,6 +35,13 @@ class CopyCommand:
     has_header: bool
     quotes_all: bool
     encoding: str
+
+    def select_from_table(self) -> Tokens:
+        subject = self.subject
+        bracket = next((at for at in subject.outermost() if subject.key(at) == "("), subject.last)
+        table = subject.between(subject.first, bracket).required("a table")
+        listed = subject.inside(bracket).sql if bracket in subject.closers else Sql("*")
+        return tokenize(compose("SELECT {} FROM {}", listed, table.sql))
 
 
 def parse_copy(tokens: Tokens) -> CopyCommand | None:
@@ -66,8 +74,10 @@ def parse_copy(tokens: Tokens) -> CopyCommand | None:
         raise NotSupported(
             "COPY with a client takes the formats text, csv and binary, and writes UTF-8."
         )
-    if not re.fullmatch(r"UTF8|LATIN[1-9]|CP125\d|SJIS|EUC_(JP|KR)|GBK|BIG5", command.encoding):
-        raise NotSupported(f"COPY knows no encoding {command.encoding}.")
+    # In others, such as SJIS, half a character may look like a backslash or a delimiter.
+    if not re.fullmatch(r"UTF8|LATIN[1-9]|CP125\d|EUC_(JP|KR)", command.encoding):
+        hint = "Save the file as UTF-8, or use basketry load."
+        raise NotSupported(f"COPY cannot read the encoding {command.encoding}.", hint=hint)
     for mark in (command.delimiter, command.quote, command.escape):
         if len(mark.encode()) != 1 or mark in "\r\n":
             raise InvalidValue(

@@ -15,7 +15,6 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from basketry.errors import Error, InvalidValue, LimitExceeded, NotSupported
-from basketry.language.tokens import tokenize
 from basketry.server.commands.client import Client
 from basketry.server.commands.copy_command import BINARY_SIGNATURE, CopyCommand
 from basketry.server.commands.portals import Outcome, Transfer
@@ -24,7 +23,7 @@ from basketry.server.values.columns import mended
 from basketry.server.values.decoding import from_binary, utf8
 from basketry.server.values.spelling import for_duckdb, pattern_to_respell, unescaped
 from basketry.server.values.types import PgType
-from basketry.sqltext import Sql, compose
+from basketry.sqltext import Sql
 from basketry.store.arrays import to_booleans
 from basketry.store.scratch import scratch_errors, scratch_file
 
@@ -40,12 +39,8 @@ _PLAIN_ARRAYS = {
 def copy_in(client: Client, command: CopyCommand) -> Outcome:
     if command.escape != command.quote:  # Arrow's reader would apply it outside quotes too
         raise NotSupported("COPY FROM STDIN takes no ESCAPE.", hint="Double the quotes instead.")
-    subject = command.subject
-    bracket = next((at for at in subject.outermost() if subject.key(at) == "("), subject.last)
-    table = subject.between(subject.first, bracket).required("a table")
-    listed = subject.inside(bracket).sql if bracket in subject.closers else Sql("*")
-    columns = describe_query(client, tokenize(compose("SELECT {} FROM {}", listed, table.sql)))
-    target = checked_target(client, subject, len(columns))
+    columns = describe_query(client, command.select_from_table())
+    target = checked_target(client, command.subject, len(columns))
     receive = partial(_receive, client, command, target, [column.type for column in columns])
     is_binary = command.format in ("binary", "arrow")
     return Outcome("COPY {}", transfer=Transfer(len(columns), is_binary, receive=receive))
@@ -82,11 +77,12 @@ def _prepared(data: Iterator[bytes], command: CopyCommand) -> Iterator[bytes]:
     escaped = re.compile(rb"(\\\\)|\\(%s|\n)" % re.escape(command.delimiter.encode()))
     for lines in _whole_lines(data):
         mark = _END_MARK.search(lines) if b"\\." in lines else None
-        if mark and (quotes + lines.count(command.quote.encode(), 0, mark.start())) % 2:
+        is_csv = command.format == "csv"
+        if mark and is_csv and (quotes + lines.count(command.quote.encode(), 0, mark.start())) % 2:
             mark = None  # it is inside quotes
         lines = b"" if has_ended else lines[: mark.start()] if mark else lines
         has_ended = has_ended or mark is not None
-        if command.format == "csv":
+        if is_csv:
             quotes += _count_quotes(lines, quotes % 2, command)
         elif b"\\" in lines:
             lines = escaped.sub(lambda found: found[1] or b"\\%03o" % found[2][0], lines)

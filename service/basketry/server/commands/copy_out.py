@@ -7,7 +7,6 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from basketry.language.tokens import tokenize
 from basketry.server.commands.client import Client
 from basketry.server.commands.copy_command import BINARY_SIGNATURE, CopyCommand
 from basketry.server.commands.portals import Outcome, Transfer
@@ -15,7 +14,6 @@ from basketry.server.commands.queries import run_queries
 from basketry.server.protocol.backend import message
 from basketry.server.values.columns import joined, with_nulls
 from basketry.server.values.rows import encoded, field_messages, line_messages
-from basketry.sqltext import Sql, compose
 
 _ESCAPES = {
     "\\": "\\\\",
@@ -33,11 +31,7 @@ def copy_out(client: Client, command: CopyCommand) -> Outcome:
     if subject.is_bracketed():
         query = subject.inside(subject.first).required("a query")
     else:
-        bracket = next((at for at in subject.outermost() if subject.key(at) == "("), subject.last)
-        listed = subject.inside(bracket).sql if bracket in subject.closers else Sql("*")
-        query = tokenize(
-            compose("SELECT {} FROM {}", listed, subject.between(subject.first, bracket).sql)
-        )
+        query = command.select_from_table()
     (rows,) = run_queries(client, [query])
     if not rows.columns:
         raise query.expected("a query that gives rows", query.first)

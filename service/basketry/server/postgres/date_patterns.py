@@ -37,7 +37,7 @@ _COMPUTED = {
 }
 _WORDS = ("MONTH", "MON", "DAY", "DY", "AM", "PM")
 _FIELDS = "|".join(sorted([*_FORMATS, *_COMPUTED], key=len, reverse=True))
-_PART = re.compile(rf'(?is)(FM)?({_FIELDS})|"([^"]*)"|([^a-z\d]|T(?!H|Z))|(.)')
+_PART = re.compile(rf'(?is)(FM)?(?!SSSS|IDDD)({_FIELDS})|"([^"]*)"|([^a-z\d]|T(?!H|Z))|(.)')
 
 
 def to_char(pattern: str) -> str:
