@@ -191,8 +191,7 @@ def form_baskets(
     common = to_numpy(builder.codebook.values)
     if not np.array_equal(common, np.arange(len(common))):
         runs = [renamed(run, common) for run in runs]
-    longest = max((int(np.diff(run.offsets).max()) for run in runs), default=0)
-    summary = packed(BucketSummary(pieces, len(runs), longest, builder.keyless))
+    summary = packed(BucketSummary(pieces, len(runs), builder.stage.longest, builder.keyless))
     return {None: summary, **dict(enumerate(runs))}
 
 

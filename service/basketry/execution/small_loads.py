@@ -37,4 +37,9 @@ def with_small_loads(passes: Passes, tasks: Sequence[Task]) -> Passes | None:
     first = stage.read(stage.plan(spanning[0].segments, capacity)[0])
     if repeat_much(first.baskets, support, passes.workers):  # the more at once, the more merge
         return None
-    return replace(passes, capacity=capacity, candidate_bytes=_CANDIDATE_BYTES)
+    return with_few_candidates(replace(passes, capacity=capacity))
+
+
+def with_few_candidates(passes: Passes) -> Passes:
+    """For an attempt that is soon given up if they abound."""
+    return replace(passes, candidate_bytes=_CANDIDATE_BYTES)

@@ -7,8 +7,9 @@ from functools import partial
 from basketry.execution.bench import Bench, Slices
 from basketry.execution.dense import condense_dense
 from basketry.execution.in_memory import mine_scopes, within
-from basketry.execution.methods import Method, pmm_plus
+from basketry.execution.methods import Method, auto, pmm_plus
 from basketry.execution.passes import Passes, Plan
+from basketry.execution.small_loads import with_few_candidates, with_small_loads
 from basketry.execution.tasks import Found, Scope, Task, blaming
 from basketry.execution.top import InMemory, Wanted, top_across_loads
 from basketry.mining.baskets import Baskets
@@ -79,12 +80,18 @@ class Solver:
         )
 
         def run(attempt: Task) -> Found:
-            found = self._by_method(pmm_plus, [attempt])[attempt]
+            found = self._by_method(auto, [attempt])[attempt]
+            passes.quota.hold(attempt, 0)
+            return found
+
+        def run_if_few(attempt: Task) -> Found | None:
+            few = with_small_loads(passes, [attempt]) or with_few_candidates(passes)
+            found = pmm_plus(few, [attempt], fallback=lambda *_: {}).get(attempt)
             passes.quota.hold(attempt, 0)
             return found
 
         passes.quota.hold(task, 0)
-        found = top_across_loads(task, wanted, floor, run)
+        found = top_across_loads(task, wanted, floor, run, run_if_few)
         passes.quota.hold(task, count_rows(found))
         return found
 

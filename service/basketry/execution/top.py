@@ -146,7 +146,13 @@ class InMemory:
         return found
 
 
-def top_across_loads(task: Task, wanted: Wanted, floor: int, run: Callable[[Task], Found]) -> Found:
+def top_across_loads(
+    task: Task,
+    wanted: Wanted,
+    floor: int,
+    run: Callable[[Task], Found],
+    run_if_few: Callable[[Task], Found | None],
+) -> Found:
     """`run` mines all the task's baskets; `floor` is an estimate, and falls until it is enough."""
 
     def mine_at(scopes: tuple[Scope, ...], floor: int) -> Found:
@@ -155,7 +161,10 @@ def top_across_loads(task: Task, wanted: Wanted, floor: int, run: Callable[[Task
 
     while True:
         if wanted.cuts_ties and task.kind == ALL:
-            found = by_size(task, wanted, floor, mine_at)
+            # Only a huge tie calls for a pass for each size.
+            whole = task.raised_to(floor)
+            few = run_if_few(whole) if whole.scopes else []
+            found = by_size(task, wanted, floor, mine_at) if few is None else few
         else:
             found = mine_at(task.scopes, floor)
         if count_rows(found) >= wanted.rows or floor == task.bounds.min_count:

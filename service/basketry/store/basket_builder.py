@@ -20,13 +20,14 @@ from basketry.store.row_sets import RowSets
 from basketry.store.spool import Spool
 from basketry.store.stage import Stage
 
+_ROW_BYTES, _LINE_BYTES = 24, 12  # offsets and keys; codes as encoded, united and sorted
+
 
 def row_cost(batch: pa.RecordBatch, items: int = 0) -> int:
-    """The memory that these rows will need; their items are in the given column."""
+    """The memory that staging these rows will need; their items are in the given column."""
     column = batch.column(items)
-    is_list = pa.types.is_nested(column.type)
-    lines = len(column.flatten()) if is_list else len(column)
-    return int(batch.nbytes) + mining_bytes(len(column) * is_list, lines)
+    lines = len(column.flatten()) if pa.types.is_nested(column.type) else len(column)
+    return int(batch.nbytes) + _ROW_BYTES * len(column) + _LINE_BYTES * lines
 
 
 class BasketBuilder:

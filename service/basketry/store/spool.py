@@ -4,7 +4,7 @@ Lines are dealt into buckets in a scratch file, by a hash of their key. A bucket
 large is dealt again, by other bits of that hash.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from itertools import pairwise
 from typing import IO
@@ -19,6 +19,7 @@ from basketry.store.scratch import discard, scratch_file
 
 _HASH_BITS = 8
 _BUCKETS = 1 << _HASH_BITS
+_DEALT_BYTES = 64_000_000  # at once; more would not stay in the cache
 
 
 class Spool:
@@ -36,7 +37,11 @@ class Spool:
         self._costs = [0] * _BUCKETS
         self.bytes_written = 0
 
-    def add(self, batches: Sequence[pa.RecordBatch]) -> None:
+    def add(self, batches: Iterable[pa.RecordBatch]) -> None:
+        for some, _ in fill_buffers(batches, self._cost, min(self._budget, _DEALT_BYTES)):
+            self._deal(some)
+
+    def _deal(self, batches: Sequence[pa.RecordBatch]) -> None:
         table = pa.Table.from_batches(batches)
         with private_view(table.select(self._keys)) as cursor:
             digit = f"(hash({', '.join(self._keys)}) >> {self._depth * _HASH_BITS}) % {_BUCKETS}"
@@ -85,14 +90,13 @@ class Spool:
 
     def _deal_again(self, batches: Iterator[pa.RecordBatch]) -> Iterator[list[pa.RecordBatch]]:
         with closing(Spool(self._keys, self._cost, self._budget, self._depth + 1)) as inner:
-            for some, _ in fill_buffers(batches, self._cost, self._budget):
-                inner.add(some)
+            inner.add(batches)
             yield from inner.read()
             self.bytes_written += inner.bytes_written
 
 
 def fill_buffers(
-    batches: Iterator[pa.RecordBatch], cost: Callable[[pa.RecordBatch], int], budget: int
+    batches: Iterable[pa.RecordBatch], cost: Callable[[pa.RecordBatch], int], budget: int
 ) -> Iterator[tuple[list[pa.RecordBatch], bool]]:
     """Runs of batches that cost about `budget`, each with whether it is the only one, and fits."""
     pending: list[pa.RecordBatch] = []

@@ -183,10 +183,10 @@ class Stage:
         segments, bounds = np.flatnonzero(sizes), offsets_of(sizes[sizes > 0])
         runs, lines = np.full(len(segments), len(self._runs)), np.diff(block.offsets[bounds])
         self._parts.append(np.array([segments, runs, bounds[:-1], bounds[1:], lines]))
+        self.longest = max(self.longest, int(np.diff(block.offsets).max()))
         if not to_disk:
             self._runs.append(block)
             return
-        self.longest = max(self.longest, int(np.diff(block.offsets).max()))
         self._file = self._file or scratch_file()
         self._runs.append(
             _StoredRun(self.bytes_written, block.basket_count, int(block.offsets[-1]))
