@@ -24,9 +24,11 @@ def run() -> None:
     for baskets, spark_seconds in _SIZES.items():
         with tempfile.TemporaryDirectory() as folder:
             lines, found = fill(Path(folder), baskets), {}
-            for name, count in {"One worker": 1, "Two workers": 2}.items():
+            # In turns, so that a slow minute of the machine does not hit just one.
+            for name, count in [("One worker", 1), ("Two workers", 2)] * 2:
                 with running_cluster(count) as cluster:
-                    found[name] = measure(mine, folder, cluster.address, least_runs=5)
+                    own = measure(mine, folder, cluster.address, least_runs=3)
+                found[name] = min(found.get(name, own), own, key=lambda each: each.seconds)
             found["No cluster"] = measure(mine, folder, "none")
             for name, own in found.items():
                 ratio = own.seconds / found["Two workers"].seconds

@@ -14,7 +14,7 @@ from benchmarks.report import Report, require_agreement
 
 _BASKETS, _ITEMS = 2_000_000, 500
 _PAPER_MEGABYTES = {0.005: 6.8, 0.01: 11.3, 0.05: 47.6, 0.1: 88.7}
-_PEER_SECONDS = 60
+_PEER_SECONDS = 40
 _TITLES = ("`fastarm` s", "`auto` s", "pyfim Apriori s", "pyfim FP-growth s")
 
 
@@ -32,7 +32,8 @@ def run(folder: Path | None) -> None:
     for density, paper in _PAPER_MEGABYTES.items():
         model = Independent(_ITEMS, density)
         baskets = pa.concat_arrays([batch["items"] for batch in generate(model, _BASKETS)])
-        floor = round(_BASKETS * density**2 / 2)  # all pairs pass, and no triple does
+        expected = _BASKETS * density**2
+        floor = round(expected + 3 * expected**0.5)  # all pairs are counted, and a few pass
         found = _compare(baskets, floor)
         memory = (f"{each.megabytes:,.0f}" for each in found[:2])
         report.row(

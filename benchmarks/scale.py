@@ -20,10 +20,10 @@ def run(sizes: tuple[int, ...] = (1_000_000, 10_000_000)) -> None:
         "Baskets",
         "Input",
         "Results",
-        "In memory s",
+        "Default s",
         "Limited s",
         "Ratio",
-        "In memory MB",
+        "Default MB",
         "Limited MB",
     )
     for size in sizes:

@@ -47,7 +47,7 @@ _TABLES = f"""
     CREATE TABLE wide AS
     SELECT {", ".join(f"'v' || hash(basket_id, {n}) % {2 + 2 * n} AS c{n}" for n in range(10))}
     FROM baskets"""
-# Searches of over a second on one thread: the data, and the rest of the statement.
+# Searches of about a second on one thread: the data, and the rest of the statement.
 LONG_SEARCHES = [
     ("quest-long", "ITEMSETS {} HAVING frequency >= 25 AND size <= 3"),
     ("independent-dense", "ITEMSETS {} HAVING frequency >= 1400"),

@@ -89,9 +89,19 @@ def _level_wise(passes: Passes, tasks: Sequence[Task]) -> dict[Task, Found]:
 
 def auto(passes: Passes, tasks: Sequence[Task]) -> dict[Task, Found]:
     """PMM+ on small loads where that promises to be quicker, and else on the largest possible."""
-    if (trial := with_small_loads(passes, tasks)) is None:
-        return pmm_plus(passes, tasks)
-    return pmm_plus(trial, tasks, lambda _, failed: pmm_plus(passes, failed))
+    firsts: dict[object, Task] = {}
+    twins = {
+        task: firsts.setdefault((task.segments.tobytes(), task.scopes), task) for task in tasks
+    }
+    different = list(firsts.values())
+    if trial := with_small_loads(passes, different):
+        found = pmm_plus(trial, different, lambda _, failed: pmm_plus(passes, failed))
+    else:
+        found = pmm_plus(passes, different)
+    for task in (task for task in tasks if task not in found):
+        found[task] = list(found[twins[task]])
+        passes.quota.hold(task, count_rows(found[task]))
+    return found
 
 
 def pmm_plus(

@@ -20,14 +20,16 @@ from basketry.store.row_sets import RowSets
 from basketry.store.spool import Spool
 from basketry.store.stage import Stage
 
-_ROW_BYTES, _LINE_BYTES = 24, 12  # offsets and keys; codes as encoded, united and sorted
+_LINE_BYTES = 12  # its code as encoded, united and sorted
+_KEY_BYTES, _LIST_BYTES = 4, 24
 
 
 def row_cost(batch: pa.RecordBatch, items: int = 0) -> int:
     """The memory that staging these rows will need; their items are in the given column."""
     column = batch.column(items)
-    lines = len(column.flatten()) if pa.types.is_nested(column.type) else len(column)
-    return int(batch.nbytes) + _ROW_BYTES * len(column) + _LINE_BYTES * lines
+    if not pa.types.is_nested(column.type):
+        return int(batch.nbytes) + (_LINE_BYTES + _KEY_BYTES) * len(column)
+    return int(batch.nbytes) + _LIST_BYTES * len(column) + _LINE_BYTES * len(column.flatten())
 
 
 class BasketBuilder:

@@ -1,6 +1,7 @@
 """A column of items in Arrow: one item or a list of them in each row, as values or as codes."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +17,7 @@ def flatten(column: pa.Array) -> tuple[Int64s, pa.Array]:
     """Each row's range among the items, and the items without NULLs."""
     if not pa.types.is_nested(column.type):
         if not column.null_count:
-            return np.arange(len(column) + 1), column
+            return _one_each(len(column)), column
         return offsets_of(to_booleans(column.is_valid())), column.drop_null()
     items = column.flatten()
     if pa.types.is_large_list(column.type) and len(column) and not column.null_count:
@@ -31,6 +32,12 @@ def flatten(column: pa.Array) -> tuple[Int64s, pa.Array]:
         valid_before, items = flatten(items)
         offsets = valid_before[offsets]
     return offsets, items
+
+
+@lru_cache(maxsize=2)
+def _one_each(rows: int) -> Int64s:
+    """Most batches of a scan have one length, and share these offsets."""
+    return np.arange(rows + 1)
 
 
 def as_lists(offsets: Int64s, items: pa.Array) -> pa.Array:

@@ -19,7 +19,7 @@ from basketry.store.scratch import discard, scratch_file
 
 _HASH_BITS = 8
 _BUCKETS = 1 << _HASH_BITS
-_DEALT_BYTES = 64_000_000  # at once; more would not stay in the cache
+_CACHED_BYTES = 64_000_000  # more at once is slower to deal out, or to bring together
 
 
 class Spool:
@@ -38,7 +38,7 @@ class Spool:
         self.bytes_written = 0
 
     def add(self, batches: Iterable[pa.RecordBatch]) -> None:
-        for some, _ in fill_buffers(batches, self._cost, min(self._budget, _DEALT_BYTES)):
+        for some, _ in fill_buffers(batches, self._cost, min(self._budget, _CACHED_BYTES)):
             self._deal(some)
 
     def _deal(self, batches: Sequence[pa.RecordBatch]) -> None:
@@ -68,7 +68,7 @@ class Spool:
             if self._costs[bucket] > self._budget and can_deal:
                 yield from self._deal_again(self._read_bucket(bucket))
                 continue
-            if pending and spent + self._costs[bucket] > self._budget:
+            if pending and spent + self._costs[bucket] > min(self._budget, _CACHED_BYTES):
                 yield pending
                 pending, spent = [], 0
             pending += (
