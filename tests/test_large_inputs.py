@@ -102,6 +102,11 @@ class TestSmallLoads:
         assert frequencies(con.sql(self.QUERY)) == frequent(baskets, 400)
         assert explain(con, self.QUERY)["level_wise_fallbacks"] == 0
 
+    def test_are_not_for_fastarm(self, con, baskets):
+        use(con, kernel="fastarm")
+        assert frequencies(con.sql(self.QUERY)) == frequent(baskets, 400)
+        assert explain(con, self.QUERY)["partitions"] == 1
+
     def test_are_not_for_low_floors_or_repeating_baskets(self, con, baskets):
         assert explain(con, self.QUERY.replace("400", "40"))["partitions"] == 1
         store(con, [sorted(basket) for basket in baskets[:50]] * 500)

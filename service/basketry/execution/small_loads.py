@@ -22,7 +22,7 @@ _LEAST_QUOTA = 10_000_000  # so that spare candidates are next to nothing in it
 def with_small_loads(passes: Passes, tasks: Sequence[Task]) -> Passes | None:
     """None if they do not promise to pay."""
     stage = passes.stage
-    if passes.site.cuts_small or passes.quota.limit < _LEAST_QUOTA:
+    if passes.site.cuts_small or passes.kernel != "auto" or passes.quota.limit < _LEAST_QUOTA:
         return None
     if passes.capacity.bytes <= _LOAD_BYTES or stage.mining_bytes < _LEAST_LOADS * _LOAD_BYTES:
         return None
