@@ -71,8 +71,9 @@ class RowSets:
 
 
 def _split(segments: Int64s, keys: list[Int64s], most: int) -> list[Int64s]:
-    if not keys or not len(segments):
-        return [segments] if len(segments) else []
+    if not len(segments):
+        return []
+    keys = keys or [np.zeros_like(segments)]
     order = np.lexsort(keys[::-1])
     changes = np.diff(np.array(keys)[:, order]).any(axis=0)
     if changes.sum() >= most:
