@@ -41,7 +41,7 @@ HEAD = "MINE ITEMSETS OF items FROM t"
             "▶MINE MAXIMAL ITEMSETS OF items FROM t ORDER BY support DESC LIMIT 5",
             "MAXIMAL needs a floor",
         ),
-        ("▶MINE RULES OF items FROM t ORDER BY lift DESC LIMIT 5", "Only ORDER BY support DESC"),
+        ("▶MINE RULES OF items FROM t ORDER BY lift DESC LIMIT 5", "a plain ORDER BY support DESC"),
         (
             f"▶{HEAD} QUALIFY row_number() OVER (PARTITION BY size ORDER BY support DESC) < 3",
             "needs a floor",

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import basketry
 from basketry.execution import dense, top
 from basketry.query import ITEMSET_COLUMNS, RULE_COLUMNS, RULE_EXTRAS
 from basketry.settings import KERNELS, METHODS
@@ -207,3 +208,32 @@ def test_when_every_tie_counts_as_huge(shared, table, case):
         patch.setattr(top, "_SPARE_ROWS", 1)
         patch.setattr(top, "_SPARE_FACTOR", 0)
         check(shared, table, case)
+
+
+@pytest.mark.parametrize("draw", ["random() < 0.5", "coin()", "nextval('turns') % 2 = 0"])
+def test_a_random_condition_is_drawn_for_each_row(con, draw):
+    con.sql("CREATE MACRO coin() AS random() < 0.5; CREATE SEQUENCE turns; SELECT setseed(0.5)")
+    query = f"MINE ITEMSETS OF range(8) FROM range(20) GROUP BY range HAVING support > 0 AND {draw}"
+    kept = con.sql(f"SELECT count(*) FROM ({query}) GROUP BY range").fetchall()
+    assert [60 < count < 195 for (count,) in kept] == [True] * 20
+
+
+def test_a_random_item_is_drawn_once(con):
+    item = "(FROM range(6) ORDER BY random() LIMIT 1)"
+    query = f"MINE ITEMSETS OF range(6) FROM range(2) HAVING support > 0 AND {item} IN itemset"
+    assert {len(con.sql(query)) for _ in range(8)} == {32}
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "QUALIFY row_number() OVER (ORDER BY support DESC, itemset) <= 9 ORDER BY count(*) OVER (PARTITION BY size) DESC, itemset",
+        "ORDER BY support DESC, count(*) OVER (PARTITION BY size) DESC, itemset LIMIT 3",
+    ],
+)
+def test_a_window_in_order_by_sees_all_rows(con, ending):
+    mine = "MINE ITEMSETS OF range(if(range = 0, 8, 3)) FROM range(4)"
+    whole = con.sql(f"FROM ({mine} HAVING support > 0) {ending}")
+    assert con.sql(f"{mine} HAVING support > 0 {ending}").fetchall() == whole.fetchall()
+    with pytest.raises(basketry.Error, match="needs a floor"):
+        con.sql(f"{mine} {ending}")

@@ -77,6 +77,7 @@ class Opaque:
     """A condition that only DuckDB understands."""
 
     sql: Sql
+    is_random: bool = False  # so it may be evaluated only once
 
 
 # NOT is already pushed into the leaves.

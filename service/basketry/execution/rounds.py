@@ -20,8 +20,9 @@ from basketry.execution.top import Wanted
 from basketry.mining.itemsets import concatenate, count_rows
 from basketry.mining.jit import Int64s
 from basketry.planning.bounds import remaining_condition
-from basketry.query import AllOf, Opaque, conjuncts, leaves
+from basketry.query import AllOf, Condition, Opaque, conjuncts, leaves
 from basketry.sqltext import words_in
+from basketry.store.source import BoundQuery
 
 _GROWTH = 6  # of the itemsets wanted, after a round in which too few rows passed
 
@@ -76,18 +77,11 @@ class Rounds:
 
     def _hopeful(self, job: Job) -> list[Task]:
         """A top-k search in a group that HAVING rules out would never find enough."""
-        query, tasks = job.bound.query, job.tasks
-        own_columns = {*query.target.columns, *query.target.extras, "columns"} - {
-            "grouping_id",
-            "baskets",
-        }
+        tasks = job.tasks
         about_groups = tuple(
             part
-            for part in conjuncts(query.having)
-            if all(
-                isinstance(leaf, Opaque) and not own_columns & words_in(leaf.sql.text)
-                for leaf in leaves(part)
-            )
+            for part in conjuncts(job.bound.query.having)
+            if all(_is_same_within_group(leaf, job.bound) for leaf in leaves(part))
         )
         if about_groups and tasks:
             passing = self.judge(job.bound, job.shaper.one_row_each(tasks), AllOf(about_groups))
@@ -143,6 +137,20 @@ class Rounds:
         if not any(map(len, passing.values())):
             return {task: [] for task in findings}
         return spread_over_groups(self.solver.passes, findings, passing, job.wish)
+
+
+def _is_same_within_group(leaf: Condition, bound: BoundQuery) -> bool:
+    """This goes by words, and errs towards no."""
+    if not isinstance(leaf, Opaque) or leaf.is_random:
+        return False
+    words, target = words_in(leaf.sql.text), bound.query.target
+    of_groups = {"grouping_id", "baskets"}
+    if words & ({*target.columns, *target.extras, "columns", "mine"} - of_groups):
+        return False
+    # A call that is about no column at all may be a macro that draws.
+    return "(" not in leaf.sql.text or bool(
+        words & (of_groups | words_in(" ".join(bound.group_names)))
+    )
 
 
 def _ranks_across_groups(job: Job) -> bool:

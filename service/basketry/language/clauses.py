@@ -58,7 +58,7 @@ def parse_mine(span: MineSpan, constants: Constants) -> MiningQuery:
     ]
     words = {*extras, *chain(*later)}
     top = None
-    if not in_any_group and target.kind != "maximal":
+    if not in_any_group and target.kind != "maximal" and not _needs_all_rows(clauses):
         shown = [""] * len(grouping.columns) + [*target.columns]
         top = find_top(
             clauses.get("QUALIFY"), order_by, clauses.get("LIMIT"), shown, target, constants
@@ -82,6 +82,13 @@ def parse_mine(span: MineSpan, constants: Constants) -> MiningQuery:
         mentions=frozenset(target.extras if "columns" in words else words & {*target.extras}),
         shares_scan=_shares_scan(subject, clauses),
     )
+
+
+def _needs_all_rows(clauses: dict[str, Tokens]) -> bool:
+    """A top-k search tries the clauses on some rows first, and never lists the rest."""
+    keys = clauses.get("ORDER BY")
+    has_window = keys is not None and "OVER" in map(keys.key, keys.indices())
+    return has_window or any(is_random(clauses[name]) for name in {"HAVING", "LIMIT"} & {*clauses})
 
 
 def _refuse_late_per(tables: Tokens, items: Items) -> None:

@@ -7,7 +7,7 @@ from basketry.errors import NotSupported
 from basketry.language.tokens import Tokens
 from basketry.sqltext import Sql, compose, join, within_scopes
 
-_RANDOM_CALLS = frozenset("RANDOM UUID GEN_RANDOM_UUID UUIDV4 UUIDV7".split())
+_RANDOM_CALLS = frozenset("RANDOM UUID GEN_RANDOM_UUID UUIDV4 UUIDV7 NEXTVAL".split())
 _TARGETS = ("ITEMSETS", "RULES", "CLOSED", "MAXIMAL")
 _SET_OPERATORS = ("UNION", "EXCEPT", "INTERSECT")
 _SET_MODIFIERS = ("ALL", "DISTINCT", "BY", "NAME")

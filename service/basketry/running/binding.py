@@ -52,7 +52,7 @@ def _needs_floor(query: MiningQuery) -> Error:
     if query.target.kind == "maximal" or query.in_any_group:
         what = "ANY GROUP" if query.in_any_group else "MAXIMAL"
     elif query.presentation.order_by or query.presentation.qualify:
-        hint += " Only ORDER BY support DESC LIMIT k finds its own floor."
+        hint += " Only a plain ORDER BY support DESC LIMIT k finds its own floor."
     else:
         hint += " Or ask for the commonest with ORDER BY support DESC LIMIT 20."
     message = f"{what} needs a floor: how often a pattern must occur."
