@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-bounds lint bench
+.PHONY: demo test test-bounds lint bench bench-plot
 
 demo: .venv/with-core
 	@cat sample_db/demo.sql
@@ -22,8 +22,11 @@ lint: .venv/with-test .venv/with-lint
 	$(BIN)/lint-imports --no-cache
 
 # For example: make bench ARGS="single --data ~/fimi"
-bench: .venv/with-bench
+bench: .venv/with-bench $(if $(filter cluster,$(ARGS)),.venv/with-spark)
 	$(BIN)/python -m benchmarks $(ARGS)
+
+bench-plot: .venv/with-bench
+	$(BIN)/python -m benchmarks.plots
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -1,4 +1,4 @@
-"""Draws docs/speed.png from the tables in docs/performance.md: `python -m benchmarks.plots`."""
+"""Draws docs/speed.png from the tables in docs/performance.md."""
 
 import re
 from pathlib import Path

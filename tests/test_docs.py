@@ -5,24 +5,43 @@ A `text` block right after an `sql` block is its printed output.
 
 import os
 import re
+import shlex
+import shutil
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
 from basketry.cli.dot_commands import COMMANDS
 from basketry.cli.help_text import MINE_HELP
+from tests.helpers import require
 from tests.test_cli import formatted
 
 ROOT = Path(__file__).parent.parent
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?", re.DOTALL | re.MULTILINE)
-SETS_UP = ("make ", "pip ", "git ")  # .ci/run does these
+CHECKOUT = ("Makefile", "pyproject.toml", "benchmarks", "docs", "sample_db", "tests")
 PAGES = [
     page
     for page in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
     if BLOCK.search(page.read_text("utf-8"))
 ]
+
+
+def make(lines):
+    """In a copy of the checkout, with the packages at hand. Those that run the tests are in CI."""
+    for name in CHECKOUT:
+        (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, name)
+    Path(".venv").mkdir()
+    for extra in ("core", "bench"):
+        Path(f".venv/with-{extra}").touch()
+    in_ci = (ROOT / ".ci" / "run").read_text().splitlines()
+    for words in (shlex.split(line, comments=True) for line in lines):
+        if words[1].startswith("bench"):
+            require(find_spec("rusket"), "The extra [bench]")
+        if " ".join(words) not in in_ci:
+            subprocess.run([*words, f"BIN={Path(sys.executable).parent}"], check=True)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -37,7 +56,9 @@ def test_examples(page, shop, tmp_path, monkeypatch):
             assert not output or formatted(result, "table") == output
         elif language == "python":
             exec(code, names)
-        elif language == "sh" and not code.startswith(SETS_UP):
+        elif code.startswith("make "):
+            make(code.splitlines())
+        elif language == "sh":
             printed = subprocess.check_output(["bash", "-euc", code], text=True)
             assert not output or printed == output
 
