@@ -32,6 +32,11 @@ def load(con, tmp_path):
     ("content", "options", "expected"),
     [
         ("a,b,c\nyes,no,yes\nno,yes,yes\n", {"layout": "onehot"}, [["a", "c"], ["b", "c"]]),
+        (
+            "CO₂,tea\ntea,jam\njam,CO₂,tea\n",
+            {"layout": "baskets"},
+            [["CO₂", "tea"], ["tea", "jam"], ["jam", "CO₂", "tea"]],
+        ),
         ("a,b\nt,?\n?,t\nt,t\n", {"layout": "onehot"}, [["a"], ["b"], ["a", "b"]]),
         (
             "Artikel1;Artikel2;Artikel3\na;b;\nb;;\nc;a;b\n",
@@ -258,3 +263,22 @@ def test_random_files_need_no_option(load, kind):
         rows, expected = random_file(kind, random.Random(seed), count)
         text = "".join(",".join(map(str, row)) + "\n" for row in rows)
         assert load(text, replace=True)[0] == expected
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("item", ["½kg", "5€", "m²", "Ø-ring", "±5", "ÄÖÜ", "™mark"])
+def test_signs_among_few_letters(load, encoding, item):
+    rows, _ = load(f"{item},tea\n{item}\ntea,{item}\n".encode(encoding), layout="baskets")
+    assert [items for _, items in rows] == [[item, "tea"], [item], ["tea", item]]
+
+
+@pytest.mark.parametrize("shift", range(3))
+def test_a_character_across_the_end_of_the_first_megabyte(load, shift):
+    rows, notices = load("x" * shift + "牛乳\n" + "牛乳牛乳牛\n" * 70_000, layout="baskets", skip=1)
+    assert (rows[-1], "1252" in notices) == ((70_000, ["牛乳牛乳牛"]), False)
+
+
+def test_another_encoding_gets_a_notice_that_names_its_option(load):
+    content = "id,item\n5,молоко\n".encode("cp1251")
+    assert "--encoding" in load(content)[1]
+    assert load(content, encoding="cp1251", replace=True) == ([(5, "молоко")], "")

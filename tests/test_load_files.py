@@ -170,12 +170,6 @@ def test_types_are_judged_on_all_rows(load, usual, late, kind, value):
         ("id,x\n5,01/02/11\n", "--date-order dmy", {"date_order": "dmy"}, (5, dt.date(2011, 2, 1))),
         ("id;x\n5;1.234\n", "--decimal", {"decimal": ","}, (5, 1234)),
         ("1,milk\n1,tea\n2,milk\n", "--layout", {"layout": "table"}, (2, "milk")),
-        (
-            "id,x\n5,молоко и хлеб\n".encode("cp1251"),
-            "--encoding",
-            {"encoding": "cp1251"},
-            (5, "молоко и хлеб"),
-        ),
         ("id,x\n5,a\n".encode("utf-16-le"), "--encoding", {"encoding": "utf-16-le"}, (5, "a")),
         (as_xlsx(LINES, [["id", "x"], [5, "007"]]), "--sheet", {"sheet": "sheet2"}, (5, "007")),
         ("Report\n" + "a,b\nb\n" * 40, "--skip", {"skip": 1}, (80, ["b"])),

@@ -13,7 +13,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from charset_normalizer import from_bytes
+import chardet
 
 from basketry.loading.incoming import BadInput, Reading
 
@@ -23,8 +23,8 @@ _CHUNK_BYTES = 1 << 20
 _SUFFIXES = {".xlsm": "xlsx", ".xls": "xlsx", ".ods": "xlsx", ".jsonl": "json", ".ndjson": "json"}
 _SUFFIXES |= {f".{name}": name for name in ("csv", "xlsx", "parquet", "json")}
 _SIGNATURES = {b"PAR1": "parquet", b"PK\x03\x04": "xlsx", b'{"': "json"}
-# Detection among more encodings guesses wrongly on short files, and nobody would notice.
-_LIKELY_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+# Among more than these, a short file is often taken for the wrong one.
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252"]
 _ENCODING_HINT = (
     "Name its encoding with --encoding, such as cp1252, cp1251, shift_jis or utf-16-le."
 )
@@ -105,19 +105,11 @@ def open_source(name: str, reading: Reading) -> SourceFile:
 def as_utf8(source: SourceFile, reading: Reading) -> SourceFile:
     """Checks all of a text file, and copies it unless it is UTF-8 without a byte-order mark."""
     start = _start(source.path, _CHUNK_BYTES)
-    encoding = reading.options.encoding
-    if encoding is None:
-        whole_lines = (
-            start if len(start) < _CHUNK_BYTES else start[: start.rfind(b"\n") & ~1 or None]
-        )
-        match = from_bytes(whole_lines, cp_isolation=_LIKELY_ENCODINGS).best()
-        if match is None:
-            raise BadInput(
-                f"{source.name} is not text in UTF-8, UTF-16 or Windows-1252.", hint=_ENCODING_HINT
-            )
-        encoding = match.encoding
-        if encoding == "cp1252" and not start.isascii():
-            reading.notices.append(f"{source.name} was read as Windows-1252. {_ENCODING_HINT}")
+    if not (encoding := reading.options.encoding):
+        found = chardet.detect(start, max_bytes=_CHUNK_BYTES, include_encodings=_ENCODINGS)
+        encoding = (found["encoding"] or "ascii").replace("ascii", "utf-8")
+        if encoding == "Windows-1252":
+            reading.notices.append(f"{source.name} was read as {encoding}. {_ENCODING_HINT}")
     is_ready = codecs.lookup(encoding).name == "utf-8" and not start.startswith(codecs.BOM_UTF8)
     path, has_quotes = source.path if is_ready else reading.scratch_path(), False
     with open(os.devnull if is_ready else path, "w", encoding="utf-8", newline="") as copy:
