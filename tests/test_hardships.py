@@ -24,6 +24,11 @@ def count_in_csv(target=""):
     return "--format", "csv", "-c", COUNT.format(target)
 
 
+def leave_room(monkeypatch, size):
+    machine = (memory_watch._held() + size) / memory_watch._FULL
+    monkeypatch.setattr(memory_watch.WATCH, "machine_bytes", int(machine))
+
+
 def small_files():
     signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
     resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
@@ -129,10 +134,25 @@ def test_a_cancel_in_each_phase_stores_nothing(shop, monkeypatch, phase):
 )
 def test_a_statement_stops_before_memory_runs_out(con, monkeypatch, statement):
     con.sql(COUNT.format(""))
-    room = (memory_watch._held() + 100_000_000) / memory_watch._FULL
-    monkeypatch.setattr(memory_watch.WATCH, "machine_bytes", int(room))
+    leave_room(monkeypatch, 100_000_000)
     assert failure(con, statement).sqlstate == "53200"
     assert con.sql(COUNT.format("")).fetchall() == [(7,)]
+
+
+@pytest.mark.parametrize("convert", ["fetchall", "df", "pl"])
+def test_a_conversion_stops_before_memory_runs_out(con, monkeypatch, convert):
+    result = con.sql("MINE ITEMSETS OF range(1000, 1022) FROM range(2) HAVING support > 0")
+    leave_room(monkeypatch, 150_000_000)
+    with pytest.raises(basketry.LimitExceeded, match=r"Use arrow\(\)"):
+        getattr(result, convert)()
+
+
+def test_a_server_s_result_stops_before_memory_runs_out(server, monkeypatch):
+    with basketry.connect(server.url) as remote:
+        leave_room(monkeypatch, 100_000_000)
+        endless = "SELECT repeat('x', 100) || range FROM range(30_000_000)"
+        assert failure(remote, endless).sqlstate == "53200"
+        assert remote.sql("SELECT 1").fetchall() == [(1,)]
 
 
 def test_duckdb_leaves_memory_for_mining_unless_told_otherwise(con, tmp_path):

@@ -1,6 +1,9 @@
 """The shell, `basketry load` and Python, through a server."""
 
+import os
+import resource
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from datetime import date
 from decimal import Decimal
 
@@ -156,3 +159,15 @@ def test_each_statement_has_its_own_notices(remote):
         for n in (5, 99, 5)
     ]
     assert [len(result.notices) for result in remote.batch(mines)] == [0, 1, 0]
+
+
+def test_a_socket_with_a_high_number(server):
+    """select() takes none above 1023."""
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with ExitStack() as files:
+        files.callback(resource.setrlimit, resource.RLIMIT_NOFILE, limits)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(limits[0], 2048), limits[1]))
+        for _ in range(1024):
+            files.enter_context(open(os.devnull))
+        with basketry.connect(server.url) as remote:
+            assert remote.sql("SELECT count(*) FROM range(9)").fetchall() == [(9,)]

@@ -8,9 +8,12 @@ from html import escape
 from typing import TYPE_CHECKING, Any
 
 import duckdb
+import numpy as np
 import pyarrow as pa
 
 from basketry.errors import Error
+from basketry.memory_watch import WATCH
+from basketry.session import within_memory
 from basketry.showing.cells import Preview, preview
 from basketry.showing.frames import plain_column
 from basketry.showing.html_table import html_table
@@ -26,6 +29,8 @@ if TYPE_CHECKING:
 
 # DuckDB would give pandas the codes, not the texts, of an ENUM inside a list.
 _ENUM = re.compile(r"ENUM\((?:'[^']*'|, )*\)")
+_PIECE_BYTES = 100_000_000  # of Python's objects, at most
+_TOO_LARGE = "Use arrow(), which copies nothing, or ask for fewer rows."
 
 
 class Result:
@@ -85,34 +90,53 @@ class Result:
         return self.rows.table
 
     def fetchall(self) -> list[tuple[Any, ...]]:
-        if not self.columns:
-            return []
-        with self.relation() as relation:
-            return relation.fetchall()
+        rows: list[tuple[Any, ...]] = []
+        with within_memory(_TOO_LARGE):
+            for piece in self._pieces() if self.columns else ():
+                with piece.relation() as relation:
+                    rows += relation.fetchall()
+        return rows
 
     def df(self) -> "pandas.DataFrame":
         with _needs("pandas"):
             import pandas
         if not self.columns:
             return pandas.DataFrame()
-        columns = dict(enumerate(map(plain_column, self.rows.table.columns, self.rows.types)))
-        frame = pandas.DataFrame(
-            {at: own for at, own in columns.items() if own is not None}, copy=False
-        )
+        table, places = self.rows.table, range(len(self.columns))
+        nested = [at for at in places if pa.types.is_nested(table.field(at).type)]
+        flat = [at for at in places if at not in nested]  # their dtypes depend on all their rows
+        with within_memory(_TOO_LARGE):
+            WATCH.require_room(2 * table.select(flat).get_total_buffer_size())
+            columns = self._for_pandas(flat)
+            pieces = [piece._for_pandas(nested) for piece in self._pieces()] if nested else []
+            columns |= {at: np.concatenate([piece[at] for piece in pieces]) for at in nested}
+        frame = pandas.DataFrame({at: columns[at] for at in places}, copy=False)
+        return frame.set_axis(self.columns, axis="columns")
+
+    def _for_pandas(self, places: list[int]) -> dict[int, Any]:
+        columns = {at: plain_column(self.rows.table[at], self.rows.types[at]) for at in places}
         if others := [at for at, own in columns.items() if own is None]:
             with self.relation() as relation:
                 converted = relation.project(", ".join(f"c{at}" for at in others)).df()
-            frame = pandas.concat(
-                [frame, converted.set_axis(others, axis="columns")], axis="columns"
-            )
-        return frame[list(columns)].set_axis(self.columns, axis="columns")
+            columns |= {at: converted[f"c{at}"] for at in others}
+        return columns
+
+    def _pieces(self) -> Iterator["Result"]:
+        """At least one. Python's objects dwarf Arrow's data, and making them cannot be stopped."""
+        table = self.rows.table
+        cost = 8 * table.get_total_buffer_size() + 64 * len(table) * table.num_columns
+        step = len(table) // (cost // _PIECE_BYTES + 1) + 1
+        for first in range(0, len(table) or 1, step):
+            WATCH.require_room(min(cost, _PIECE_BYTES))
+            yield Result(replace(self.rows, table=table.slice(first, step)))
 
     def pl(self) -> "polars.DataFrame":
         with _needs("polars"):
             import polars
         if not self.columns:
             return polars.DataFrame()
-        with self.relation() as relation:
+        with within_memory(_TOO_LARGE), self.relation() as relation:
+            WATCH.require_room(2 * self.rows.table.get_total_buffer_size())
             names = (f"c{index} AS {quote_name(name)}" for index, name in enumerate(self.columns))
             try:
                 frame: polars.DataFrame = relation.project(", ".join(names)).pl()

@@ -19,6 +19,15 @@ from basketry.store.database import Database, Recast
 from basketry.store.private_view import default_memory_limit
 
 
+@contextmanager
+def within_memory(hint: str) -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        message = f"Out of memory: the process has nearly all {spell_bytes(WATCH.machine_bytes)}."
+        raise LimitExceeded(message, hint=hint, sqlstate="53200") from None
+
+
 class Session:
     def __init__(self, place: str | Database, read_only: bool) -> None:
         self.workers, self.schedulers = Workers(), Schedulers()
@@ -31,7 +40,7 @@ class Session:
         self.numbers = count()  # for the names of temporary objects
         self.recast: Recast | None = None  # with one, the user's rows come as a stream
         self.admit: Callable[[int], AbstractContextManager[object]] = nullcontext  # mining bytes
-        self._private: list[Database] = []
+        self.helpers: list[Callable[[], None]] = []  # interrupts of those who work for it
 
     def _require_storage(self, path: str) -> None:
         """DuckDB opens a CSV or Parquet file as a database in memory, where writes are lost."""
@@ -52,15 +61,10 @@ class Session:
     @contextmanager
     def working(self) -> Iterator[None]:
         """Around a statement or a load, so that what stops the libraries is an `Error`."""
+        hint = "If this statement is the cause, raise its floor or limit its size."
         try:
-            with WATCH.watching(self.interrupt, self.workers.resume):
+            with within_memory(hint), WATCH.watching(self.interrupt, self.workers.resume):
                 yield
-        except MemoryError:
-            raise LimitExceeded(
-                f"Out of memory: the process has nearly all {spell_bytes(WATCH.machine_bytes)}.",
-                hint="If this statement is the cause, raise its floor or limit its size.",
-                sqlstate="53200",
-            ) from None
         except (pa.ArrowCapacityError, pa.ArrowInvalid) as error:
             if not re.search("overflow|cannot contain more", str(error)):
                 raise
@@ -76,8 +80,8 @@ class Session:
 
     def interrupt(self) -> None:
         self.workers.interrupt()
-        for database in (self.database, *self._private):
-            database.interrupt()
+        for interrupt in (self.database.interrupt, *self.helpers):
+            interrupt()
 
     def close(self) -> None:
         self.schedulers.close()
@@ -92,11 +96,11 @@ class Session:
                 database.rows(
                     Sql(f"SET {name} = {quote_text(str(self.database.setting(name)))}"), {}
                 )
-            self._private.append(database)
+            self.helpers.append(database.interrupt)
             try:
                 yield database
             finally:
-                self._private.pop()
+                self.helpers.pop()
 
     def prepare_to_mine(self) -> Settings:
         """Follow DuckDB's own settings, and return ours with their defaults filled in."""

@@ -24,6 +24,7 @@ class RemoteConnection(Connection):
             url, password, settings | {"TimeZone": self._database.setting("TimeZone")}
         )
         self._served = RemoteDatabase(self._link, self._database)
+        self._session.helpers.append(self._link.cancel)
 
     def close(self) -> None:
         super().close()
@@ -39,10 +40,6 @@ class RemoteConnection(Connection):
             finally:
                 self._database.unregister("frame")
 
-    def interrupt(self) -> None:
-        super().interrupt()
-        self._link.cancel()
-
     @property
     def _destination(self) -> "Destination":
         return self._served
@@ -50,7 +47,7 @@ class RemoteConnection(Connection):
     def _run_all(self, statements: list[Statement]) -> Iterator[Result]:
         # MINEs that follow each other go together, so that the server can batch them.
         for _, group in groupby(statements, key=lambda each: each.may_mine or id(each)):
-            with self._turn:
+            with self._turn, self._session.working():
                 self._workers.resume()
                 self._workers.progress.begin("Running on the server")
                 script = [self._served.with_values(_answerable(each)) for each in group]

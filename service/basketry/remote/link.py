@@ -17,6 +17,7 @@ from psycopg.pq.abc import PGresult
 
 from basketry.addresses import DEFAULT_PORT, NATIVE, PASSWORD_VARIABLE
 from basketry.errors import Error, Interrupted, InvalidValue, LimitExceeded, NotSupported
+from basketry.memory_watch import WATCH
 from basketry.result import Result
 from basketry.sqltext import Sql
 from basketry.store.arrays import arrow_file
@@ -24,6 +25,7 @@ from basketry.store.rows import NO_ROWS, Rows
 
 _CONNECT_SECONDS = 15
 _COPY_BYTES = 1_000_000
+_SPARE_BYTES = 32_000_000  # for the next part of a result
 _KINDS: dict[str, type[Error]] = {"54000": LimitExceeded, "53200": LimitExceeded}
 
 
@@ -143,12 +145,15 @@ def _rows(answer: PGresult) -> Rows:
         return replace(NO_ROWS, affected=answer.command_tuples or 0)
     if not answer.ntuples or answer.fname(0) != b"basketry arrow":
         raise NotSupported("Only a PostgreSQL client can read this statement's result.")
-    head, *parts = (
-        pa.ipc.open_stream(answer.get_value(row, 0)).read_all() for row in range(answer.ntuples)
-    )
+    head, *parts = (_table(answer.get_value(row, 0) or b"") for row in range(answer.ntuples))
     types, zone = json.loads(head.schema.metadata[b"basketry"])
     table = pa.concat_tables(parts).rename_columns(head.column_names) if parts else head
     return Rows(table.replace_schema_metadata(), tuple(types), zone)
+
+
+def _table(data: bytes) -> pa.Table:
+    WATCH.require_room(_SPARE_BYTES)
+    return pa.ipc.open_stream(data).read_all()
 
 
 def _error(answer: PGresult, sql: Sql) -> Error:
