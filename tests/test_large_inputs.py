@@ -4,14 +4,17 @@ from collections import Counter, defaultdict
 from itertools import combinations
 
 import numpy as np
+import pandas
 import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
 
+import basketry.result
 from basketry.execution import small_loads
 from basketry.execution.patterns import Patterns, Shaper
 from basketry.planning.loads import mining_bytes
-from tests.helpers import explain, failure, frequencies, store, use
+from basketry.store import row_sets, scan
+from tests.helpers import explain, failure, frequencies, store, union, use
 
 
 def frequent(baskets, floor):
@@ -164,3 +167,50 @@ def test_arrow_s_large_buffers(con):
     for items in ("item PER k", "[item] PER k"):
         found = frequencies(con.sql(f"MINE ITEMSETS OF {items} FROM {lines} HAVING support = 1"))
         assert found == {("i0",): 1000, ("i1",): 1000, ("i0", "i1"): 1000}
+
+
+class TestTheLimitOnGroups:
+    MINE = "MINE ITEMSETS OF [1] FROM range({}) {} HAVING support > 0"
+
+    @pytest.fixture(autouse=True)
+    def low_limit(self, monkeypatch):
+        for module in (row_sets, scan):
+            monkeypatch.setattr(module, "MAX_ROW_SETS", 6)
+
+    @pytest.mark.parametrize(
+        ("grouping", "groups"),
+        [
+            ("range % 6", 6),
+            ("GROUPING SETS (range % 3 AS a, range // 3 % 3 AS b)", 6),
+            ("(if(range % 2 = 0, 'a', 'A') || range % 5) COLLATE NOCASE", 5),
+        ],
+    )
+    def test_counts_groups_and_not_their_parts(self, con, grouping, groups):
+        assert len(con.sql(self.MINE.format(100, f"GROUP BY {grouping}"))) == groups
+
+    def test_counts_totals_and_whole_queries(self, con):
+        seven = union(self.MINE.format(9, f"WHERE range >= {first}") for first in range(7))
+        for query in (seven, self.MINE.format(9, "GROUP BY ROLLUP (range % 6)")):
+            assert "more than 6 groups" in failure(con, query).message
+
+    def test_does_not_wait_for_the_last_row(self, con):
+        use(con, memory="1MB")
+        assert (
+            "more than 6 groups" in failure(con, self.MINE.format(10**15, "GROUP BY range")).message
+        )
+
+
+def test_two_gigabytes_of_different_items(con):
+    query = "MINE ITEMSETS OF [repeat('x', 8000) || range] FROM range(280_000) HAVING support > 0"
+    assert isinstance(failure(con, query), basketry.LimitExceeded)
+
+
+@pytest.mark.parametrize("item", ["range", "'item ' || range", "DATE '2026-01-01' + range::INT"])
+def test_a_result_converted_in_pieces_is_the_same(con, monkeypatch, item):
+    found = con.sql(f"""
+        SELECT [{item}, {item}][:range % 3] AS list, if(range < 90, NULL, [{item}]), {{'a': {item}}},
+               if(range < 90, NULL, {item}) FROM range(100)""")
+    rows, frame = found.fetchall(), found.df()
+    monkeypatch.setattr(basketry.result, "_PIECE_BYTES", 5000)
+    assert found.fetchall() == rows
+    pandas.testing.assert_frame_equal(found.df(), frame)

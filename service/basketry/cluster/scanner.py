@@ -24,7 +24,7 @@ from basketry.mining.workers import Workers
 from basketry.planning.intervals import Mask
 from basketry.planning.loads import Capacity
 from basketry.store.basket_builder import BasketBuilder
-from basketry.store.row_sets import RowSets
+from basketry.store.row_sets import Family, RowSets
 from basketry.store.scan import Scanner
 from basketry.store.scan_query import ScanQuery, Shape
 from basketry.store.segments import Segments
@@ -115,7 +115,7 @@ class RemoteScanner(Scanner):
         query: ScanQuery,
         segments: Segments,
         builders: dict[Shape, BasketBuilder],
-        wheres: dict[Shape, set[int]],
+        families: dict[Shape, list[Family]],
     ) -> int:
         job, rows = self.job, 0
         remote = {
@@ -151,8 +151,6 @@ class RemoteScanner(Scanner):
             for builder, items in zip(remote.values(), summary.items, strict=True):
                 builder.numberings.append((builder.codebook.encode([items])[0], own_segments))
         for shape, builder in remote.items():
-            builder.wanted, builder.has_segments = (
-                segments.passing_any(wheres[shape]),
-                not segments.is_single,
-            )
+            builder.wanted = segments.passing_any({family.where for family in families[shape]})
+            builder.has_segments = not segments.is_single
         return rows

@@ -15,7 +15,7 @@ from basketry.planning.intervals import Mask
 from basketry.planning.loads import Capacity, mining_bytes
 from basketry.store.arrays import from_booleans, from_numpy, to_numpy
 from basketry.store.codebook import SMALL_SPREAD, Codebook
-from basketry.store.item_columns import flatten, with_codes
+from basketry.store.item_columns import as_blocks, flatten, with_codes
 from basketry.store.row_sets import RowSets
 from basketry.store.spool import Spool
 from basketry.store.stage import Stage
@@ -66,9 +66,10 @@ class BasketBuilder:
             batches.append(self._without_keyless(batch))
         items = [batch["item"] for batch in batches]
         if not self._keys:
-            self._stage(self._encode(items), _segments_of(batches), fits)
+            self._stage(as_blocks(items, self.codebook), _segments_of(batches), fits)
         elif fits:
-            self._lines = self._encode(items), [batch.drop_columns("item") for batch in batches]
+            rows = as_blocks(items, self.codebook)
+            self._lines = rows, [batch.drop_columns("item") for batch in batches]
         else:
             coded = zip(batches, with_codes(items, self.codebook), strict=True)
             self._spool.add([batch.set_column(0, "item", codes) for batch, codes in coded])
@@ -95,10 +96,6 @@ class BasketBuilder:
         segments = _segments_of([lost])
         self.keyless.append(np.bincount(segments[0]) if segments else np.array([len(lost)]))
         return batch.filter(has_key)
-
-    def _encode(self, chunks: Sequence[pa.Array]) -> list[Block]:
-        offsets, items = zip(*map(flatten, chunks), strict=True)
-        return list(map(Block, offsets, self.codebook.encode_items(items)))
 
     def _stage(self, baskets: list[Block], segments: list[UInt32s] | None, fits: bool) -> None:
         count = sum(block.basket_count for block in baskets)

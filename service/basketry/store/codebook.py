@@ -89,38 +89,35 @@ class Codebook:
         return self._workers.map(lambda part: _less(part, lowest), numbers)
 
     def _hash(self, chunks: Sequence[pa.Array]) -> list[UInt32s]:
-        # A thread's chunks share one hash table, so that each value is entered there only once.
-        filled = [at for at, chunk in enumerate(chunks) if len(chunk)]
-        shares = (
-            [filled]
-            if len(filled) < 2 or _hardly_repeat(chunks[filled[0]])
-            else self._workers.deal(filled)
-        )
-        inputs = [[chunks[at] for at in share] for share in shares]
-        inputs[0][:0] = [self.values] * bool(len(self.values))  # so these keep their codes
-        codes, self._lowest = [np.zeros(0, np.uint32)] * len(chunks), None
-        if not filled:
-            return codes
-        local = self._workers.map(
-            lambda own: pa.chunked_array(own).dictionary_encode().chunks, inputs
-        )
-        self.values = local[0][-1].dictionary
-        if len(local) > 1:
-            united = (
-                pa.chunked_array([own[-1].dictionary for own in local]).dictionary_encode().chunks
-            )
-            self.values = united[-1].dictionary
-        for thread, share in enumerate(shares):
-            for at, chunk in zip(share, local[thread][-len(share) :], strict=True):
-                codes[at] = to_numpy(chunk.indices).view(np.uint32)
-        later = [(at, thread) for thread, share in enumerate(shares) for at in share if thread]
+        """Each thread hashes a share of the chunks in one table; then the tables are united."""
+        self._lowest = None
+        inputs = [self.values, *chunks]  # the known values come first, so they keep their codes
+        filled = [at for at, chunk in enumerate(inputs) if len(chunk)]
+        if not any(filled):
+            return [np.zeros(0, np.uint32)] * len(chunks)
+        is_divided = len(filled) > 1 and not _hardly_repeat(next(filter(len, chunks)))
+        shares = self._workers.deal(filled) if is_divided else [filled]
+        tables = self._workers.map(lambda share: _hashed([inputs[at] for at in share]), shares)
+        dictionaries = [values for values, _ in tables]
+        self.values, renamings = _hashed(dictionaries) if tables[1:] else (dictionaries[0], [])
+        places = {at: (share, n) for share, own in enumerate(shares) for n, at in enumerate(own)}
 
-        def rename(place: tuple[int, int]) -> None:
-            at, thread = place
-            codes[at] = to_numpy(united[thread].indices).view(np.uint32).take(codes[at])
+        def codes_of(at: int) -> UInt32s:
+            if at not in places:
+                return np.zeros(0, np.uint32)
+            share, number = places[at]
+            codes = tables[share][1][number]
+            return renamings[share].take(codes) if share else codes
 
-        self._workers.map(rename, later)
-        return codes
+        return (self._workers if renamings else self._workers.alone()).map(
+            codes_of, range(1, len(inputs))
+        )
+
+
+def _hashed(chunks: list[pa.Array]) -> tuple[pa.Array, list[UInt32s]]:
+    """The distinct values in order of appearance, and the codes of each chunk. None is empty."""
+    encoded = pa.chunked_array(chunks).dictionary_encode().chunks
+    return encoded[-1].dictionary, [to_numpy(each.indices).view(np.uint32) for each in encoded]
 
 
 def _hardly_repeat(values: pa.Array) -> bool:

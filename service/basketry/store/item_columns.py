@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from basketry.mining.baskets import Block
 from basketry.mining.jit import Int64s
 from basketry.mining.rows import offsets_of
 from basketry.store.arrays import from_numpy, to_booleans, to_numpy
@@ -44,11 +45,17 @@ def as_lists(offsets: Int64s, items: pa.Array) -> pa.Array:
     return pa.LargeListArray.from_arrays(from_numpy(offsets), items)
 
 
+def as_blocks(chunks: Sequence[pa.Array], codebook: Codebook) -> list[Block]:
+    offsets, items = zip(*map(flatten, chunks), strict=True)
+    return list(map(Block, offsets, codebook.encode_items(items)))
+
+
 def with_codes(chunks: Sequence[pa.Array], codebook: Codebook) -> list[pa.Array]:
     """The same rows, with codes in place of their values."""
     if pa.types.is_nested(chunks[0].type):
-        offsets, items = zip(*map(flatten, chunks), strict=True)
-        return list(map(as_lists, offsets, map(from_numpy, codebook.encode_items(items))))
+        return [
+            as_lists(rows.offsets, from_numpy(rows.codes)) for rows in as_blocks(chunks, codebook)
+        ]
     codes = codebook.encode_items([chunk.drop_null() for chunk in chunks])
     return [
         pc.replace_with_mask(pa.nulls(len(chunk), pa.uint32()), chunk.is_valid(), own)

@@ -1,6 +1,6 @@
 """A row set is what one mining query sees: the rows of one group, under one WHERE clause."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -68,6 +68,20 @@ class RowSets:
             for number in numbers:
                 owners[self.segments[number]] = number
             yield owners
+
+
+def require_few_groups(segments: Segments, families: Iterable[Family]) -> None:
+    """While rows are still being read. Only plain values are sure to stay apart."""
+    groups = {
+        column: GroupValues(codebook.values, segments.group_codes(column))
+        for column, codebook in segments.codebooks.items()
+        if column.is_plain
+    }
+    coarser = {
+        Family(family.where, tuple(filter(groups.__contains__, family.columns)))
+        for family in families
+    }
+    RowSets(segments, groups, list(coarser))
 
 
 def _split(segments: Int64s, keys: list[Int64s], most: int) -> list[Int64s]:

@@ -14,7 +14,7 @@ from basketry.store.basket_builder import BasketBuilder, row_cost
 from basketry.store.codebook import Dictionary, merged_dictionary, sorted_dictionary
 from basketry.store.condensing import condense
 from basketry.store.database import BATCH_ROWS, Database, Values
-from basketry.store.row_sets import Family, GroupValues, RowSets
+from basketry.store.row_sets import MAX_ROW_SETS, Family, GroupValues, RowSets, require_few_groups
 from basketry.store.row_stream import Batches
 from basketry.store.scan_query import ScanQuery, Shape, plan_scan
 from basketry.store.scratch import scratch_errors
@@ -69,8 +69,12 @@ class Scanner:
             shapes.setdefault((bound.items, *bound.keys), {})[position] = bound
         builders = {shape: cleanup.enter_context(closing(self._builder(shape))) for shape in shapes}
         wheres = {where: number for number, where in enumerate(query.wheres)}
+        families = {
+            position: _families(bound, wheres[bound.query.where])
+            for position, bound in enumerate(queries)
+        }
         used = {
-            shape: {wheres[bound.query.where] for bound in own.values()}
+            shape: list({family: None for position in own for family in families[position]})
             for shape, own in shapes.items()
         }
         with scratch_errors():
@@ -78,15 +82,7 @@ class Scanner:
             values = {column: self._group_values(column, segments) for column in group_columns}
             staged = []
             for shape, own in shapes.items():
-                families = {
-                    position: _families(bound, wheres[bound.query.where])
-                    for position, bound in own.items()
-                }
-                row_sets = RowSets(
-                    segments,
-                    values,
-                    list({each: None for some in families.values() for each in some}),
-                )
+                row_sets = RowSets(segments, values, used[shape])
                 builder = builders[shape]
                 builder.finish(row_sets)
                 dictionary, renaming = self._dictionary(shape[0], builder.codebook.values)
@@ -94,8 +90,10 @@ class Scanner:
                     len(dictionary.labels), renaming, len(segments) + len(row_sets.segments)
                 )
                 groups = {
-                    position: self._groups(own[position], some, row_sets, values, builder, segments)
-                    for position, some in families.items()
+                    position: self._groups(
+                        bound, families[position], row_sets, values, builder, segments
+                    )
+                    for position, bound in own.items()
                 }
                 staged.append(Staged(builder.stage, dictionary, groups, builder.bytes_written))
         return Scan(query, segments, staged, rows)
@@ -111,7 +109,7 @@ class Scanner:
         query: ScanQuery,
         segments: Segments,
         builders: dict[Shape, BasketBuilder],
-        wheres: dict[Shape, set[int]],
+        families: dict[Shape, list[Family]],
     ) -> int:
         positions = {shape: query.positions(shape) for shape in builders}
 
@@ -128,12 +126,17 @@ class Scanner:
         items = {own[0] for shape, own in positions.items() if shape[0] not in segments.codebooks}
         may_join = all(len(own) > 1 and own[0] in items for own in positions.values())
         batch_rows = min(BATCH_ROWS, max(2048, self.capacity.bytes // 4096))
+        judged = MAX_ROW_SETS  # fewer segments than that cost little, however many groups they make
         with closing(self.database.batches(query.sql, self.parameters, batch_rows)) as stream:
             condensed = condense(counted(stream), items, may_join, self.workers)
             for batches, fits in fill_buffers(condensed, cost, self.capacity.bytes):
                 numbers = None if segments.is_single else segments.assign(batches)
+                if len(segments) > judged:
+                    judged = 2 * len(segments)
+                    for own in families.values():
+                        require_few_groups(segments, own)
                 for shape, builder in builders.items():
-                    wanted = segments.passing_any(wheres[shape])
+                    wanted = segments.passing_any({family.where for family in families[shape]})
                     columns = [batch.select(positions[shape]).columns for batch in batches]
                     builder.add(columns, numbers, wanted, fits)
         return sum(lengths)
