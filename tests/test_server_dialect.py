@@ -12,7 +12,7 @@ EXPRESSIONS = [
     *(f"to_char({MOMENT}, '{pattern}')" for pattern in ('YYYY-MM-DD"T"HH24:MI:SS.MS', "FMMonth FMDD, Dy", "MONTH day", "Q D WW IW DDD", "HH12 am")),
     "to_char(NULL::date, 'YYYY')", "to_date('03.02.2026', 'DD.MM.YYYY')", "to_timestamp('2026-02-03 14', 'YYYY-MM-DD HH24')", "to_timestamp(5)",
     f"{MOMENT} + make_interval(days => 2, mins => 3)", f"date_bin(interval '15 minutes', {MOMENT}, timestamp '2026-01-01')", f"{MOMENT} = '2026-02-03 14:05:06.25+02'",
-    "CAST(16777217 AS float) / 3", "round(CAST(0.016554::float8 AS numeric), 5)::float8", "20000000::numeric * 20000000::numeric * 2::numeric * 1.5::numeric", "('1.2' || '3456')::numeric", "1.25::numeric(6,2) > '1.245'", "coalesce('1.25', 1.5)", "'{{1,2},{3,4}}'::int[]", "(SELECT count FROM (SELECT count(*) FROM (SELECT date_trunc('day', generate_series(date '2026-01-01', date '2026-01-03', interval '1 day'))::date) AS days) AS counted)", "'0.1234567'::numeric", "div(7, 2)", "width_bucket(5.0, 0, 10, 4)",
+    "CAST(16777217 AS float) / 3", "round(CAST(0.016554::float8 AS numeric), 5)::float8", "20000000::numeric * 20000000::numeric * 2::numeric * 1.5::numeric", "('1.2' || '3456')::numeric", "1.25::numeric(6,2) > '1.245'", "coalesce('1.25', 1.5)", "'{{1,2},{3,4}}'::int[]", "(SELECT count FROM (SELECT count(*) FROM (SELECT date_trunc('day', generate_series(date '2026-01-01', date '2026-01-03', interval '1 day'))::date) AS days) AS counted)", "'0.1234567'::numeric", "div(7, 2)", "div(-9007199254740995, 2)", "width_bucket(5.0, 0, 10, 4)",
     "'a_c' LIKE 'a\\_c'", "'abc' LIKE 'a\\_c'", "'50%' ILIKE '%\\%' || ''", "'abc' ~ 'b'", "'abc' OPERATOR(pg_catalog.~) '^b' COLLATE pg_catalog.default",
     "substring('order 42' FROM '[0-9]+')", "substring('abc' FROM 2)", "(regexp_match('ab', 'a(.)'))[1]", "substring('abc' FROM 'x')", "initcap('green tea-pot')", "btrim('xax', 'x')",
     "format('%I.%I %s %L 5%% {x}', 'a', 'B c', NULL, 'it''s')", "quote_ident('select')", "quote_literal('a''b')", "parse_ident('A.\"B c\"')", "E'\\u00e9\\n\\'' || $q$'$q$",
@@ -51,6 +51,22 @@ def test_the_catalog_says_the_same(server, postgres, query):
             return connection.execute(query).fetchall()
 
     assert answer(server.url) == answer(postgres) != []
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        *(f"SET TimeZone = '{zone}'" for zone in ("GMT-05:30", "UTC+3:30", "+05:45", "GMT+2", "-02:00", "2", "-3")),
+        *(f"SELECT set_config('TimeZone', 'Asia/Tokyo', {is_local})" for is_local in ("true", "'t'", "'no'::bool", "FALSE")),
+    ],
+)  # fmt: skip
+def test_a_time_zone_is_set_the_same(server, postgres, setting):
+    def local_time(url):
+        with psycopg.connect(url, autocommit=True, options="-c TimeZone=UTC") as connection:
+            connection.execute(setting)
+            return value(connection, "SELECT '2026-01-01 00:00Z'::timestamptz::timestamp")
+
+    assert local_time(server.url) == local_time(postgres)
 
 
 def test_what_tools_send_first(server):
@@ -98,6 +114,9 @@ def test_what_tools_send_first(server):
     [
         ("CREATE VIEW named AS SELECT quote_ident(product) FROM sales", "wherever else"),
         ("SELECT to_char(1.5, '990D99')", "not supported"),
+        (f"SELECT to_char({MOMENT}, 'SSSS')", "not supported"),
+        ("SELECT set_config('TimeZone', 'UTC', 1 > 2 AND x)", "on or off"),
+        ("COPY stores FROM STDIN (ENCODING 'SJIS')", "cannot read the encoding"),
         ("SELECT 'nope'::regclass::oid", "no table or view nope"),
         ("SET client_encoding = 'LATIN1'", "always 'UTF8'"),
         ("SET nope = 1", "no setting nope"),

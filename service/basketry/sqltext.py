@@ -6,12 +6,14 @@ DuckDB is sent the user's own words inside generated SQL. Its errors are traced 
 import os
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field
 from string import Formatter
 from typing import NamedTuple
 
 from basketry.errors import Location
+
+RESERVED_WORDS = "SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category <> 'unreserved'"
 
 
 class _Run(NamedTuple):
@@ -101,6 +103,12 @@ def within_scopes(scopes: Sequence[Sql], query: Sql) -> Sql:
 
 def quote_name(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
+
+
+def spell_name(name: str, reserved: Container[str]) -> str:
+    """For people: in quotes only if it needs them. `reserved` is what RESERVED_WORDS lists."""
+    is_plain = re.fullmatch(r"[A-Za-z_]\w*", name) and name.lower() not in reserved
+    return name if is_plain else quote_name(name)
 
 
 def quote_text(text: str) -> str:

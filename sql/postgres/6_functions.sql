@@ -12,7 +12,7 @@ CREATE MACRO array_upper(list, dimension) AS if(dimension = 1, nullif(len(list),
 CREATE MACRO array_lower(list, dimension) AS if(dimension = 1 AND len(list) > 0, 1, NULL);
 CREATE MACRO array_remove(list, unwanted) AS
 list_filter(list, lambda element: element IS DISTINCT FROM unwanted);
-CREATE MACRO div(dividend, divisor) AS trunc((dividend - dividend % divisor) / divisor);
+CREATE MACRO div(dividend, divisor) AS (dividend - dividend % divisor) // divisor;
 CREATE MACRO width_bucket(value, low, high, buckets) AS
 if(value IS NULL, NULL, least(greatest(floor((value - low) * buckets / (high - low)) + 1, 0),
                               buckets + 1))::INTEGER;

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from basketry.errors import InvalidValue, NotSupported
 from basketry.language.tokens import Tokens, tokenize
+from basketry.server.commands.variables import SWITCHES
 from basketry.server.postgres.edits import string_at
 from basketry.sqltext import Sql, compose
 
@@ -12,15 +13,6 @@ BINARY_SIGNATURE = b"PGCOPY\n\xff\r\n\0"
 
 _FORMATS = ("text", "csv", "binary", "arrow")  # the last is for Basketry's own clients
 _WITH_VALUES = ("FORMAT", "DELIMITER", "NULL", "QUOTE", "ESCAPE", "ENCODING", "FORCE_QUOTE")
-_SWITCHES = {
-    "TRUE": True,
-    "ON": True,
-    "1": True,
-    "MATCH": True,
-    "FALSE": False,
-    "OFF": False,
-    "0": False,
-}
 
 
 @dataclass(frozen=True)
@@ -97,11 +89,10 @@ def _options(tokens: Tokens) -> dict[str, str]:
         if key in ("CSV", "BINARY"):
             options["FORMAT"] = key
         elif key in ("HEADER", "FREEZE"):
-            switch = _SWITCHES.get(tokens.text(words[-1]).strip("'").upper()) if words else None
-            words, options[key] = (
-                words[:-1] if switch is not None else words,
-                "on" * (switch is not False),
-            )
+            word = tokens.text(words[-1]).strip("'").lower() if words else ""
+            if word in SWITCHES or word == "match":
+                words.pop()
+            options[key] = "on" * SWITCHES.get(word, True)
         elif (
             key in _WITH_VALUES and words and (key != "FORCE_QUOTE" or tokens.key(words[-1]) == "*")
         ):

@@ -13,6 +13,7 @@ from basketry.language.tokens import Tokens, tokenize
 from basketry.result import Result
 from basketry.server.commands.client import Client
 from basketry.server.commands.portals import Outcome
+from basketry.server.commands.variables import is_on
 from basketry.server.guard import QUERIES, inner_statement
 from basketry.server.postgres.column_names import column_names
 from basketry.server.postgres.dialect import Translated, translate
@@ -20,7 +21,7 @@ from basketry.server.postgres.edits import Edits, arguments, calls, lower_name, 
 from basketry.server.postgres.literals import respell_literals
 from basketry.server.values.rows import Column
 from basketry.server.values.types import BY_NAME, TEXT, type_modifier, type_named
-from basketry.sqltext import Sql, compose, quote_text, words_in
+from basketry.sqltext import Sql, compose, quote_text
 from basketry.store.arrays import arrow_file
 from basketry.store.row_stream import RowStream
 from basketry.store.rows import Rows
@@ -150,8 +151,8 @@ def _with_settings(client: Client, tokens: Tokens, applies: bool) -> Tokens:
             if applies:
                 if setting is None or (value is None and given[1].spelling() != ("null",)):
                     raise NotSupported("set_config takes only constants.", at=tokens.locate(index))
-                is_local = words_in(given[2].sql.text) & {"true", "t", "on", "yes", "y", "1"}
-                client.set_variable(setting, value, bool(is_local))
+                word = only_string(given[2]) or given[2].sql.text
+                client.set_variable(setting, value, is_on(word, "set_config's third argument"))
         else:
             value = client.setting(setting or "")
             if value is None and len(given) == 1 and not given[0].starts_with("NULL"):

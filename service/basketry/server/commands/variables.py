@@ -1,11 +1,10 @@
 """The settings that PostgreSQL's clients SET and SHOW."""
 
 import re
-from contextlib import suppress
 
 import basketry
 from basketry.catalog.names import SCHEMA
-from basketry.errors import Error, InvalidValue
+from basketry.errors import InvalidValue
 from basketry.server.engine import OWN_SETTINGS
 from basketry.server.guard import Forbidden
 from basketry.server.postgres.dialect import has_public_schema
@@ -51,7 +50,10 @@ _REPORTED = (
 ).split()
 _DURATION = re.compile(r"(\d{1,12})\s*(ms|s|min|h|d|)")
 _SECONDS = {"": 0.001, "ms": 0.001, "s": 1, "min": 60, "h": 3600, "d": 86400}
-_SWITCH = {"on": "on", "true": "on", "1": "on", "off": "off", "false": "off", "0": "off"}
+SWITCHES = {
+    **dict.fromkeys(("on", "true", "t", "yes", "y", "1"), True),
+    **dict.fromkeys(("off", "false", "f", "no", "n", "0"), False),
+}
 _IMPLIED_SCHEMAS = ("$user", "pg_catalog", "pg_temp", "")
 _LONGEST_VALUE = 10_000
 
@@ -124,11 +126,10 @@ class Variables:
         return str(self._ask(f"SELECT current_setting({quote_text(name)})::VARCHAR")[0][0] or "")
 
     def _set_in_duckdb(self, name: str, value: str | None) -> None:
-        if name == "TimeZone" and value:
-            value = _zone(value)
-        self._ask(f"SET SESSION {name} = {quote_text(value)}" if value else f"RESET SESSION {name}")
-        if name == "TimeZone":
-            self._values[name] = self._duckdb(name)
+        own = _zone(value) if name == "TimeZone" and value else value
+        self._ask(f"SET SESSION {name} = {quote_text(own)}" if own else f"RESET SESSION {name}")
+        if name == "TimeZone":  # a client would read DuckDB's GMT+05:30 the other way round
+            self._values[name] = value if value and ":" in (own or "") else self._duckdb(name)
 
     def _search(self, path: str) -> None:
         names = [name.strip().strip('"') for name in path.split(",")]
@@ -153,16 +154,27 @@ def _checked(name: str, value: str) -> str:
         if not re.fullmatch(r"repeatable read|read (un)?committed", value := value.lower()):
             raise InvalidValue("The strictest isolation level here is REPEATABLE READ.")
     elif name == "default_transaction_read_only":
-        with suppress(KeyError):
-            return _SWITCH[value.lower()]
-        raise Error(f"{name} is on or off.", sqlstate="22023")
+        return "on" if is_on(value, name) else "off"
     return value
 
 
+def is_on(word: str, what: str) -> bool:
+    if word.lower() not in SWITCHES:
+        raise InvalidValue(f"{what} is on or off, not '{word}'.")
+    return SWITCHES[word.lower()]
+
+
 def _zone(name: str) -> str:
-    """PostgreSQL counts the hours of 'GMT+2' and '+02:00' westwards, and of a bare 2 eastwards."""
-    match = re.fullmatch(r"(?i)(GMT|UTC)?([+-]?)(\d\d?)(:00)?", name)
+    """PostgreSQL counts the hours of 'GMT+2' and '+02:00' westwards, and of a bare 2 eastwards.
+
+    >>> _zone("GMT+2"), _zone("2"), _zone("UTC-05:30")
+    ('Etc/GMT+2', 'Etc/GMT-2', 'GMT+05:30')
+    """
+    match = re.fullmatch(r"(?i)(GMT|UTC)?([+-]?)(\d\d?)(?::(\d\d))?", name)
     if not match:
         return name
-    west = int(match[2] + match[3]) * (1 if match[1] or match[4] else -1)
-    return f"Etc/GMT{west:+}" if west else "UTC"
+    is_west = (match[2] == "-") != bool(match[1] or match[4])
+    hours, minutes = int(match[3]), int(match[4] or 0)
+    if minutes:
+        return f"GMT{'-' if is_west else '+'}{hours:02}:{minutes:02}"
+    return f"Etc/GMT{'+' if is_west else '-'}{hours}" if hours else "UTC"

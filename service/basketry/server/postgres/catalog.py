@@ -9,7 +9,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from basketry.server.values.types import BY_OID, TEXT, type_modifier, type_named
-from basketry.sqltext import Sql, quote_name, quote_text
+from basketry.sqltext import RESERVED_WORDS, Sql, quote_name, quote_text, spell_name
 from basketry.store.database import Database
 
 _NAME_PART = re.compile(r'"((?:[^"]|"")*)"|([^".\s]+)')
@@ -81,12 +81,15 @@ def _types() -> pa.Table:
 
 
 def _define_functions(database: Database) -> None:
-    query = Sql("SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category <> 'unreserved'")
-    reserved = {word for (word,) in database.rows(query, {})}
+    reserved = {word for (word,) in database.rows(Sql(RESERVED_WORDS), {})}
 
     def quoted(name: str) -> str:
-        is_plain = re.fullmatch(r"[a-z_][a-z_0-9]*", name) and name not in reserved
-        return name if is_plain else quote_name(name)
+        """PostgreSQL would fold any other name to lower case."""
+        return (
+            spell_name(name, reserved)
+            if name.isascii() and name == name.lower()
+            else quote_name(name)
+        )
 
     define = database.define
     define("_basketry_quote_name", quoted, ["VARCHAR"], "VARCHAR")
