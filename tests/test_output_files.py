@@ -77,3 +77,9 @@ def test_each_result_goes_to_one_place(tmp_path):
     failing = run_cli("-c", "SELECT 1 a; FROM nope", "-o", "d.csv", "--format", "csv", cwd=tmp_path)
     assert failing[:2] == (1, "a\n1\n")
     assert "no result to write to e.csv" in run_cli("-c", ".output e.csv", cwd=tmp_path)[2]
+
+
+def test_a_private_file_stays_private(con, tmp_path):
+    (path := tmp_path / "out.csv").touch(0o600)
+    export(con.sql("SELECT 1 AS n"), path)
+    assert (path.read_text(), path.stat().st_mode & 0o777) == ("n\n1\n", 0o600)

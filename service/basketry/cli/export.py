@@ -3,6 +3,7 @@
 import datetime
 import math
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -51,6 +52,8 @@ def export(result: Result, path: Path) -> None:
             else:
                 with draft.open("wb") as out:
                     write_result(result, kind, out)
+            if path.exists():
+                shutil.copymode(path, draft)  # a private file stays private
             draft.replace(path.resolve())
     except OSError as error:
         raise Error(f"Cannot write {path}: {error.strerror}.", sqlstate="58030") from None
