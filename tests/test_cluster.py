@@ -1,6 +1,8 @@
 """A cluster must give the answers that the same statement gives here."""
 
 import os
+import signal
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import dask
@@ -170,6 +172,25 @@ def test_what_only_the_coordinator_knows(pair, folder):
     for connection in pair:
         connection.sql("SET VARIABLE wanted = 'North'")
     assert_same(pair, QUERIES[0].format("lines WHERE region = getvariable('wanted')"))
+
+
+def test_workers_read_as_the_coordinator_is_set_to(pair, folder):
+    path = folder / "bytes.parquet"
+    pair[0].sql(f"COPY (SELECT 1 AS id, encode('é') AS item) TO '{path}'")
+    for connection in pair:
+        connection.sql("SET binary_as_string = true")
+    assert_same(pair, f"MINE ITEMSETS OF item PER id FROM '{path}' HAVING support > 0")
+
+
+def test_a_frozen_worker_is_waited_for(pair, cluster):
+    frozen = cluster.processes[min(cluster.client.run(os.getpid).values())]
+    frozen.send_signal(signal.SIGSTOP)
+    thaw = threading.Timer(5, frozen.send_signal, [signal.SIGCONT])
+    thaw.start()
+    try:
+        assert_same(pair, QUERIES[0].format("lines"))
+    finally:
+        thaw.join()
 
 
 def before_each_announcement(monkeypatch, phase, action):

@@ -72,3 +72,9 @@ def test_what_cannot_be_plotted(con, monkeypatch):
     monkeypatch.setitem(sys.modules, "basketry.showing.figures", None)
     with pytest.raises(basketry.Error, match=r"pip install \"\.\[plot\]\""):
         con.sql("SELECT 1").plot()
+
+
+def test_a_measure_before_the_itemset_is_no_group(shop):
+    mine = "MINE ITEMSETS OF product PER order_id FROM sales HAVING support > 9%"
+    (figure,) = shop.sql(f"SELECT support, itemset FROM ({mine})").plot().figures
+    assert figure.layout.title.text == "Itemsets by support"

@@ -129,6 +129,7 @@ def test_replacing_and_dropping(db):
             "is a table, not",
         ),
         ("REFRESH MATERIALIZED VIEW live", "never stale"),
+        (f"CREATE VIEW a, b AS {MINE}", "Expected AS"),
         ("REFRESH kept", "MATERIALIZED VIEW"),
         ("DROP VIEW kept", "DROP MATERIALIZED VIEW"),
         ("DROP MATERIALIZED VIEW t", "is a table, not"),

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion, PathCompleter
 from prompt_toolkit.document import Document
@@ -17,7 +18,7 @@ from basketry.connection import Connection
 from basketry.errors import Error
 from basketry.query import RULE_COLUMNS, RULE_EXTRAS
 from basketry.settings import Settings
-from basketry.sqltext import quote_name, words_in
+from basketry.sqltext import RESERVED_WORDS, spell_name, words_in
 
 _MINE_WORDS = (
     "MINE ITEMSETS RULES CLOSED MAXIMAL CONSEQUENTS PER COLUMNS QUALIFY MATERIALIZED REFRESH"
@@ -47,9 +48,9 @@ class MineLexer(SqlLexer):  # type: ignore[misc]
 class SqlCompleter(Completer):
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        listed = self._rows("SELECT keyword_name, keyword_category FROM duckdb_keywords()")
-        self._keywords = {word.upper() for word, _ in listed}
-        self._reserved = {word for word, category in listed if category == "reserved"}
+        listed = self._rows("SELECT upper(keyword_name) FROM duckdb_keywords()")
+        self._keywords = {word for (word,) in listed}
+        self._spell = partial(spell_name, reserved={word for (word,) in self._rows(RESERVED_WORDS)})
 
     def get_completions(
         self, document: Document, complete_event: CompleteEvent
@@ -90,13 +91,6 @@ class SqlCompleter(Completer):
         results = [*RULE_COLUMNS, *RULE_EXTRAS] if "mine" in mentioned else []
         names = results + names if "having" in mentioned else names + results
         return [*names, *tables, *map(case, [*_MINE_WORDS, *sorted(self._keywords)])]
-
-    def _spell(self, name: str) -> str:
-        return (
-            name
-            if re.fullmatch(r"[A-Za-z_]\w*", name) and name.lower() not in self._reserved
-            else quote_name(name)
-        )
 
     def _rows(self, query: str) -> list[tuple[str, ...]]:
         with suppress(Error):  # as in a failed transaction

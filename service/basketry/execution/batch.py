@@ -136,9 +136,9 @@ class Batch:
             stage,
             self.site,
         )
-        if self.profile.explains and settings.mine_method == "auto":
-            self._describe_small_loads(passes, jobs.values())
         if plan_only:
+            if settings.mine_method == "auto":
+                self._foresee_small_loads(passes, jobs.values())
             return {number: job.shaper.shape({}) for number, job in jobs.items()}
         solver = Solver(passes, METHODS[settings.mine_method])
         try:
@@ -177,7 +177,7 @@ class Batch:
                 positions[query]: len(own.segments) for query, own in staged.groups.items()
             }
 
-    def _describe_small_loads(self, passes: Passes, jobs: Iterable[Job]) -> None:
+    def _foresee_small_loads(self, passes: Passes, jobs: Iterable[Job]) -> None:
         listing = [task for job in jobs if not job.bound.query.top for task in job.tasks]
         tasks = [task for task in listing if task.kind == ALL and task.scopes]
         if small := with_small_loads(passes, tasks):

@@ -89,19 +89,11 @@ def _level_wise(passes: Passes, tasks: Sequence[Task]) -> dict[Task, Found]:
 
 def auto(passes: Passes, tasks: Sequence[Task]) -> dict[Task, Found]:
     """PMM+ on small loads where that promises to be quicker, and else on the largest possible."""
-    firsts: dict[object, Task] = {}
-    twins = {
-        task: firsts.setdefault((task.segments.tobytes(), task.scopes), task) for task in tasks
-    }
-    different = list(firsts.values())
-    if trial := with_small_loads(passes, different):
-        found = pmm_plus(trial, different, lambda _, failed: pmm_plus(passes, failed))
-    else:
-        found = pmm_plus(passes, different)
-    for task in (task for task in tasks if task not in found):
-        found[task] = list(found[twins[task]])
-        passes.quota.hold(task, count_rows(found[task]))
-    return found
+    if not (trial := with_small_loads(passes, tasks)):
+        return pmm_plus(passes, tasks)
+    if passes.profile.explains:
+        passes.profile.small_loads = len(trial.plan(tasks).loads)
+    return pmm_plus(trial, tasks, lambda _, failed: pmm_plus(passes, failed))
 
 
 def pmm_plus(
@@ -143,6 +135,22 @@ def _mine(
         return mine_load(bench, load, demands, spanning)
 
 
+def once_for_twins(method: Method) -> Method:
+    """Tasks with the same baskets and scopes share one answer, and so one set of candidates."""
+
+    def run(passes: Passes, tasks: Sequence[Task]) -> dict[Task, Found]:
+        firsts: dict[object, Task] = {}
+        twins = [firsts.setdefault((task.segments.tobytes(), task.scopes), task) for task in tasks]
+        found = method(passes, list(firsts.values()))
+        for task, twin in zip(tasks, twins, strict=True):
+            if task is not twin:
+                found[task] = list(found[twin])
+                passes.quota.hold(task, count_rows(found[task]))
+        return found
+
+    return run
+
+
 def one_by_one(method: Method) -> Method:
     return lambda passes, tasks: {task: method(passes, [task])[task] for task in tasks}
 
@@ -177,8 +185,8 @@ def mine_merge(method: Method) -> Method:
 
 
 METHODS: dict[str, Method] = {
-    "auto": auto,  # with one load, PMM+ is a single scan
-    "pmm_plus": pmm_plus,
+    "auto": once_for_twins(auto),  # with one load, PMM+ is a single scan
+    "pmm_plus": once_for_twins(pmm_plus),
     "seqp": one_by_one(pmm_plus),
     "common_counting": common_counting,
     "seqa": one_by_one(common_counting),

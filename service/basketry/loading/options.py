@@ -32,14 +32,12 @@ class Options:
     query: str | None = None
 
     def __post_init__(self) -> None:
-        for name, kind in get_type_hints(Options).items():
-            value = getattr(self, name)
-            is_listed = name == "split" and isinstance(value, Sequence)
-            entries, kind = (
-                (value, str) if is_listed else ([value], str if name == "split" else kind)
-            )
-            if not all(isinstance(entry, kind) for entry in entries):
+        kinds = get_type_hints(Options) | {"split": Sequence}
+        for name, kind in kinds.items():
+            if not isinstance(value := getattr(self, name), kind):
                 raise InvalidValue(f"The option {name} cannot be of type {type(value).__name__}.")
+        if not all(isinstance(column, str) for column in self.split):
+            raise InvalidValue("The option split takes the names of columns.")
         choices = {
             "layout": LAYOUTS,
             "format": FORMATS,

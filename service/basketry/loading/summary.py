@@ -2,10 +2,11 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import compress
 
 from basketry.loading.destination import Destination
-from basketry.sqltext import Sql, quote_name
+from basketry.sqltext import RESERVED_WORDS, Sql, quote_name, spell_name
 
 _KEY_NAMES = (
     r"order|invoice|transaction|basket|receipt|ticket|session|visit|cart|^tid$",
@@ -47,23 +48,9 @@ def summarise(
     columns: dict[str, str] = {
         name: kind.id for name, kind in database.describe(Sql(f"FROM {source}"), {})
     }
-    reserved = {
-        word
-        for (word,) in database.rows(
-            Sql(
-                "SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category <> 'unreserved'"
-            ),
-            {},
-        )
-    }
-
-    def spell(name: str) -> str:
-        return (
-            name
-            if re.fullmatch(r"[A-Za-z_]\w*", name) and name.lower() not in reserved
-            else quote_name(name)
-        )
-
+    spell = partial(
+        spell_name, reserved={word for (word,) in database.rows(Sql(RESERVED_WORDS), {})}
+    )
     lists = [name for name, kind in columns.items() if kind in ("list", "array")]
     keys, item = ([], lists[0]) if lists else _order_line_columns(source, columns, database)
     baskets, items, subject = "count(*)", "NULL", "COLUMNS (*)"
