@@ -1,6 +1,7 @@
 """One DuckDB connection, behind the few calls that Basketry makes."""
 
 import re
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from dataclasses import replace
@@ -47,6 +48,7 @@ class Database:
         self._check_interrupt = check_interrupt
         self._transaction_is_open: bool | None = False  # None: ask DuckDB
         self._owed: list[str] = []
+        self._shield = threading.Lock()  # held while tidying up, which a cancel must not cut short
         self._stream: RowStream | None = None
         self._transactions_overtaken = self._own_changes = 0
         self._changes_at_begin = (0, 0)
@@ -77,8 +79,12 @@ class Database:
         return Database.schema_changes, self._transactions_overtaken
 
     def interrupt(self) -> None:
-        with suppress(duckdb.ConnectionException):
-            self._connection.interrupt()
+        if self._shield.acquire(blocking=False):
+            try:
+                with suppress(duckdb.ConnectionException):
+                    self._connection.interrupt()
+            finally:
+                self._shield.release()
 
     def fraction_done(self) -> float | None:
         """Of the running query."""
@@ -98,7 +104,8 @@ class Database:
             stream.set_aside()
         while self._owed:
             try:
-                self._connection.execute(self._owed[0])
+                with self._shield:
+                    self._connection.execute(self._owed[0])
             except duckdb.Error as error:
                 if "transaction is aborted" in str(error):
                     return
@@ -204,7 +211,7 @@ class Database:
 
     def unregister(self, name: str) -> None:
         self._settle()
-        with reported():
+        with self._shield, reported():
             self._connection.unregister(name)
 
     def define(
@@ -269,10 +276,10 @@ class Database:
         try:
             self._settle()
             if commits:
-                with reported():
+                with self._shield, reported():
                     self._connection.commit()
             else:
-                with suppress(duckdb.Error):
+                with self._shield, suppress(duckdb.Error):
                     self._connection.rollback()
         finally:
             self._transaction_is_open = False
