@@ -6,9 +6,12 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
+from contextlib import suppress
 from pathlib import Path
 
 import duckdb
+import pyarrow as pa
 import pytest
 
 import basketry
@@ -25,6 +28,7 @@ def count_in_csv(target=""):
 
 
 def leave_room(monkeypatch, size):
+    memory_watch.tidy_up()
     machine = (memory_watch._held() + size) / memory_watch._FULL
     monkeypatch.setattr(memory_watch.WATCH, "machine_bytes", int(machine))
 
@@ -130,6 +134,7 @@ def test_a_cancel_in_each_phase_stores_nothing(shop, monkeypatch, phase):
         "MINE RULES WITH (improvement) OF range(19) FROM range(2) HAVING support > 0",
         "MINE ITEMSETS OF range(100_000) FROM range(2) HAVING support > 0 AND size = 100_000",
         "SELECT repeat('x', 100) || range FROM range(30_000_000)",
+        pytest.param(f"SELECT 1 IN ({'1,' * 3_000_000})", id="long"),
     ],
 )
 def test_a_statement_stops_before_memory_runs_out(con, monkeypatch, statement):
@@ -137,6 +142,16 @@ def test_a_statement_stops_before_memory_runs_out(con, monkeypatch, statement):
     leave_room(monkeypatch, 100_000_000)
     assert failure(con, statement).sqlstate == "53200"
     assert con.sql(COUNT.format("")).fetchall() == [(7,)]
+
+
+def test_a_kept_error_keeps_no_rows(con):
+    use(con, max_results=5_000_000)
+    before = pa.total_allocated_bytes()
+    error = failure(con, "MINE RULES OF range(21) FROM range(2) HAVING support > 0")
+    assert ("mine_max_results" in error.message, pa.total_allocated_bytes() - before < 10**6) == (
+        True,
+        True,
+    )
 
 
 @pytest.mark.parametrize("convert", ["fetchall", "df", "pl"])
@@ -163,3 +178,25 @@ def test_duckdb_leaves_memory_for_mining_unless_told_otherwise(con, tmp_path):
         own.sql("SET memory_limit = '300MiB'")
         with basketry.connect(tmp_path / "shop.duckdb") as second:
             assert second.sql(ask).fetchall() == [("300.0 MiB",)]
+
+
+def test_a_storm_of_cancels_leaves_no_transaction_behind(con):
+    query = f"CREATE OR REPLACE TABLE t AS {COUNT.format('')}"
+    con.sql(query)
+
+    def cancel_until(done, delay):
+        done.wait(delay)
+        while not done.wait(0.0001):
+            con.interrupt()
+
+    for turn in range(40):
+        storm = threading.Thread(target=cancel_until, args=[done := threading.Event(), turn / 8000])
+        storm.start()
+        with suppress(basketry.Interrupted):
+            con.sql(query)
+        done.set()
+        storm.join()
+        con.sql("BEGIN; ROLLBACK")
+        assert con.sql(
+            "FROM t, (SELECT count(*) FROM duckdb_views() WHERE NOT internal)"
+        ).fetchall() == [(7, 0)]

@@ -9,11 +9,12 @@ from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self
 
 from basketry.catalog.store import MiningView
-from basketry.errors import Error, InvalidValue
+from basketry.errors import Error, Interrupted, InvalidValue, LimitExceeded
 from basketry.language.commands import SettingCommand, parse_explain, parse_setting_command
 from basketry.language.script import Parameters, Statement, split_script
 from basketry.language.spans import find_mines
 from basketry.language.view_commands import parse_view_command, reads_rows
+from basketry.memory_watch import tidy_up
 from basketry.query import Query
 from basketry.result import Result
 from basketry.session import Session
@@ -114,6 +115,19 @@ class Connection:
         return self._database
 
     def _run_all(self, statements: list[Statement]) -> Iterator[Result]:
+        try:
+            yield from self._results(statements)
+            return
+        except Error as error:
+            failure = reworded(error)
+        # Whoever keeps an error would keep the frames that it passed, and all the rows in them.
+        failure.__context__ = None
+        failure = failure.with_traceback(None)
+        if isinstance(failure, LimitExceeded | Interrupted):
+            tidy_up()
+        raise failure
+
+    def _results(self, statements: list[Statement]) -> Iterator[Result]:
         ahead: deque[MiningStatement | None] = deque()
         expected = None
         for position, statement in enumerate(statements):
@@ -131,10 +145,7 @@ class Connection:
                     ):
                         ahead += mine_ahead(batchable, self._session)
                 expected = self._statements_run = self._statements_run + 1
-                try:
-                    result = self._run(statement, ahead.popleft() if ahead else None)
-                except Error as error:
-                    raise reworded(error) from error.__cause__
+                result = self._run(statement, ahead.popleft() if ahead else None)
             yield result
 
     def _run(self, statement: Statement, mining: "MiningStatement | None") -> Result:

@@ -3,13 +3,17 @@
 Settings bound what DuckDB and a search hold, but not how large a result is.
 """
 
+import ctypes
+import gc
+import math
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from basketry.errors import Interrupted
+from basketry.errors import Interrupted, LimitExceeded
 
 _FULL = 0.85  # the rest is for what statements allocate while they stop
 _SMALL_BYTES = 16_000_000  # a statement that grows less is not to blame
@@ -27,6 +31,8 @@ class _Watched:
 class MemoryWatch:
     def __init__(self) -> None:
         self.machine_bytes = 2**62  # until a connection has asked DuckDB, which knows containers
+        self._last_room = math.inf
+        self._unjudged = 0  # bytes; a race over it only moves the next look
         self._watched: set[_Watched] = set()
         self._lock = threading.Lock()
         self._thread: threading.Thread | None = None
@@ -37,6 +43,7 @@ class MemoryWatch:
         watched = _Watched(interrupt)
         with self._lock:
             self._watched.add(watched)
+            self._unjudged *= len(self._watched) > 1
             if not (self._thread and self._thread.is_alive()):
                 self._thread = threading.Thread(target=self._watch, name="basketry", daemon=True)
                 self._thread.start()
@@ -53,25 +60,49 @@ class MemoryWatch:
                     resume()
 
     def require_room(self, size: int) -> None:
-        """Before filling that much in one step, which cannot be interrupted."""
-        if size > _SMALL_BYTES and _held() + size > _FULL * self.machine_bytes:
-            raise MemoryError
+        """Before filling that much in one step, which cannot be interrupted. Small ones add up."""
+        self._unjudged += size
+        if self._unjudged > 2 * _SMALL_BYTES:
+            self._unjudged = 0
+            if self._room(size) < size:
+                raise MemoryError
+
+    def _room(self, wanted: int) -> float:
+        if _FULL * self.machine_bytes - _held() < wanted:
+            _give_back()
+        self._last_room = _FULL * self.machine_bytes - _held()
+        return self._last_room
 
     def _watch(self) -> None:
         shortest, longest = _PAUSE_SECONDS
-        room = self.machine_bytes / 2
         while True:
-            time.sleep(min(max(room / _FASTEST_GROWTH, shortest), longest))
+            time.sleep(min(max(self._last_room / _FASTEST_GROWTH, shortest), longest))
             with self._lock:
                 if not self._watched:
                     self._thread = None
                     return
-                room = _FULL * self.machine_bytes - (held := _held())
+                room, held = self._room(0), _held()
                 for each in self._watched:
                     each.least = min(each.least or held, held)
                     if room < 0 and held - each.least > _SMALL_BYTES:
                         each.is_stopped = True
                         each.interrupt()
+
+
+def tidy_up() -> None:
+    """After work that was stopped. Its exceptions, and the arrays in their frames, form cycles."""
+    gc.collect()
+    _give_back()
+
+
+def _give_back() -> None:
+    """Allocators keep what was freed, and one cannot use what another keeps."""
+    import pyarrow as pa
+
+    pa.allocate_buffer(1)  # the pool ignores a thread that has never used it
+    pa.default_memory_pool().release_unused()
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def _held() -> int:
@@ -83,3 +114,12 @@ def _held() -> int:
 
 
 WATCH = MemoryWatch()
+
+
+@contextmanager
+def within_memory(hint: str) -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        message = f"Out of memory: the process has nearly all {WATCH.machine_bytes // 10**6}MB."
+        raise LimitExceeded(message, hint=hint, sqlstate="53200") from None

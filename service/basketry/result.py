@@ -12,8 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from basketry.errors import Error
-from basketry.memory_watch import WATCH
-from basketry.session import within_memory
+from basketry.memory_watch import WATCH, within_memory
 from basketry.showing.cells import Preview, preview
 from basketry.showing.frames import plain_column
 from basketry.showing.html_table import html_table

@@ -10,22 +10,13 @@ import pyarrow as pa
 
 from basketry.catalog.store import Catalog
 from basketry.errors import InvalidValue, LimitExceeded, NotSupported
-from basketry.memory_watch import WATCH
+from basketry.memory_watch import WATCH, within_memory
 from basketry.mining.workers import Workers
 from basketry.schedulers import Schedulers
-from basketry.settings import Settings, parse_bytes, spell_bytes
+from basketry.settings import Settings, parse_bytes
 from basketry.sqltext import Sql, quote_text
 from basketry.store.database import Database, Recast
 from basketry.store.private_view import default_memory_limit
-
-
-@contextmanager
-def within_memory(hint: str) -> Iterator[None]:
-    try:
-        yield
-    except MemoryError:
-        message = f"Out of memory: the process has nearly all {spell_bytes(WATCH.machine_bytes)}."
-        raise LimitExceeded(message, hint=hint, sqlstate="53200") from None
 
 
 class Session:

@@ -140,7 +140,10 @@ def once_for_twins(method: Method) -> Method:
 
     def run(passes: Passes, tasks: Sequence[Task]) -> dict[Task, Found]:
         firsts: dict[object, Task] = {}
-        twins = [firsts.setdefault((task.segments.tobytes(), task.scopes), task) for task in tasks]
+        twins = [
+            firsts.setdefault((task.segments.tobytes(), task.scopes), task)
+            for task in passes.workers.checking(tasks)
+        ]
         found = method(passes, list(firsts.values()))
         for task, twin in zip(tasks, twins, strict=True):
             if task is not twin:

@@ -21,6 +21,7 @@ from basketry.sqltext import quote_text
 from basketry.store.stage import Load
 
 _MOST_NAMED = 10
+_MOST_PROBED = 1000  # groups; each takes a search of its own, which is far slower than mining it
 
 
 def find_notices(job: Job, findings: Mapping[Task, Findings], solver: Solver) -> Iterator[str]:
@@ -48,7 +49,12 @@ def find_notices(job: Job, findings: Mapping[Task, Findings], solver: Solver) ->
                 "to ask about one item, write HAVING ... AND 'milk' IN itemset."
             )
         yield f"No basket has more than one item.{advice}"
-    elif is_empty and not absent and has_floor(job.bound.query.having):
+    elif (
+        is_empty
+        and not absent
+        and has_floor(job.bound.query.having)
+        and len(job.tasks) <= _MOST_PROBED
+    ):
         yield from _nothing_reached_the_floor(
             job, solver, 2 if job.wish or bounds.min_size > 1 else 1
         )

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from itertools import count
 
 from basketry.mining.goal import ALL
@@ -29,7 +28,7 @@ def without_floors(scopes: tuple[Scope, ...]) -> tuple[Scope, ...]:
     return tuple(replace(scope, bounds=replace(scope.bounds, min_count=1)) for scope in scopes)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, slots=True)
 class Task:
     """A method may return any itemsets within `bounds`, but must return all in the scopes."""
 
@@ -48,8 +47,10 @@ class Task:
         """A task is equal only to itself, and to its copy that comes back from a cluster."""
         return isinstance(other, Task) and self._serial == other._serial
 
-    @cached_property
+    @property
     def bounds(self) -> Bounds:
+        if len(self.scopes) == 1:
+            return self.scopes[0].bounds
         return Bounds.around([scope.bounds for scope in self.scopes])
 
     def raised_to(self, floor: int) -> "Task":
@@ -65,7 +66,7 @@ class Task:
 
     @property
     def is_plain(self) -> bool:
-        return self.scopes == (Scope(self.bounds),)
+        return len(self.scopes) == 1 and not (self.scopes[0].required or self.scopes[0].excluded)
 
 
 class Overflow(Exception):

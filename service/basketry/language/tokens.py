@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 import duckdb
 
 from basketry.errors import InvalidSyntax, Location
+from basketry.memory_watch import WATCH, within_memory
 from basketry.sqltext import Sql
 
 Kind = Literal["word", "quoted", "string", "number", "symbol"]
@@ -20,6 +21,7 @@ _KINDS: dict[str, Kind] = {
     "numeric_const": "number",
 }
 _OPENERS = {"(": ")", "[": "]", "{": "}", "CASE": "END"}
+_FOUND_BYTES, _TOKEN_BYTES = 120, 240  # for a token, as DuckDB lists it and as it is kept
 _NOT_ASCII = re.compile(r"[^\0-\x7f]")
 
 
@@ -158,13 +160,16 @@ class Tokens:
 def tokenize(source: Sql) -> Tokens:
     # DuckDB counts bytes. In an ASCII stand-in for the text, those are characters.
     text = _NOT_ASCII.sub(_stand_in, source.text)
-    found = duckdb.tokenize(text)
+    with within_memory("This SQL is very long. Run it in parts, or load its data from a file."):
+        WATCH.require_room(_FOUND_BYTES * 2 * text.count(","))  # long texts are lists of values
+        found = duckdb.tokenize(text)
+        WATCH.require_room(_TOKEN_BYTES * len(found))
     ends = [start for start, _ in found[1:]] + [len(text)]
     tokens: list[Token] = []
     for (start, category), end in zip(found, ends, strict=False):
-        if category.name == "comment":
+        if (name := category.name) == "comment":
             continue
-        spelling, kind = text[start:end].rstrip(), _KINDS.get(category.name, "symbol")
+        spelling, kind = text[start:end].rstrip(), _KINDS.get(name, "symbol")
         if spelling.startswith('"'):
             kind = "quoted"
         is_keyword = kind == "word" and not (tokens and tokens[-1].key in (".", "$", "::"))

@@ -21,7 +21,7 @@ _CROWD_LINES = 1 << 18
 _LARGEST_CROWD = 1 << 12
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Demand:
     """One query's wish to have some segments of the load mined."""
 

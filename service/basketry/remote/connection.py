@@ -44,7 +44,7 @@ class RemoteConnection(Connection):
     def _destination(self) -> "Destination":
         return self._served
 
-    def _run_all(self, statements: list[Statement]) -> Iterator[Result]:
+    def _results(self, statements: list[Statement]) -> Iterator[Result]:
         # MINEs that follow each other go together, so that the server can batch them.
         for _, group in groupby(statements, key=lambda each: each.may_mine or id(each)):
             with self._turn, self._session.working():

@@ -25,7 +25,6 @@ from basketry.store.rows import NO_ROWS, Rows
 
 _CONNECT_SECONDS = 15
 _COPY_BYTES = 1_000_000
-_SPARE_BYTES = 32_000_000  # for the next part of a result
 _KINDS: dict[str, type[Error]] = {"54000": LimitExceeded, "53200": LimitExceeded}
 
 
@@ -152,7 +151,7 @@ def _rows(answer: PGresult) -> Rows:
 
 
 def _table(data: bytes) -> pa.Table:
-    WATCH.require_room(_SPARE_BYTES)
+    WATCH.require_room(len(data))
     return pa.ipc.open_stream(data).read_all()
 
 

@@ -42,9 +42,9 @@ class MiningStatement:
 
     @classmethod
     def of(cls, statement: Statement, session: Session) -> "MiningStatement":
+        _refuse_huge(statement.tokens)
         tokens = tokenize(statement.tokens.sql)
         _refuse_stored_mine(tokens)
-        _refuse_huge(tokens)
         return cls(session, tokens, statement.values, only_binds=tokens.starts_with("DESCRIBE"))
 
     def bind_round(self, known: Known | None = None) -> list[BoundQuery]:

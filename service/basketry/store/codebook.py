@@ -16,6 +16,7 @@ from basketry.store.database import Database, Values
 
 SMALL_SPREAD = 1 << 14  # counters for this many codes cost next to nothing
 _TRIAL_VALUES = 1 << 14
+_ENTRY_BYTES = 64  # in a hash table of Arrow's
 _INT32 = np.iinfo(np.int32)
 
 
@@ -91,6 +92,9 @@ class Codebook:
     def _hash(self, chunks: Sequence[pa.Array]) -> list[UInt32s]:
         """Each thread hashes a share of the chunks in one table; then the tables are united."""
         self._lowest = None
+        WATCH.require_room(
+            2 * self.values.get_total_buffer_size() + _ENTRY_BYTES * len(self.values)
+        )
         inputs = [self.values, *chunks]  # the known values come first, so they keep their codes
         filled = [at for at, chunk in enumerate(inputs) if len(chunk)]
         if not any(filled):

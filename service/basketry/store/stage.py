@@ -11,12 +11,14 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
+from basketry.memory_watch import WATCH
 from basketry.mining.baskets import Baskets, Block
 from basketry.mining.jit import Int64s, UInt32s
 from basketry.mining.rows import gather_rows, offsets_of, sort_rows
 from basketry.planning.loads import Capacity, cut_loads, mining_bytes
 from basketry.store.scratch import discard, scratch_file
 
+_PIECE_BYTES = 100  # while pieces are sorted or planned; many groups make millions of them
 _WORTH_A_BLOCK = 4096  # baskets in a range, for it to be used where it lies and not copied
 
 
@@ -123,6 +125,7 @@ class Stage:
 
     def seal(self, item_count: int, renaming: UInt32s | None, segment_count: int) -> None:
         self.assembly = Assembly(item_count, renaming)
+        WATCH.require_room(_PIECE_BYTES * sum(part.shape[1] for part in self._parts))
         table = np.concatenate(self._parts, axis=1)
         self._table, self._parts = table[:, np.argsort(table[0], kind="stable")], []
         self._first_pieces = np.searchsorted(self._table[0], np.arange(segment_count + 1))
@@ -174,6 +177,7 @@ class Stage:
 
     def _pieces_of(self, segments: Int64s) -> Int64s:
         counts = self._first_pieces[segments + 1] - self._first_pieces[segments]
+        WATCH.require_room(_PIECE_BYTES * int(counts.sum()))
         skips = np.repeat(self._first_pieces[segments] - offsets_of(counts)[:-1], counts)
         return self._table[:, skips + np.arange(len(skips))]
 
