@@ -49,19 +49,7 @@ def typed_select(
     _judge(f"({raw})", hopeful, reading)
     for column in hopeful:
         _keep_codes_apart(f"({raw})", column, reading)
-    for column in judged:
-        if options.date_order and not column.is_typed and _is_other_order(column, sample, reading):
-            raise BadInput(
-                f"Column {column.name} has dates such as {column.example}, "
-                f"which are not all in the order {options.date_order}.",
-                hint="Change --date-order, or leave it out.",
-            )
-    reading.notices.extend(
-        f"Column {column.name} stays text: it starts with values like {column.example}, "
-        "but not all are."
-        for column in judged
-        if not column.is_typed and re.fullmatch(r"-?[1-9][\d.,/: -]*", column.example or "")
-    )
+    _explain_texts([column for column in judged if not column.is_typed], sample, reading)
     shown = numbers.shown_mark(
         [column.bits for column in hopeful if numbers.is_readable(column.bits)]
     )
@@ -82,6 +70,23 @@ def typed_select(
     ]
     entries = ", ".join(f"{cast(column)} AS {quote_name(column.name)}" for column in kept)
     return f"SELECT {entries} FROM ({raw})"
+
+
+def _explain_texts(columns: list[_Column], sample: str, reading: Reading) -> None:
+    """For columns that stay text, although their first values promised more."""
+    order = reading.options.date_order
+    for column in columns:
+        if order and _is_other_order(column, sample, reading):
+            raise BadInput(
+                f"Column {column.name} has dates such as {column.example}, "
+                f"which are not all in the order {order}.",
+                hint="Change --date-order, or leave it out.",
+            )
+        if re.fullmatch(r"-?[1-9][\d.,/: -]*", column.example or ""):
+            reading.notices.append(
+                f"Column {column.name} stays text: it starts with values like {column.example}, "
+                "but not all are."
+            )
 
 
 def _keep_codes_apart(rows: str, column: _Column, reading: Reading) -> None:

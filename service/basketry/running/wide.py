@@ -28,23 +28,6 @@ def with_item_list(query: MiningQuery, database: Database, values: Values) -> Mi
         taken.update(name.lower() for name, _ in columns)
         return columns
 
-    expressions = (_unbracketed(tokenize(column.expression)) for column in query.grouping.columns)
-    groups = list(filter(_is_column, expressions))
-
-    def without_groups(star: Tokens) -> Sql:
-        """A group column may not be among those that this star stands for."""
-        written = star
-        for column in groups:
-            narrower = _excluding(star, column.sql)
-            trial = select_list_from(query.relation, compose("{}, 1", narrower))
-            if not _is_modified(star, column) and database.binds(trial, values):
-                star = tokenize(narrower)
-        if star is not written and not database.binds(
-            select_list_from(query.relation, star.sql), values
-        ):
-            raise Error("This * stands for no column but those of GROUP BY.", at=written.locate())
-        return star.sql
-
     entries = tokenize(query.items.expression).listed("a column")
     lists = []
     for entry in entries:
@@ -59,7 +42,7 @@ def with_item_list(query: MiningQuery, database: Database, values: Values) -> Mi
                 sqlstate="42804",
             )
         if _star_at(entry) is not None:
-            star = without_groups(entry)
+            star = _without_groups(entry, query, database, values)
             columns = claim(star)
             named = _by_name(tokenize(star), columns, query)  # under half the time, if possible
             if not named or not database.binds(select_list_from(query.relation, named), values):
@@ -79,6 +62,23 @@ def with_item_list(query: MiningQuery, database: Database, values: Values) -> Mi
     return replace(
         query, items=Items(expression, (), spelling=compose("COLUMNS ({})", query.items.expression))
     )
+
+
+def _without_groups(written: Tokens, query: MiningQuery, database: Database, values: Values) -> Sql:
+    """A group column may not be among those that this star stands for."""
+
+    def binds(select_list: Sql) -> bool:
+        return database.binds(select_list_from(query.relation, select_list), values)
+
+    star = written
+    expressions = (_unbracketed(tokenize(column.expression)) for column in query.grouping.columns)
+    for column in filter(_is_column, expressions):
+        narrower = _excluding(star, column.sql)
+        if not _is_modified(star, column) and binds(compose("{}, 1", narrower)):
+            star = tokenize(narrower)
+    if star is not written and not binds(star.sql):
+        raise Error("This * stands for no column but those of GROUP BY.", at=written.locate())
+    return star.sql
 
 
 def _unbracketed(entry: Tokens) -> Tokens:

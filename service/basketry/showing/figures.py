@@ -69,14 +69,7 @@ def _network(data: PlotData) -> go.Figure:
         frozenset(row.items + row.consequent): row for row in data.top(_POINTS, "lift DESC")[::-1]
     }
     rules = sorted(strongest.values(), key=lambda row: -row.lift)[:_EDGES]
-    graph = networkx.DiGraph()
-    for number, rule in enumerate(rules):
-        graph.add_edges_from(
-            [
-                *((item, number) for item in rule.items),
-                *((number, item) for item in rule.consequent),
-            ]
-        )
+    graph = _rule_graph(rules)
     places, rows = _arrange(graph)
 
     def dots(nodes: list[Any], **style: Any) -> go.Scatter:
@@ -116,27 +109,23 @@ def _network(data: PlotData) -> go.Figure:
         "one for each set of items. Arrows lead through a rule to its consequent."
     )
     figure = _figure(traces, "The strongest rules", note, max(620, 180 + _PART_HEIGHT * rows))
-    arrow = {
-        "axref": "x",
-        "ayref": "y",
-        "arrowcolor": _GREY,
-        "arrowhead": 2,
-        "arrowwidth": 1.2,
-        "standoff": 6,
-        "startstandoff": 5,
-        "text": "",
-    }
-    arrows = [
-        {
-            "ax": places[tail][0],
-            "ay": places[tail][1],
-            "x": places[head][0],
-            "y": places[head][1],
-            **arrow,
-        }
-        for tail, head in graph.edges
-    ]
+    arrows = [_arrow(places[tail], places[head]) for tail, head in graph.edges]
     return figure.update_layout(annotations=arrows, xaxis_visible=False, yaxis_visible=False)
+
+
+def _arrow(tail: Any, head: Any) -> dict[str, Any]:
+    ends = {"ax": tail[0], "ay": tail[1], "axref": "x", "ayref": "y", "x": head[0], "y": head[1]}
+    looks = {"arrowcolor": _GREY, "arrowhead": 2, "arrowwidth": 1.2, "text": ""}
+    return ends | looks | {"standoff": 6, "startstandoff": 5}
+
+
+def _rule_graph(rules: list[Pattern]) -> Any:
+    """Items are nodes by their names, and rules by their numbers."""
+    graph = networkx.DiGraph()
+    for number, rule in enumerate(rules):
+        graph.add_edges_from((item, number) for item in rule.items)
+        graph.add_edges_from((number, item) for item in rule.consequent)
+    return graph
 
 
 def _arrange(graph: Any) -> tuple[dict[Any, Any], int]:

@@ -1,7 +1,6 @@
 """One DuckDB connection, behind the few calls that Basketry makes."""
 
 import re
-import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from dataclasses import replace
@@ -18,6 +17,7 @@ from basketry.store.arrays import ArrowStream, safe_for_arrow
 from basketry.store.failures import on_ctrl_c, reported
 from basketry.store.row_stream import Batches, RowStream
 from basketry.store.rows import NO_ROWS, Rows
+from basketry.store.tidying import Tidying
 
 Values = Mapping[str, object]
 Recast = Callable[[str, str], str]  # from a column and its type, what to hand to Arrow
@@ -47,8 +47,6 @@ class Database:
         """`place` is a path, or another connection to the same database."""
         self._check_interrupt = check_interrupt
         self._transaction_is_open: bool | None = False  # None: ask DuckDB
-        self._owed: list[str] = []
-        self._shield = threading.Lock()  # held while tidying up, which a cancel must not cut short
         self._stream: RowStream | None = None
         self._transactions_overtaken = self._own_changes = 0
         self._changes_at_begin = (0, 0)
@@ -67,6 +65,7 @@ class Database:
             self._connection.execute(
                 files("basketry.sql").joinpath("recommend.sql").read_text("utf-8")
             )
+        self._tidying = Tidying(self._connection)
 
     def close(self) -> None:
         if self._stream:
@@ -79,12 +78,7 @@ class Database:
         return Database.schema_changes, self._transactions_overtaken
 
     def interrupt(self) -> None:
-        if self._shield.acquire(blocking=False):
-            try:
-                with suppress(duckdb.ConnectionException):
-                    self._connection.interrupt()
-            finally:
-                self._shield.release()
+        self._tidying.interrupt()
 
     def fraction_done(self) -> float | None:
         """Of the running query."""
@@ -95,21 +89,14 @@ class Database:
 
     def clean_up(self, statement: str) -> None:
         """Runs also after an interrupt. If a failed transaction refuses it, it runs later."""
-        self._owed.append(statement)
+        self._tidying.owed.append(statement)
         self._settle()
 
     def _settle(self) -> None:
         if self._stream:
             stream, self._stream = self._stream, None
             stream.set_aside()
-        while self._owed:
-            try:
-                with self._shield:
-                    self._connection.execute(self._owed[0])
-            except duckdb.Error as error:
-                if "transaction is aborted" in str(error):
-                    return
-            del self._owed[0]
+        self._tidying.settle()
 
     def run(self, sql: Sql, values: Values, recast: Recast | None = None) -> Rows:
         """Run one statement. With `recast`, its rows come as a stream."""
@@ -211,7 +198,7 @@ class Database:
 
     def unregister(self, name: str) -> None:
         self._settle()
-        with self._shield, reported():
+        with self._tidying.shield, reported():
             self._connection.unregister(name)
 
     def define(
@@ -276,10 +263,10 @@ class Database:
         try:
             self._settle()
             if commits:
-                with self._shield, reported():
+                with self._tidying.shield, reported():
                     self._connection.commit()
             else:
-                with self._shield, suppress(duckdb.Error):
+                with self._tidying.shield, suppress(duckdb.Error):
                     self._connection.rollback()
         finally:
             self._transaction_is_open = False

@@ -1,0 +1,99 @@
+"""Fills materialized views, each after those that it reads."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from itertools import groupby
+
+from basketry.catalog.names import MARK
+from basketry.catalog.store import MiningView
+from basketry.errors import Error
+from basketry.language.tokens import Tokens
+from basketry.language.view_commands import (
+    table_names,
+)
+from basketry.session import Session
+from basketry.sqltext import Sql, compose, quote_name
+from basketry.views.live import LiveViews, in_levels, live_views, prepare
+from basketry.views.reach import Reach
+
+Columns = list[tuple[str, str]]
+
+
+def columns_of(select: Sql, session: Session) -> Columns:
+    described = session.database.describe(select, {})
+    return [
+        ("mine" if "AS mine" in name else name, str(kind).replace('"NULL"', "INTEGER"))
+        for name, kind in described
+    ]
+
+
+def table_sql(name: Sql, view_id: str, columns: Columns) -> Sql:
+    """The mark is a constraint, which stays through renames and comments, and is not copied."""
+    listed = ", ".join(f"{quote_name(column)} {kind}" for column, kind in columns)
+    return compose(
+        "CREATE OR REPLACE TABLE {} ({}, CHECK ('{}' IS NOT NULL))", name, listed, MARK + view_id
+    )
+
+
+def refresh(views: Sequence[MiningView], session: Session) -> list[str]:
+    reach, notices = Reach(session), []
+    queries = {view: reach.definition(view) for view in views}
+    _refuse_hidden_tables(queries, session)
+    for level in in_levels(
+        {view: _sources(query, reach) - {view} for view, query in queries.items()}
+    ):
+        read = [other for view in level for other in reach.views(queries[view])]
+        with live_views(session, list(dict.fromkeys(read))) as live:
+            for place, grouped in groupby(level, key=lambda view: (view.database, view.schema)):
+                with session.catalog.looking_from(*place):
+                    notices += _store_all({view: queries[view] for view in grouped}, live, session)
+    return notices
+
+
+def _refuse_hidden_tables(queries: dict[MiningView, Tokens], session: Session) -> None:
+    """A temporary table is found before a stored one, and its rows would be kept for everyone."""
+    hiding = Sql(
+        "SELECT lower(table_name) AS name FROM information_schema.tables "
+        "GROUP BY name HAVING count(DISTINCT table_catalog = 'temp') = 2"
+    )
+    hidden = {name for (name,) in session.database.rows(hiding, {})}
+    for view, query in queries.items():
+        if names := hidden & table_names(query):
+            raise Error(
+                f"The view {view.name} reads {min(names)}, which a temporary table hides.",
+                hint="Drop or rename the temporary one.",
+                sqlstate="42P09",
+            )
+
+
+def _sources(query: Tokens, reach: Reach) -> set[MiningView]:
+    """The mining views that it reads, also by way of live ones."""
+    found: set[MiningView] = set()
+    pending = reach.views(query)
+    while pending:
+        view = pending.pop()
+        if view not in found and not view.is_materialized:
+            pending += reach.views(reach.definition(view))
+        found.add(view)
+    return found
+
+
+def _store_all(queries: dict[MiningView, Tokens], live: LiveViews, session: Session) -> list[str]:
+    notices = []
+    for view, run in zip(queries, prepare(list(queries.values()), session), strict=True):
+        with ExitStack() as cleanup, live.naming(view):
+            _store(view, run.resolve(cleanup), session)
+        notices += run.notices
+    return notices
+
+
+def _store(view: MiningView, select: Sql, session: Session) -> None:
+    database, name = session.database, Sql(view.sql_name)
+    stored, fresh = columns_of(compose("FROM {}", name), session), columns_of(select, session)
+    if [kind for _, kind in stored] == [kind for _, kind in fresh]:
+        database.run(compose("DELETE FROM {}", name), {})  # which keeps its indexes and comments
+    else:
+        renamed = [(old, kind) for (old, _), (_, kind) in zip(stored, fresh, strict=False)]
+        database.run(table_sql(name, view.id, renamed if len(stored) == len(fresh) else fresh), {})
+    database.run(compose("INSERT INTO {} FROM ({})", name, select), {})
+    session.catalog.note_refresh(view)
