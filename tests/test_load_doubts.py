@@ -282,3 +282,68 @@ def test_another_encoding_gets_a_notice_that_names_its_option(load):
     content = "id,item\n5,молоко\n".encode("cp1251")
     assert "--encoding" in load(content)[1]
     assert load(content, encoding="cp1251", replace=True) == ([(5, "молоко")], "")
+
+
+ORDERS = "".join(f"{1001 + at // 2},item {at % 3},{1 + at % 4},2.5\n" for at in range(12))
+NAMES = "order_id,product,quantity,price\n"
+
+
+@pytest.mark.parametrize(
+    ("header", "options"),
+    [
+        (NAMES + ",,pcs,EUR\n", {}),
+        ("Sales in March\n\n" + NAMES + ",,pcs,EUR\n", {}),
+        ("order_id,product,Amount,\n,,quantity,price\n", {}),
+        (NAMES + "id,name,pcs,EUR\n", {"subheader": True}),
+        ("Order,Item,Item,Item\n" + NAMES, {"skip": 1}),
+    ],
+)
+def test_a_header_of_two_rows(load, con, header, options):
+    clean, _ = load(NAMES + ORDERS)
+    if options:
+        with pytest.raises(basketry.Error, match=r"(?s)line 2.*--subheader.*--skip 1"):
+            load(header + ORDERS, replace=True)
+    rows, notices = load(header + ORDERS, replace=True, **options)
+    assert (rows, ",".join(con.sql("FROM t").columns)) == (clean, NAMES.strip())
+    assert ("--no-subheader" in notices) == (not options)
+
+
+@pytest.mark.parametrize(
+    ("row", "options"),
+    [(",,pcs,EUR", {"subheader": False}), ("1000,tea,#DIV/0!,2.5", {}), (",item 1,some,", {})],
+)
+def test_an_odd_first_row_stays(load, row, options):
+    rows, notices = load(f"{NAMES}{row}\n{ORDERS}", **options)
+    assert (len(rows), "quantity stays text" in notices) == (13, True)
+
+
+@pytest.mark.parametrize("stray", ["1,NA,0", "7,9,12"])
+def test_a_stray_row_in_a_one_hot_table(load, stray):
+    with pytest.raises(basketry.Error, match=r"line 14: .*--layout table"):
+        load("tea,jam,milk\n" + "1,0,1\n0,1,1\n" * 6 + stray)
+
+
+def test_whole_baskets_in_one_column(load):
+    content = '"jam"\n' + '"tea,jam"\n"milk,tea"\n' * 15
+    with pytest.raises(basketry.Error, match="--no-header --split column1"):
+        load(content)
+    assert load(content, header=False, split="column1")[0][:2] == [(["jam"],), (["tea", "jam"],)]
+
+
+def test_vectors_as_r_writes_them(load):
+    assert load('c("a", "b")\nc("a","c")\n')[0] == [(1, ["a", "b"]), (2, ["a", "c"])]
+    cells = 'id,items\n1,"c(""a"", ""b"")"\n2,cocoa\n'
+    assert load(cells, split="items", replace=True)[0] == [(1, ["a", "b"]), (2, ["cocoa"])]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_a_first_accent_after_megabytes(load, encoding):
+    assert load(("id,item\n" + "1,tea\n" * 400_000 + "2,café\n").encode(encoding))[0][-1] == (
+        2,
+        "café",
+    )
+
+
+def test_ids_written_as_floats_still_make_baskets(con, tmp_path):
+    (path := tmp_path / "lines.csv").write_text("order_id,product\n1.0,tea\n1.0,jam\n2.0,tea\n")
+    assert "product PER order_id" in con.load(path).statement

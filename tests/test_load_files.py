@@ -189,7 +189,7 @@ def test_an_open_choice_names_its_option(load, content, words, options, last):
         ("id,x,y\n" + "5,a,b\n" * 5000 + "6,a\n7,a,b\n", "line 5002: 2 fields"),
         ('id,x\n5,"a\nb"\n' + "5,a\n" * 20 + "6,a,b\n", "line 24: 3 fields"),
         ("id,x\n" + "5,a\n" * 20 + '6,"a\n7,b\n', "line 22"),
-        (b"id,x\n" + b"5,a\n" * 300_000 + b"6,caf\xe9\n", "line 300002"),
+        ("id,é\n".encode() + b"5,a\n" * 300_000 + b"6,caf\xe9\n", "line 300002"),
         ("a,b\n" + "0,1\n" * 5000 + "1,2\n", "line 5002: Column b"),
         ("1 2 3\n" * 60 + "1 -1 2 -2\n", "line 61"),
         ('{"a": 1}\n{"a": \n{"a": 3}\n', "line"),

@@ -49,6 +49,7 @@ def add_load_arguments(parser: argparse.ArgumentParser) -> None:
     add("--date-order", choices=DATE_ORDERS, help="for dates such as 01/02/2026")
     add("--skip", type=int, metavar="N", help="lines above the header or the data")
     add("--header", action=argparse.BooleanOptionalAction, help="whether the first row has names")
+    add("--subheader", action=argparse.BooleanOptionalAction, help="whether the next row has units")
     add("--sheet", metavar="NAME", help="of a spreadsheet")
     add("--id-column", metavar="COLUMN", help="a name, number or none: not an item, and left out")
     add(

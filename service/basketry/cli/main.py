@@ -90,7 +90,7 @@ def _parser() -> argparse.ArgumentParser:
         dest="output",
         metavar="FILE",
         type=Path,
-        help="write the last result: .csv, .json, .parquet, .xlsx",
+        help="write the last result: .csv, .json, .md, .txt, .parquet, .xlsx",
     )
     parser.add_argument("--version", action="version", version=f"basketry {basketry.__version__}")
     return parser

@@ -24,9 +24,9 @@ _SUFFIXES = {".xlsm": "xlsx", ".xls": "xlsx", ".ods": "xlsx", ".jsonl": "json", 
 _SUFFIXES |= {f".{name}": name for name in ("csv", "xlsx", "parquet", "json")}
 _SIGNATURES = {b"PAR1": "parquet", b"PK\x03\x04": "xlsx", b'{"': "json"}
 # Among more than these, a short file is often taken for the wrong one.
-_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252"]
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
 _ENCODING_HINT = (
-    "Name its encoding with --encoding, such as cp1252, cp1251, shift_jis or utf-16-le."
+    "Name its encoding with --encoding, such as utf-8, cp1252, cp1251, shift_jis or utf-16-le."
 )
 
 
@@ -104,10 +104,10 @@ def open_source(name: str, reading: Reading) -> SourceFile:
 
 def as_utf8(source: SourceFile, reading: Reading) -> SourceFile:
     """Checks all of a text file, and copies it unless it is UTF-8 without a byte-order mark."""
-    start = _start(source.path, _CHUNK_BYTES)
+    start = _first_beyond_ascii(source.path, reading)
     if not (encoding := reading.options.encoding):
         found = chardet.detect(start, max_bytes=_CHUNK_BYTES, include_encodings=_ENCODINGS)
-        encoding = (found["encoding"] or "ascii").replace("ascii", "utf-8")
+        encoding = found["encoding"] or "utf-8"
         if encoding == "Windows-1252":
             reading.notices.append(f"{source.name} was read as {encoding}. {_ENCODING_HINT}")
     is_ready = codecs.lookup(encoding).name == "utf-8" and not start.startswith(codecs.BOM_UTF8)
@@ -118,6 +118,14 @@ def as_utf8(source: SourceFile, reading: Reading) -> SourceFile:
             if not is_ready:
                 copy.write(text)
     return replace(source, path=path, has_quotes=has_quotes)
+
+
+def _first_beyond_ascii(path: Path, reading: Reading) -> bytes:
+    """The first chunk that can tell encodings apart; empty if none can."""
+    with path.open("rb") as stream:
+        while (chunk := stream.read(_CHUNK_BYTES)) and chunk.isascii():
+            reading.check_interrupt()
+    return chunk
 
 
 def _decoded(source: SourceFile, encoding: str, reading: Reading) -> Iterator[str]:

@@ -4,6 +4,7 @@ A table's columns each hold their own kind of value. In a file of baskets the sa
 any column, but only once in a row. A one-hot table holds nothing but true and false.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -70,11 +71,24 @@ def recognise(head: Head, options: Options, layout: str | None) -> Shape:
             f"{name}, line {first.line}: this row's values recur below it, so it may be data.",
             hint="Use --no-header, or --header if it names the columns.",
         )
+    is_one_list = first.fields == 1 and _shares_items(first, body)
+    if layout == "table" and has_header and options.header is None and is_one_list:
+        raise BadInput(
+            f"{name} seems to have a whole basket in each cell of its one column.",
+            hint="Use --no-header --split column1, or --header if its first row is a name.",
+        )
     data = body if has_header else rows[start:]
     sample, names = tuple(row.cells for row in data), first.cells if has_header else None
     id_column = find_index_column(first.cells, sample, options) if layout == "onehot" else None
     shape = Shape(layout, first.line + has_header, names, first.fields, id_column, sample)
     return replace(shape, notices=tuple(_doubts(name, shape, data, options)))
+
+
+def _shares_items(first: Row, body: list[Row]) -> bool:
+    own, *others = (
+        {item.strip() for item in re.split("[,;|]", row.cells[0])} for row in (first, *body)
+    )
+    return any(len(items) > 1 and own & items for items in others)
 
 
 def _doubts(name: str, shape: Shape, data: list[Row], options: Options) -> Iterator[str]:
@@ -96,8 +110,11 @@ def _doubts(name: str, shape: Shape, data: list[Row], options: Options) -> Itera
 
 
 def is_onehot(names: list[str], sample: tuple[list[str], ...]) -> bool:
+    """A stray value or row does not count against it. The load then stops there, and says so."""
+    strays = int(len(sample) >= 10 and len(names) > 2) + len(sample) // 50 * (len(names) > 2)
     flagged = [
-        all(cell.lower() in _FLAGS for cell in cells_at(sample, at)) for at in range(len(names))
+        sum(cell.lower() not in _FLAGS for cell in cells_at(sample, at)) <= strays
+        for at in range(len(names))
     ]
     has_index = not flagged[0] and is_index(names[0], cells_at(sample, 0))
     is_filled = sum(any(cells_at(sample, at)) for at in range(has_index, len(names))) >= 2

@@ -3,7 +3,7 @@
 from basketry.loading.incoming import complain
 from basketry.sqltext import quote_text
 
-BRACKETED = r"""\[.*\]|\{.*\}|\(['"].*\)"""
+BRACKETED = r"""\[.*\]|\{.*\}|\(['"].*\)|c\(.*\)"""
 
 _SPACES = "' \t\u00a0'"
 _QUOTED = r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
@@ -22,7 +22,7 @@ def trimmed_items(cells: str) -> str:
 def listed_items(text: str, complaint: str, column: str, otherwise: str | None = None) -> str:
     """A list as JSON, Python, R or PostgreSQL writes it. `otherwise` reads text in no brackets."""
     refusal = f"CASE WHEN {text} IS NOT NULL THEN {complain(complaint, column, text)} END"
-    listed = as_json = f"('[' || {text}[2:-2] || ']')"
+    listed = as_json = f"('[' || ltrim({text}, 'c')[2:-2] || ']')"
     missing = quote_text(_QUOTED + r"|([\[,] *)(?:nan|None) *([,\]])")
     for _ in range(2):  # neighbours share a comma
         listed = rf"regexp_replace({listed}, {missing}, '\1\2\3', 'g')"

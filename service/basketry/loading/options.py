@@ -24,6 +24,7 @@ class Options:
     date_order: str | None = None
     skip: int | None = None
     header: bool | None = None
+    subheader: bool | None = None
     sheet: str | int | None = None
     id_column: str | int | None = None
     split: str | Sequence[str] = ()

@@ -17,6 +17,7 @@ from basketry.loading.incoming import (
 )
 from basketry.loading.layout import Shape, recognise
 from basketry.loading.reshape import in_layout, onehot_sql, with_split_columns
+from basketry.loading.subheader import with_one_header
 from basketry.loading.text_tables import cells_sql
 from basketry.loading.typed_files import typed_files_sql
 from basketry.loading.typing_text import typed_select
@@ -53,10 +54,8 @@ def _read_text(sources: list[SourceFile], reading: Reading) -> Incoming:
             source = as_csv(source, reading)
         else:
             source = as_utf8(source, reading)
-        head, layout = (
-            read_head(source, reading.options),
-            texts[0][1].layout if texts else reading.options.layout,
-        )
+        head = with_one_header(read_head(source, reading.options), reading)
+        layout = texts[0][1].layout if texts else reading.options.layout
         shape = recognise(head, reading.options, layout)
         reading.notices.extend(shape.notices)
         if layout not in (None, shape.layout):

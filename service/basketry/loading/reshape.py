@@ -13,7 +13,11 @@ def onehot_sql(rows: str, columns: dict[str, str]) -> str:
     items = []
     for name, cell in columns.items():
         word = f"coalesce(lower(trim({cell})), '')"
-        complaint = complain(f"Column {name} of a one-hot table must be true or false", name, cell)
+        complaint = complain(
+            f"Column {name} of a one-hot table (or use --layout table) must be true or false",
+            name,
+            cell,
+        )
         items.append(
             f"CASE WHEN {cell} IN ('0', 'FALSE', 'False') THEN NULL WHEN {word} IN {TRUE_WORDS} "
             f"THEN {quote_text(name)} "

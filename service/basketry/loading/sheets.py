@@ -31,7 +31,10 @@ def as_csv(source: SourceFile, reading: Reading) -> SourceFile:
         is_bad = isinstance(error, CalamineError | OverflowError)
         if not is_bad and type(error).__name__ != "PanicException":
             raise
-        raise BadInput(f"{source.name} cannot be read as a spreadsheet: {error}.") from None
+        raise BadInput(
+            f"{source.name} cannot be read as a spreadsheet: {error}.",
+            hint="If it is a zip archive, unpack it first.",
+        ) from None
     return replace(source, name=f"{source.name} (sheet {name})", path=path)
 
 

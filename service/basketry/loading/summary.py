@@ -80,6 +80,7 @@ def _order_line_columns(
         name
         for name, kind in columns.items()
         if not re.match("date|time|bool|double|float|decimal", kind)
+        or (kind == "double" and name.lower().endswith(("id", "_no")))  # as pandas writes ids
     ]
     if not names:
         return [], None

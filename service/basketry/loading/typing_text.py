@@ -8,6 +8,7 @@ from basketry.loading.incoming import BadInput, Reading
 from basketry.sqltext import Sql, quote_name
 
 _SAMPLE_ROWS = 2048
+_FIGURES = r"-?[1-9][\d.,/: -]*"
 _CODE_NAME = re.compile(r".*(item|product|article|code|sku|id|no|number|key)s?", re.IGNORECASE)
 
 
@@ -82,10 +83,19 @@ def _explain_texts(columns: list[_Column], sample: str, reading: Reading) -> Non
                 f"which are not all in the order {order}.",
                 hint="Change --date-order, or leave it out.",
             )
-        if re.fullmatch(r"-?[1-9][\d.,/: -]*", column.example or ""):
+    looks_typed = [f"regexp_full_match(trim({column.value}), '{_FIGURES}')" for column in columns]
+    facts = (
+        f"CASE WHEN avg({test}::INTEGER) > 0.8 THEN any_value({column.value}) FILTER ({test}) END"
+        for column, test in zip(columns, looks_typed, strict=True)
+    )
+    usual = (
+        reading.scout.row(Sql(f"SELECT {', '.join(facts)} FROM {sample}"), {}) if columns else ()
+    )
+    for column, example in zip(columns, usual, strict=True):
+        if example := example or (re.fullmatch(_FIGURES, column.example or "") and column.example):
             reading.notices.append(
-                f"Column {column.name} stays text: it starts with values like {column.example}, "
-                "but not all are."
+                f"Column {column.name} stays text. It has values like {example}, but as numbers "
+                "or dates some of its values would be lost or changed."
             )
 
 
