@@ -164,7 +164,7 @@ class Connection:
     def _live_views(self, statement: Statement) -> list[MiningView]:
         if not reads_rows(statement.tokens):
             return []
-        views = Reach(self._session).views(statement.tokens, statement.values.values())
+        views = Reach(self._session).named_in(statement.tokens, statement.values.values())
         return [view for view in views if not view.is_materialized]
 
     def _run_query(self, statement: Statement, mining: "MiningStatement | None") -> Result:

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from basketry.catalog.store import Catalog
 from basketry.errors import InvalidValue, LimitExceeded, NotSupported
+from basketry.language.definitions import Definitions
 from basketry.memory_watch import WATCH, within_memory
 from basketry.mining.workers import Workers
 from basketry.schedulers import Schedulers
@@ -27,6 +28,9 @@ class Session:
             self._require_storage(place)
             self._leave_memory_for_mining()
         self.catalog = Catalog(self.database)
+        self.definitions = Definitions(
+            self.database.definitions, lambda: self.database.schema_version
+        )
         self.settings = Settings()
         self.numbers = count()  # for the names of temporary objects
         self.recast: Recast | None = None  # with one, the user's rows come as a stream

@@ -144,13 +144,8 @@ def _is_same_within_group(leaf: Condition, bound: BoundQuery) -> bool:
     if not isinstance(leaf, Opaque) or leaf.is_random:
         return False
     words, target = words_in(leaf.sql.text), bound.query.target
-    of_groups = {"grouping_id", "baskets"}
-    if words & ({*target.columns, *target.extras, "columns", "mine"} - of_groups):
-        return False
-    # A call that is about no column at all may be a macro that draws.
-    return "(" not in leaf.sql.text or bool(
-        words & (of_groups | words_in(" ".join(bound.group_names)))
-    )
+    of_patterns = {*target.columns, *target.extras, "columns", "mine"} - {"grouping_id", "baskets"}
+    return not words & of_patterns and "#" not in leaf.sql.text
 
 
 def _ranks_across_groups(job: Job) -> bool:

@@ -1,5 +1,6 @@
 """Parses one MINE into a `MiningQuery`. Expressions stay the user's own text."""
 
+from collections.abc import Iterable
 from itertools import chain, pairwise
 
 from basketry.errors import InvalidSyntax
@@ -48,7 +49,12 @@ def parse_mine(span: MineSpan, constants: Constants) -> MiningQuery:
     _refuse_late_per(clauses["FROM"], items)
     text = {name: tokens.sql for name, tokens in clauses.items()}
     order_by = clauses["ORDER BY"].listed("a sort key") if "ORDER BY" in clauses else []
-    grouping = parse_grouping(clauses["GROUP BY"]) if "GROUP BY" in clauses else Grouping()
+    grouping = Grouping()
+    if "GROUP BY" in clauses:
+        rows = f"FROM {text['FROM'].text} GROUP BY"
+        grouping = parse_grouping(
+            clauses["GROUP BY"], lambda one, other: constants.stands_alone(f"{one} {rows} {other}")
+        )
     having: Condition = AllOf()
     in_any_group = False
     if "HAVING" in clauses:
@@ -58,11 +64,13 @@ def parse_mine(span: MineSpan, constants: Constants) -> MiningQuery:
     ]
     words = {*extras, *chain(*later)}
     top = None
-    if not in_any_group and target.kind != "maximal" and not _needs_all_rows(clauses):
+    if not in_any_group and target.kind != "maximal":
         shown = [""] * len(grouping.columns) + [*target.columns]
         top = find_top(
             clauses.get("QUALIFY"), order_by, clauses.get("LIMIT"), shown, target, constants
         )
+    if top and _needs_all_rows(clauses, constants):
+        top = None
     return MiningQuery(
         text=span.tokens.sql,
         target=target,
@@ -80,15 +88,24 @@ def parse_mine(span: MineSpan, constants: Constants) -> MiningQuery:
         in_any_group=in_any_group,
         top=top,
         mentions=frozenset(target.extras if "columns" in words else words & {*target.extras}),
-        shares_scan=_shares_scan(subject, clauses),
+        shares_scan=_shares_scan(subject, clauses, constants),
     )
 
 
-def _needs_all_rows(clauses: dict[str, Tokens]) -> bool:
+def _needs_all_rows(clauses: dict[str, Tokens], constants: Constants) -> bool:
     """A top-k search tries the clauses on some rows first, and never lists the rest."""
-    keys = clauses.get("ORDER BY")
-    has_window = keys is not None and "OVER" in map(keys.key, keys.indices())
-    return has_window or any(is_random(clauses[name]) for name in {"HAVING", "LIMIT"} & {*clauses})
+
+    def named(*names: str) -> list[Tokens]:
+        return [clauses[name] for name in names if name in clauses]
+
+    macros = map(constants.definitions.called_by, named("QUALIFY", "ORDER BY"))
+    return "OVER" in _words(chain(named("ORDER BY"), *macros)) or any(
+        map(constants.is_random, named("HAVING", "LIMIT"))
+    )
+
+
+def _words(parts: Iterable[Tokens]) -> set[str]:
+    return {(part.name(index) or "").upper() for part in parts for index in part.indices()}
 
 
 def _refuse_late_per(tables: Tokens, items: Items) -> None:
@@ -98,11 +115,17 @@ def _refuse_late_per(tables: Tokens, items: Items) -> None:
         raise InvalidSyntax("PER is out of place.", at=tables.locate(per), hint=hint)
 
 
-def _shares_scan(subject: Tokens, clauses: dict[str, Tokens]) -> bool:
+def _shares_scan(subject: Tokens, clauses: dict[str, Tokens], constants: Constants) -> bool:
+    """In a shared scan, each of its expressions must give one steady value for each row."""
     selected = [part for part in (subject, clauses.get("GROUP BY")) if part]
-    sources = [part for name in ("FROM", "WHERE", "USING SAMPLE") if (part := clauses.get(name))]
-    words = {part.key(index) for part in selected for index in part.indices()}
-    return not (words & _MANY_ROW_WORDS or any(map(is_random, selected + sources)))
+    where = [clauses["WHERE"]] if "WHERE" in clauses else []
+    macros = [text for part in selected + where for text in constants.definitions.called_by(part)]
+    sources = [clauses[name] for name in ("FROM", "USING SAMPLE") if name in clauses]
+    return not (
+        _words(selected + macros) & _MANY_ROW_WORDS
+        or "COLUMNS" in _words(where + macros)
+        or any(map(is_random, selected + where + macros + sources))
+    )
 
 
 def _split_clauses(rest: Tokens) -> tuple[Tokens, dict[str, Tokens]]:

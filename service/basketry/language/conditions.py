@@ -9,6 +9,7 @@ from functools import lru_cache
 
 import sqlglot
 from sqlglot import exp
+from sqlglot.dialects.duckdb import DuckDB
 
 from basketry.language.script import MAX_NESTING
 from basketry.language.tokens import Tokens
@@ -42,9 +43,17 @@ _MIRRORED: dict[Operator, Operator] = {
     ">=": "<=",
     ">": "<",
 }
-_DIALECT = sqlglot.Dialect.get_or_raise("duckdb")
 _LONGEST_LEAF = 20_000  # characters; sqlglot would take longer than the mining
 _QUERY_STARTS = ("SELECT", "FROM", "WITH", "VALUES", "PIVOT", "UNPIVOT", "TABLE")
+
+
+class _Dialect(DuckDB):
+    def to_json_path(self, path: exp.Expr | None) -> exp.Expr | None:
+        """Paths stay text: sqlglot fails on some that DuckDB knows."""
+        return path
+
+
+_DIALECT = _Dialect()
 
 
 def parse_condition(

@@ -11,6 +11,9 @@ from sqlglot import exp
 
 from basketry.errors import InvalidValue
 from basketry.language.conditions import spell
+from basketry.language.definitions import Definitions
+from basketry.language.spans import is_random
+from basketry.language.tokens import Tokens
 
 _ARITHMETIC: dict[type[exp.Expr], Callable[[Fraction, Fraction], Fraction]] = {
     exp.Add: operator.add,
@@ -18,7 +21,8 @@ _ARITHMETIC: dict[type[exp.Expr], Callable[[Fraction, Fraction], Fraction]] = {
     exp.Mul: operator.mul,
     exp.Div: operator.truediv,
 }
-_VARYING = (exp.Column, exp.Rand, exp.AggFunc, exp.Window, exp.Any, exp.All)
+_VARYING = (exp.Column, exp.PositionalColumn, exp.Rand, exp.AggFunc, exp.Window, exp.Any, exp.All)
+_QUANTIFIERS = ("ALL", "SOME")  # before a list, sqlglot takes these for functions
 _LARGEST_EXPONENT = 400  # past any DOUBLE; 1e999999999 would take minutes to spell out
 
 
@@ -31,13 +35,21 @@ class Constants:
     parameters: Mapping[str, object]
     evaluate: Callable[[str], object]  # asks DuckDB for the value of an expression
     stands_alone: Callable[[str], bool]  # asks whether an expression needs no outer column
+    definitions: Definitions
+
+    def is_random(self, tokens: Tokens) -> bool:
+        return any(map(is_random, [tokens, *self.definitions.called_by(tokens)]))
 
     def is_constant(self, node: exp.Expr) -> bool:
         """Whether the expression has one value for all result rows."""
         outer = list(node.walk(prune=lambda part: isinstance(part, exp.Query)))
-        if any(isinstance(part, _VARYING) for part in outer):
+        if isinstance(node, exp.Values) or any(isinstance(part, _VARYING) for part in outer):
             return False
-        return not node.find(exp.Column) or self.stands_alone(spell(node))
+        if any(
+            isinstance(part, exp.Anonymous) and part.name.upper() in _QUANTIFIERS for part in outer
+        ):
+            return False
+        return not node.find(exp.Column, exp.Dot) or self.stands_alone(spell(node))
 
     def number(self, node: exp.Expr) -> Fraction:
         if isinstance(node, exp.Paren):

@@ -8,14 +8,13 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from basketry.language.definitions import Listed
 from basketry.language.tokens import Tokens
 from basketry.sqltext import words_in
 
-# The name and text of each view and macro. A table with a trigger is listed too, without text.
-Definitions = list[tuple[str, str | None]]
-
 _READERS = frozenset("SELECT FROM VALUES MINE DESCRIBE WITH (".split())
-_WRITERS = frozenset("INSERT UPDATE DELETE MERGE CREATE COPY".split())
+_WRITERS = frozenset("INSERT UPDATE DELETE MERGE CREATE COPY TRUNCATE".split())
+_STATEFUL = frozenset(["setseed", "nextval"])
 _WRITES_TABLE = re.compile(
     r"(?:CREATE (?:OR REPLACE )?(?:TEMP |TEMPORARY )?|DROP )TABLE (?:IF (?:NOT )?EXISTS )?"
     r"|INSERT (?:OR \w+ )?INTO "
@@ -32,17 +31,18 @@ _READS_FILES = re.compile(
 class Effects:
     """What the statements so far would write, had they run."""
 
-    read_definitions: Callable[[], Definitions]
+    read_definitions: Callable[[], Listed]
     _tables: list[set[str]] = field(default_factory=list)
     _files: bool = False
 
     def add(self, statement: Tokens) -> bool:
         """Take note of one more statement. False if there is no telling what it changes."""
         keys = [statement.key(index) for index in statement.outermost()]
-        if any(statement.has(index, "SETSEED", "(") for index in statement.indices()):
+        if not _STATEFUL.isdisjoint(statement.spelling()):
             return False
-        if keys[0] in _READERS:
-            return not any(statement.key(index) in _WRITERS for index in statement.indices())
+        writers = {index for index in statement.indices() if statement.key(index) in _WRITERS}
+        if keys[0] in _READERS or writers - {*statement.outermost()}:  # as in a WITH clause
+            return not writers
         if keys[0] == "COPY":
             self._files = True
             return keys[1:3] == ["(", "TO"]
@@ -62,7 +62,7 @@ class Effects:
     def touch(self, texts: Iterable[str]) -> bool:
         words = words_in(" ".join(texts))
         if not (self._tables or self._files):
-            return "currval" in words
+            return not words.isdisjoint(("currval", "nextval"))
         unread = list(self._definitions)
         while reached := [each for each in unread if words_in(each[0]) <= words]:
             words |= words_in(" ".join(text or "" for _, text in reached))
@@ -74,5 +74,5 @@ class Effects:
         )
 
     @cached_property
-    def _definitions(self) -> Definitions:
+    def _definitions(self) -> Listed:
         return self.read_definitions()

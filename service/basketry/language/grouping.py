@@ -1,5 +1,6 @@
 """Parses GROUP BY into its columns and the sets of them that make groups."""
 
+from collections.abc import Callable
 from itertools import chain, compress, product
 
 from basketry.errors import InvalidSyntax, LimitExceeded
@@ -13,8 +14,9 @@ MAX_GROUP_COLUMNS = 62  # grouping_id has a bit for each
 _Set = tuple[int, ...]
 
 
-def parse_grouping(tokens: Tokens) -> Grouping:
-    reader = _Reader()
+def parse_grouping(tokens: Tokens, is_same: Callable[[str, str], bool]) -> Grouping:
+    """`is_same` tells whether two names mean one column."""
+    reader = _Reader(is_same)
     sets: list[_Set] = [()]
     for entry in tokens.listed("a group column"):
         choices = reader.sets(entry, 0)
@@ -24,7 +26,8 @@ def parse_grouping(tokens: Tokens) -> Grouping:
 
 
 class _Reader:
-    def __init__(self) -> None:
+    def __init__(self, is_same: Callable[[str, str], bool]) -> None:
+        self._is_same = is_same
         self.columns: list[GroupColumn] = []
         self._known: dict[tuple[str, ...], int] = {}
 
@@ -65,11 +68,12 @@ class _Reader:
             hint = "MINE has no select list to refer to. Name the columns, as in GROUP BY store."
             raise entry.expected("a group column", entry.first, hint)
         spelling = entry.spelling()
-        # `t.store` and `store` are one column, or else the short one would be ambiguous.
+        # `t.store` and `store` may be one column, whose short name would then be ambiguous.
         same = (
             known
-            for known in self._known
-            if _qualifies(known, spelling) or _qualifies(spelling, known)
+            for known, index in self._known.items()
+            if (_qualifies(known, spelling) or _qualifies(spelling, known))
+            and self._is_same(entry.sql.text, self.columns[index].expression.text)
         )
         index = self._known.setdefault(next(same, spelling), len(self.columns))
         if index == len(self.columns):

@@ -17,7 +17,6 @@ from basketry.language.conditions import (
 )
 from basketry.language.constants import Constants, NoNumber, is_plain
 from basketry.language.item_tests import read_item_test
-from basketry.language.spans import is_random
 from basketry.language.tokens import Tokens
 from basketry.query import Comparison, Condition, Operator, Target
 from basketry.sqltext import Sql
@@ -62,12 +61,12 @@ def _read_leaf(tokens: Tokens, negated: bool, target: Target, constants: Constan
 
     tree = parse_expression(sql)
     _refuse_slips(tokens, tree)
-    whole = replace(opaque(sql, negated), is_random=is_random(tokens))
+    whole = replace(opaque(sql, negated), is_random=constants.is_random(tokens))
+    if tree is None or whole.is_random:
+        return whole
     try:
-        comparisons = tree and read_comparisons(tree, negated, read)
-        if comparisons or tree is None or whole.is_random:
-            return comparisons or whole
-        return read_item_test(tree, negated, whole.sql, target, constants) or whole
+        comparisons = read_comparisons(tree, negated, read)
+        return comparisons or read_item_test(tree, negated, whole.sql, target, constants) or whole
     except NoNumber:
         return whole
     except Error as error:

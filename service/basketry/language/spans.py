@@ -1,13 +1,17 @@
 """Finds the MINEs of a statement, and the enclosing WITH clauses that each one reads."""
 
+import re
 from bisect import bisect_left
 from dataclasses import dataclass
 
 from basketry.errors import NotSupported
+from basketry.language.definitions import Definitions
 from basketry.language.tokens import Tokens
 from basketry.sqltext import Sql, compose, join, within_scopes
 
 _RANDOM_CALLS = frozenset("RANDOM UUID GEN_RANDOM_UUID UUIDV4 UUIDV7 NEXTVAL".split())
+_READS_NO_TABLE = re.compile(r"(?i)read_\w+|range|generate_series|unnest|lateral")
+_ANY_NAME = "\0"  # a table macro, or query(), may read any common table
 _TARGETS = ("ITEMSETS", "RULES", "CLOSED", "MAXIMAL")
 _SET_OPERATORS = ("UNION", "EXCEPT", "INTERSECT")
 _SET_MODIFIERS = ("ALL", "DISTINCT", "BY", "NAME")
@@ -28,18 +32,21 @@ class MineSpan:
 
 
 @dataclass(frozen=True)
-class _CommonTable:
+class CommonTable:
     name: str
     tokens: Tokens
     clause: int  # where its WITH stands
     recursive: bool
     reach: int  # where its name goes out of scope
 
+    def is_seen_at(self, index: int) -> bool:
+        return (self.tokens.first if self.recursive else self.tokens.last) <= index < self.reach
+
 
 def find_mines(statement: Tokens) -> list[MineSpan]:
     """In text order."""
     starts = [index for index in statement.indices() if _starts_mine(statement, index)]
-    tables = _common_tables(statement) if starts else []
+    tables = common_tables(statement) if starts else []
     spans = []
     for start in starts:
         tokens = statement.between(start, _end_of_mine(statement, start))
@@ -52,17 +59,17 @@ def find_mines(statement: Tokens) -> list[MineSpan]:
     return spans
 
 
-def find_random_table(statement: Tokens) -> tuple[Tokens, Sql] | None:
+def find_random_table(statement: Tokens, definitions: Definitions) -> tuple[Tokens, Sql] | None:
     """The first random common table that a MINE reads: its body, and a query for its rows."""
     starts = [index for index in statement.indices() if _starts_mine(statement, index)]
-    tables = _common_tables(statement) if is_random(statement) else []
+    tables = common_tables(statement)
     for start in starts if tables else ():
         needed = _needed_tables(statement.between(start, _end_of_mine(statement, start)), tables)
         for count, table in enumerate(needed, 1):
             if any(other in table.tokens.indices() for other in starts):
                 break
             body = table.tokens.inside(max(table.tokens.outermost()))
-            if is_random(body):
+            if any(map(is_random, [body, *definitions.used_by(body)])):
                 rows = compose(
                     "FROM {}", table.tokens.between(table.tokens.first, table.tokens.first + 1).sql
                 )
@@ -73,7 +80,7 @@ def find_random_table(statement: Tokens) -> tuple[Tokens, Sql] | None:
 def is_random(tokens: Tokens) -> bool:
     """A column may be named sample or uuid, so those count only where they are called."""
     return any(
-        (tokens.key(index) in _RANDOM_CALLS and tokens.key(index + 1) == "(")
+        (tokens.key(index + 1) == "(" and (tokens.name(index) or "").upper() in _RANDOM_CALLS)
         or tokens.has(index, "USING", "SAMPLE")
         or tokens.key(index) == "TABLESAMPLE"
         for index in tokens.indices()
@@ -110,8 +117,8 @@ def _end_of_mine(statement: Tokens, start: int) -> int:
     return statement.last
 
 
-def _common_tables(statement: Tokens) -> list[_CommonTable]:
-    tables: list[_CommonTable] = []
+def common_tables(statement: Tokens) -> list[CommonTable]:
+    tables: list[CommonTable] = []
     reaches = [statement.last]
     for index in statement.indices():
         if index == reaches[-1]:
@@ -124,7 +131,7 @@ def _common_tables(statement: Tokens) -> list[_CommonTable]:
             while end := _end_of_common_table(statement, first):
                 name = (statement.name(first) or statement.text(first).strip("'")).lower()
                 tokens = statement.between(first, end)
-                tables.append(_CommonTable(name, tokens, index, recursive, reaches[-1]))
+                tables.append(CommonTable(name, tokens, index, recursive, reaches[-1]))
                 if statement.key(end) != ",":
                     break
                 first = end + 1
@@ -144,11 +151,12 @@ def _end_of_common_table(statement: Tokens, first: int) -> int | None:
     return None
 
 
-def _needed_tables(mine: Tokens, tables: list[_CommonTable]) -> list[_CommonTable]:
+def _needed_tables(mine: Tokens, tables: list[CommonTable]) -> list[CommonTable]:
     """Those that the MINE names, directly or not. A like-named column only adds a spare one."""
     names, needed = _names(mine) if tables else set(), []
     for table in reversed(tables):
-        if table.name not in names or not table.tokens.first < mine.first < table.reach:
+        is_named = table.name in names or _ANY_NAME in names
+        if not is_named or not table.tokens.first < mine.first < table.reach:
             continue
         if table.tokens.last <= mine.first:
             needed.append(table)
@@ -169,7 +177,12 @@ def _is_union(table: Tokens) -> bool:
 def _names(tokens: Tokens) -> set[str]:
     """Strings count too, as in `FROM 'name'` and `query_table('name')`."""
     spellings = (tokens.name(index) or tokens.text(index).strip("'") for index in tokens.indices())
-    return {spelling.lower() for spelling in spellings}
+    names = {spelling.lower() for spelling in spellings}
+    for index in tokens.indices():
+        is_call = tokens.key(index - 1) in ("FROM", "JOIN") and tokens.key(index + 1) == "("
+        if is_call and (name := tokens.name(index)) and not _READS_NO_TABLE.fullmatch(name):
+            names.add(_ANY_NAME)
+    return names
 
 
 def _table_names(tokens: Tokens) -> set[str]:
@@ -177,8 +190,8 @@ def _table_names(tokens: Tokens) -> set[str]:
     return {(tokens.name(index) or "").lower() for index in places}
 
 
-def _with_clauses(tables: list[_CommonTable]) -> tuple[Sql, ...]:
-    clauses: dict[int, list[_CommonTable]] = {}
+def _with_clauses(tables: list[CommonTable]) -> tuple[Sql, ...]:
+    clauses: dict[int, list[CommonTable]] = {}
     for table in tables:
         clauses.setdefault(table.clause, []).append(table)
     return tuple(

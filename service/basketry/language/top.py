@@ -106,7 +106,8 @@ def _top_by_window(qualify: Tokens, target: Target, constants: Constants) -> Top
         for part in conjuncts(condition)
         if isinstance(part, Comparison) and part.operator in ("<", "<=", "=")
     ]
-    windows = sum(qualify.key(index) == "OVER" for index in qualify.indices())
-    if windows != 1 or not limits or not tops or tops[0] is None:
+    windows = [index for index in qualify.indices() if qualify.key(index) == "OVER"]
+    is_plain = len(windows) == 1 and qualify.has(windows[0] - 2, "(", ")")  # no ORDER BY of its own
+    if not is_plain or not limits or not tops or tops[0] is None:
         return None
     return replace(tops[0], rows=max(1, math.floor(min(limits))))

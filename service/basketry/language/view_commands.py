@@ -1,14 +1,10 @@
-"""Recognises the statements about mining views, and the tables that a query reads."""
+"""Recognises the statements about mining views."""
 
 from dataclasses import dataclass
 
 from basketry.language.spans import find_mines
 from basketry.language.tokens import Tokens
-from basketry.sqltext import words_in
 
-_BEFORE_A_TABLE = frozenset(
-    "FROM JOIN , ( . USING TABLE PIVOT UNPIVOT SUMMARIZE COPY LATERAL".split()
-)
 _READ_NO_ROWS = frozenset(
     "DROP ALTER DESCRIBE DESC SHOW PREPARE COMMENT PRAGMA "
     "BEGIN START COMMIT END ROLLBACK ABORT".split()
@@ -110,21 +106,6 @@ def reads_rows(statement: Tokens) -> bool:
 
 def name_parts(name: Tokens) -> list[str]:
     return [name.name(index) or "" for index in name.indices()[::2]]
-
-
-def table_names(query: Tokens) -> set[str]:
-    """Every name that may be a table's, in lower case, and some that are not."""
-    names = set()
-    for index in query.indices():
-        if query.kind(index) == "string" and query.has(index - 2, "QUERY", "("):
-            names |= words_in(query.text(index))
-        elif query.kind(index) == "string" and query.key(index - 1) in ("(", "FROM", "JOIN"):
-            names.add(
-                query.text(index).strip("'").rpartition(".")[2].strip('"').lower()
-            )  # query_table('t')
-        elif query.key(index - 1) in _BEFORE_A_TABLE or query.key(index + 1) == "(":
-            names.add((query.name(index) or "").lower())
-    return names
 
 
 def _names(listed: Tokens) -> list[Tokens]:

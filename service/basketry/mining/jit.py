@@ -95,7 +95,7 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
             return
         self.given = True
         how_often = (
-            "This happens once"
+            "They are kept for later runs"
             if _cache_folder()
             else "Set NUMBA_CACHE_DIR to a writable folder to do this only once"
         )

@@ -10,14 +10,17 @@ from basketry.planning.bounds import has_floor
 from basketry.query import RULE_COLUMNS, RULE_EXTRAS, MiningQuery
 from basketry.running.stand_ins import is_finished, stand_in
 from basketry.running.wide import with_item_list
+from basketry.session import Session
 from basketry.sqltext import Sql, within_scopes
-from basketry.store.database import Database, Values
+from basketry.store.database import Values
 from basketry.store.source import BoundQuery, Known, bind_query
 
 
 def bind(
-    span: MineSpan, database: Database, values: Values, known: Known | None = None
+    span: MineSpan, session: Session, values: Values, known: Known | None = None
 ) -> BoundQuery:
+    database = session.database
+
     def select(expression: str) -> Sql:
         return within_scopes(span.scopes, Sql(f"SELECT {expression}"))
 
@@ -25,6 +28,7 @@ def bind(
         values,
         lambda expression: database.row(select(expression), values)[0],
         lambda expression: database.binds(select(expression), values),
+        session.definitions,
     )
     bound = None
     try:

@@ -35,7 +35,7 @@ def mine_together(
         with session.database.snapshot():
             runs = [
                 None
-                if find_random_table(statement.tokens)
+                if find_random_table(statement.tokens, session.definitions)
                 else MiningStatement.of(statement, session)
                 for statement in statements
             ]

@@ -51,9 +51,8 @@ class MiningStatement:
         spans = find_mines(self.tokens)
         if len(spans) > MAX_MINES:
             raise LimitExceeded(f"A statement can hold at most {MAX_MINES:,} MINEs.")
-        database = self.session.database
         self.ready = [
-            (span, bind(span, database, self.values, known)) for span in spans if span.is_ready
+            (span, bind(span, self.session, self.values, known)) for span in spans if span.is_ready
         ]
         return [bound for _, bound in self.ready]
 
@@ -98,7 +97,9 @@ class MiningStatement:
 
     def _draw_random_tables(self, cleanup: ExitStack) -> None:
         """As in any SELECT, all who read a common table must see the same draw of it."""
-        while not self.only_binds and (found := find_random_table(self.tokens)):
+        while not self.only_binds and (
+            found := find_random_table(self.tokens, self.session.definitions)
+        ):
             body, rows = found
             name = f"temp.{quote_name(f'MINE draw {next(self.session.numbers)}')}"
             cleanup.enter_context(self.session.database.stored(name, rows, self.values))

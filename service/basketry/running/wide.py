@@ -33,7 +33,8 @@ def with_item_list(query: MiningQuery, database: Database, values: Values) -> Mi
     for entry in entries:
         if _is_column(entry) and len(entries) > 1:
             continue
-        if database.binds(compose("SELECT {}", entry.sql), values):
+        is_name = _is_column(entry.split("AS")[0])  # a column may be named like `user`
+        if not is_name and database.binds(compose("SELECT {}", entry.sql), values):
             raise Error(
                 "COLUMNS takes columns, and this is a constant.",
                 at=entry.locate(),
@@ -165,7 +166,8 @@ def _unpacked(several: Sql, columns: list[tuple[str, DuckDBPyType]]) -> Sql:
     # DuckDB allows no operators in an expression with UNPACK, so these are all functions.
     template = (
         "list_transform({}, lambda value, place: list_extract([{}]::VARCHAR[], place) || CASE "
-        "WHEN list_extract([{}], place) = false THEN value WHEN value = 'true' THEN '' END)"
+        "WHEN list_extract([{}], place) = false THEN value COLLATE C "
+        "WHEN value = 'true' THEN '' END)"
     )
     return compose(template, texts, prefixes, flags)
 
@@ -184,6 +186,7 @@ def _without_alias(entry: Tokens, name: str) -> Sql:
 
 
 def _item(value: Sql, name: str, kind: DuckDBPyType) -> Sql:
+    """Without its collation, which would spread to the items of the other columns."""
     if kind.id == "boolean":
         return compose("CASE WHEN {} THEN {} END", value, quote_text(name))
-    return compose("{} || ({})::VARCHAR", quote_text(f"{name}="), value)
+    return compose("{} || (({})::VARCHAR COLLATE C)", quote_text(f"{name}="), value)

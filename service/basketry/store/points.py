@@ -68,11 +68,12 @@ def _rank(
     rows = []
     for number, (text, kind) in enumerate(kinds.items()):
         cast = f"TRY_CAST({text} AS {column.type})"
+        cast += " COLLATE C" * (column.type_id == "varchar")  # as the column, whatever the default
         rows.append(f"({number}, {cast}, {'true' if kind == 'varchar' else f'{cast} = {text}'})")
     ranking = (
         f"SELECT n, dense_rank() OVER (ORDER BY v ASC), min(v::VARCHAR) OVER (PARTITION BY v) "
         f"FROM (VALUES {', '.join(rows)}) AS constants(n, v, is_exact) "
-        "WHERE v IS NOT NULL AND is_exact"
+        f"WHERE v IS NOT NULL AND is_exact AND TRY_CAST(v::VARCHAR AS {column.type}) = v"
     )
     texts = list(kinds)
     is_bare = column.type_id in _EXACT

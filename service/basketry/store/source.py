@@ -74,7 +74,14 @@ class BoundQuery:
     @property
     def group_names(self) -> list[str]:
         named = zip(self.query.grouping.columns, self.groups, strict=True)
-        return [written.alias or column.name for written, column in named]
+        return [written.alias or _own_name(column) for written, column in named]
+
+
+def _own_name(column: Column) -> str:
+    """Without the suffix that DuckDB gives the second of two columns with one name."""
+    last = column.expression.text.rpartition(".")[2].strip('" ')
+    is_second = re.fullmatch(rf"(?i){re.escape(last)}_\d+", column.name)
+    return column.name[: len(last)] if is_second else column.name
 
 
 def select_from(relation: Relation, expressions: Sequence[Sql], where: Sql = Sql()) -> Sql:

@@ -6,19 +6,19 @@ from uuid import uuid4
 from basketry.catalog.store import MiningView
 from basketry.errors import Error, NotSupported
 from basketry.language.script import Statement
-from basketry.language.tokens import Tokens, tokenize
+from basketry.language.tokens import tokenize
 from basketry.language.view_commands import (
     CreateView,
     DropView,
     Refresh,
     ViewCommand,
-    name_parts,
 )
 from basketry.session import Session
 from basketry.sqltext import Sql, compose, quote_name
 from basketry.views.live import view_body
 from basketry.views.names import home_of, kind_of, materialized_view
-from basketry.views.refresh import Columns, columns_of, refresh, table_sql
+from basketry.views.reach import Reach
+from basketry.views.refresh import UNNAMED, Columns, columns_of, refresh, table_sql
 
 
 def run_view_command(command: ViewCommand, statement: Statement, session: Session) -> list[str]:
@@ -60,43 +60,43 @@ def _create(command: CreateView, session: Session) -> list[str]:
             "A materialized view cannot be temporary.", hint="Use CREATE TEMP TABLE ... AS."
         )
     with session.catalog.looking_from(*home_of(command, session)):
-        columns = _columns(command.query, session)
+        columns = _columns(command, session)
+    definition = command.query.sql
     if len(command.columns) > len(columns):
         raise Error(f"The query has only {len(columns)} columns to name.", at=command.name.locate())
-    columns[: len(command.columns)] = [
-        (name, kind) for name, (_, kind) in zip(command.columns, columns, strict=False)
-    ]
+    names = [*command.columns, *(name for name, _ in columns[len(command.columns) :])]
+    # Any other name is the query's, and changes when its columns do.
+    if fixed := names if UNNAMED in names else command.columns:
+        definition = compose(
+            "FROM ({}) AS named({})", definition, ", ".join(map(quote_name, fixed))
+        )
+    columns = [(name, kind) for name, (_, kind) in zip(names, columns, strict=True)]
     if command.is_materialized:
         database.run(table_sql(command.name.sql, view_id, columns), {})
     else:
         create = f"CREATE {'OR REPLACE' * command.replaces} {'TEMP' * command.is_temporary} VIEW"
-        names = ", ".join(quote_name(name) for name, _ in columns)
         database.run(
-            compose(
-                "{} {} ({}) AS {}", create, command.name.sql, names, view_body(view_id, columns)
-            ),
-            {},
+            compose("{} {} AS {}", create, command.name.sql, view_body(view_id, columns)), {}
         )
     (view,) = (view for view in session.catalog.views() if view.id == view_id)
-    session.catalog.add(view, command.query.sql.text)
-    if kind and not command.is_temporary and _reads_itself(command):
+    session.catalog.add(view, definition.text)
+    reach = Reach(session)
+    if kind and not command.is_temporary and view in reach.through_live(view, reach.surely):
         raise Error(f"A {wanted} cannot read itself.", at=command.query.locate(), sqlstate="42P17")
     return refresh([view], session) if command.is_materialized else []
 
 
-def _reads_itself(command: CreateView) -> bool:
-    query, name = command.query, name_parts(command.name)[-1].lower()
-    uses = [index for index in query.indices() if (query.name(index) or "").lower() == name]
-    is_common_table = any(query.has(index + 1, "AS", "(") for index in uses)
-    return not is_common_table and any(query.key(index - 1) in ("FROM", "JOIN") for index in uses)
-
-
-def _columns(query: Tokens, session: Session) -> Columns:
+def _columns(command: CreateView, session: Session) -> Columns:
     from basketry.running.statement import MiningStatement
 
     with ExitStack() as cleanup:
-        select = MiningStatement(session, tokenize(query.sql), {}, only_binds=True).resolve(cleanup)
-        return columns_of(select, session)
+        select = MiningStatement(session, tokenize(command.query.sql), {}, only_binds=True).resolve(
+            cleanup
+        )
+        columns = columns_of(select, session)
+        if not command.is_materialized:  # as it will be read, which a PIVOT without IN cannot be
+            session.database.describe(Sql("FROM query($text)"), {"text": select.text})
+        return columns
 
 
 def _chosen(command: Refresh, session: Session) -> list[MiningView]:

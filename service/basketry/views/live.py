@@ -6,7 +6,7 @@ Without the variable, as in plain DuckDB, the view has the right columns and rai
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import groupby
 from typing import TYPE_CHECKING
@@ -47,22 +47,21 @@ class LiveViews:
     def __init__(self, session: Session, cleanup: ExitStack) -> None:
         self._session, self._cleanup = session, cleanup
         self.reach = Reach(session)
-        self._met: set[MiningView] = set()
         self.failures: dict[str, Error] = {}  # by id; raised only if the view is really read
         self.notices: list[str] = []
 
     def provide(self, views: Sequence[MiningView]) -> None:
         """Make the live ones readable, and first those that they read."""
-        fresh = [view for view in views if not view.is_materialized and view not in self._met]
-        self._met.update(fresh)
-        queries = {}
-        for view in fresh:
-            with self._deferring(view):
-                queries[view] = self.reach.definition(view)
-        reads = {view: set(self.reach.views(query)) - {view} for view, query in queries.items()}
-        if reads:
-            self.provide(list({other: None for others in reads.values() for other in others}))
-        for level in in_levels(reads):
+        queries, met, pending = {}, set(), list(views)
+        while pending:
+            view = pending.pop(0)
+            if not view.is_materialized and view not in met:
+                met.add(view)
+                with self._deferring(view):
+                    queries[view] = self.reach.definition(view)
+                    pending += self.reach.views(view)
+        reads = {view: set(self.reach.views(view)) for view in queries}
+        for level in in_levels(reads, lambda view: set(self.reach.surely(view))):
             for _, neighbours in groupby(level, key=lambda view: (view.database, view.schema)):
                 self._mine({view: queries[view] for view in neighbours})
 
@@ -132,13 +131,17 @@ def live_views(session: Session, views: Sequence[MiningView]) -> Iterator[LiveVi
             raise live.explained(error) from None
 
 
-def in_levels(reads: dict[MiningView, set[MiningView]]) -> Iterator[list[MiningView]]:
-    """The views, each after those among them that it reads. Views in a circle come last."""
+def in_levels(
+    reads: dict[MiningView, set[MiningView]], surely: Callable[[MiningView], set[MiningView]]
+) -> Iterator[list[MiningView]]:
+    """Each view after those that it may read; in a circle, after those that it surely does."""
     waiting = dict(reads)
+
+    def free(sources: Callable[[MiningView], set[MiningView]]) -> list[MiningView]:
+        return [view for view in waiting if waiting.keys().isdisjoint(sources(view) - {view})]
+
     while waiting:
-        level = [view for view, others in waiting.items() if not others & waiting.keys()] or [
-            next(iter(waiting))
-        ]
+        level = free(reads.__getitem__) or (free(surely) or list(waiting))[:1]
         yield level
         for view in level:
             del waiting[view]

@@ -19,12 +19,12 @@ def home_of(command: CreateView, session: Session) -> tuple[str, str]:
     homes = (
         (database, schema)
         for database, schema in session.database.rows(schemas, {})
-        if qualifiers in _spellings(database, schema, here, own_schema)
+        if qualifiers in spellings(database, schema, here, own_schema)
     )
     return next(homes, (here, own_schema))
 
 
-def _spellings(database: str, schema: str, here: str, own_schema: str) -> list[list[str]]:
+def spellings(database: str, schema: str, here: str, own_schema: str) -> list[list[str]]:
     """The qualifiers that may stand before the name of something in that schema."""
     return [
         [database.lower(), schema.lower()],
@@ -69,6 +69,6 @@ def _find(name: Tokens, session: Session) -> tuple[tuple[str, ...] | None, str |
     for database, schema, table, kind, here, own_schema in session.database.rows(
         query, {"name": last}
     ):
-        if qualifiers in _spellings(database, schema, here, own_schema):
+        if qualifiers in spellings(database, schema, here, own_schema):
             return (database, schema, table), "view" if kind == "VIEW" else "table"
     return None, None

@@ -1,13 +1,14 @@
 """Which mining views a query may read, directly or through ordinary views and macros."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 
 from basketry.catalog.store import MiningView
+from basketry.language.tables import computes_names, table_names, table_references
 from basketry.language.tokens import Tokens, tokenize
-from basketry.language.view_commands import table_names
 from basketry.session import Session
 from basketry.sqltext import Sql
+from basketry.views.names import spellings
 
 
 class Reach:
@@ -15,8 +16,9 @@ class Reach:
 
     def __init__(self, session: Session) -> None:
         self._session = session
+        self._definitions: dict[MiningView, Tokens] = {}
 
-    def views(self, query: Tokens, values: Iterable[object] = ()) -> list[MiningView]:
+    def named_in(self, query: Tokens, values: Iterable[object] = ()) -> list[MiningView]:
         """It does not look into the mining views that it finds."""
         views = self._session.catalog.views()
         if not views:
@@ -28,8 +30,46 @@ class Reach:
             names = names.union(*(table_names(tokenize(Sql(text))) for text in reached))
         return [view for view in views if view.name.lower() in names]
 
+    def views(self, view: MiningView) -> list[MiningView]:
+        """Those that it may read. A computed name may be that of any materialized one."""
+        query = self.definition(view)
+        stored = (other for other in self._session.catalog.views() if other.is_materialized)
+        return [*self.named_in(query), *(stored if computes_names(query) else ())]
+
+    def surely(self, view: MiningView) -> list[MiningView]:
+        """Those that stand where a table does, also in the ordinary views and macros there."""
+        references, unread = table_references(self.definition(view)), self._ordinary
+        while reached := [
+            each for each in unread if each[0] in {parts[-1] for parts in references}
+        ]:
+            unread = [each for each in unread if each not in reached]
+            references = references.union(
+                *(table_references(tokenize(Sql(text))) for _, text in reached)
+            )
+        return [
+            other
+            for other in self._session.catalog.views()
+            for qualifiers in spellings(other.database, other.schema, view.database, view.schema)
+            if (*qualifiers, other.name.lower()) in references
+        ]
+
+    def through_live(
+        self, view: MiningView, sources: Callable[[MiningView], list[MiningView]]
+    ) -> set[MiningView]:
+        """Its sources, and those of the live ones among them."""
+        found: set[MiningView] = set()
+        pending = sources(view)
+        while pending:
+            source = pending.pop()
+            if source not in found and not source.is_materialized:
+                pending += sources(source)
+            found.add(source)
+        return found
+
     def definition(self, view: MiningView) -> Tokens:
-        return tokenize(Sql.written(self._session.catalog.definition(view)))
+        if view not in self._definitions:
+            self._definitions[view] = tokenize(Sql.written(self._session.catalog.definition(view)))
+        return self._definitions[view]
 
     @cached_property
     def _ordinary(self) -> list[tuple[str, str]]:

@@ -7,22 +7,21 @@ from itertools import groupby
 from basketry.catalog.names import MARK
 from basketry.catalog.store import MiningView
 from basketry.errors import Error
+from basketry.language.tables import table_names
 from basketry.language.tokens import Tokens
-from basketry.language.view_commands import (
-    table_names,
-)
 from basketry.session import Session
 from basketry.sqltext import Sql, compose, quote_name
 from basketry.views.live import LiveViews, in_levels, live_views, prepare
 from basketry.views.reach import Reach
 
 Columns = list[tuple[str, str]]
+UNNAMED = "mine"  # for a column without an alias, which DuckDB would name after a stand-in
 
 
 def columns_of(select: Sql, session: Session) -> Columns:
     described = session.database.describe(select, {})
     return [
-        ("mine" if "AS mine" in name else name, str(kind).replace('"NULL"', "INTEGER"))
+        (UNNAMED if "AS mine" in name else name, str(kind).replace('"NULL"', "INTEGER"))
         for name, kind in described
     ]
 
@@ -39,10 +38,9 @@ def refresh(views: Sequence[MiningView], session: Session) -> list[str]:
     reach, notices = Reach(session), []
     queries = {view: reach.definition(view) for view in views}
     _refuse_hidden_tables(queries, session)
-    for level in in_levels(
-        {view: _sources(query, reach) - {view} for view, query in queries.items()}
-    ):
-        read = [other for view in level for other in reach.views(queries[view])]
+    reads = {view: reach.through_live(view, reach.views) for view in views}
+    for level in in_levels(reads, lambda view: reach.through_live(view, reach.surely)):
+        read = [other for view in level for other in reach.views(view)]
         with live_views(session, list(dict.fromkeys(read))) as live:
             for place, grouped in groupby(level, key=lambda view: (view.database, view.schema)):
                 with session.catalog.looking_from(*place):
@@ -66,18 +64,6 @@ def _refuse_hidden_tables(queries: dict[MiningView, Tokens], session: Session) -
             )
 
 
-def _sources(query: Tokens, reach: Reach) -> set[MiningView]:
-    """The mining views that it reads, also by way of live ones."""
-    found: set[MiningView] = set()
-    pending = reach.views(query)
-    while pending:
-        view = pending.pop()
-        if view not in found and not view.is_materialized:
-            pending += reach.views(reach.definition(view))
-        found.add(view)
-    return found
-
-
 def _store_all(queries: dict[MiningView, Tokens], live: LiveViews, session: Session) -> list[str]:
     notices = []
     for view, run in zip(queries, prepare(list(queries.values()), session), strict=True):
@@ -90,10 +76,9 @@ def _store_all(queries: dict[MiningView, Tokens], live: LiveViews, session: Sess
 def _store(view: MiningView, select: Sql, session: Session) -> None:
     database, name = session.database, Sql(view.sql_name)
     stored, fresh = columns_of(compose("FROM {}", name), session), columns_of(select, session)
-    if [kind for _, kind in stored] == [kind for _, kind in fresh]:
+    if stored == fresh:
         database.run(compose("DELETE FROM {}", name), {})  # which keeps its indexes and comments
     else:
-        renamed = [(old, kind) for (old, _), (_, kind) in zip(stored, fresh, strict=False)]
-        database.run(table_sql(name, view.id, renamed if len(stored) == len(fresh) else fresh), {})
+        database.run(table_sql(name, view.id, fresh), {})
     database.run(compose("INSERT INTO {} FROM ({})", name, select), {})
     session.catalog.note_refresh(view)
