@@ -1,5 +1,10 @@
 """The kinds of SQL that BI tools generate. Where both can answer, a real PostgreSQL is the judge."""
 
+import asyncio
+from datetime import datetime
+from decimal import Decimal
+
+import asyncpg
 import psycopg
 import pytest
 
@@ -13,6 +18,8 @@ EXPRESSIONS = [
     "to_char(NULL::date, 'YYYY')", "to_date('03.02.2026', 'DD.MM.YYYY')", "to_timestamp('2026-02-03 14', 'YYYY-MM-DD HH24')", "to_timestamp(5)",
     f"{MOMENT} + make_interval(days => 2, mins => 3)", f"date_bin(interval '15 minutes', {MOMENT}, timestamp '2026-01-01')", f"{MOMENT} = '2026-02-03 14:05:06.25+02'",
     "CAST(16777217 AS float) / 3", "round(CAST(0.016554::float8 AS numeric), 5)::float8", "20000000::numeric * 20000000::numeric * 2::numeric * 1.5::numeric", "('1.2' || '3456')::numeric", "1.25::numeric(6,2) > '1.245'", "coalesce('1.25', 1.5)", "'{{1,2},{3,4}}'::int[]", "(SELECT count FROM (SELECT count(*) FROM (SELECT date_trunc('day', generate_series(date '2026-01-01', date '2026-01-03', interval '1 day'))::date) AS days) AS counted)", "'0.1234567'::numeric", "div(7, 2)", "div(-9007199254740995, 2)", "width_bucket(5.0, 0, 10, 4)",
+    "(SELECT coalesce(whole::numeric, 0.49) FROM (SELECT NULL::int8 AS whole) AS s)", "(SELECT greatest(sum(n::numeric), sum(2.75)) FROM (SELECT 1::int8 AS n) AS s)", "CASE WHEN false THEN 2::int8 * '1.1'::numeric ELSE 0.49 END",
+    "count(*) FILTER (WHERE true)::numeric", "sum(1) OVER ()::numeric", "(SELECT percentile_disc(0.5) WITHIN GROUP (ORDER BY 2)::numeric)", "upper('a_b') LIKE upper('%a\\_b%')", "'axb' LIKE 'a\\_' || lower('B')",
     "'a_c' LIKE 'a\\_c'", "'abc' LIKE 'a\\_c'", "'50%' ILIKE '%\\%' || ''", "'abc' ~ 'b'", "'abc' OPERATOR(pg_catalog.~) '^b' COLLATE pg_catalog.default",
     "substring('order 42' FROM '[0-9]+')", "substring('abc' FROM 2)", "(regexp_match('ab', 'a(.)'))[1]", "substring('abc' FROM 'x')", "initcap('green tea-pot')", "btrim('xax', 'x')",
     "format('%I.%I %s %L 5%% {x}', 'a', 'B c', NULL, 'it''s')", "quote_ident('select')", "quote_literal('a''b')", "parse_ident('A.\"B c\"')", "E'\\u00e9\\n\\'' || $q$'$q$",
@@ -69,6 +76,51 @@ def test_a_time_zone_is_set_the_same(server, postgres, setting):
     assert local_time(server.url) == local_time(postgres)
 
 
+PRICES = """
+    CREATE TEMP TABLE lines (id int8, item text, qty int8, price numeric(10, 2), version text, seen timestamp, confidence int);
+    CREATE TEMP TABLE releases (id int8, version numeric(5, 2), seen date);
+    INSERT INTO lines VALUES (1, 'a', 2, 2.40, '1.10', '2026-01-01 09:00', 1), (1, 'b', 3, 2.75, '1.1', '2026-01-01 15:00', 1), (2, 'a', 1, 0.49, '2', NULL, 1);
+    INSERT INTO releases VALUES (1, 1.1, '2026-01-01')"""
+JOINED = "lines l JOIN releases USING (id)"
+
+
+@pytest.mark.parametrize(
+    ("query", "values"),
+    [
+        ("SELECT sum(price * qty * $1) FROM lines", [Decimal("1.19")]),
+        ("SELECT count(*) FROM lines WHERE price * qty > $1 AND qty = ANY($2)", [Decimal("4.9"), [2, 3]]),
+        (f"SELECT count(*), '1.0' FROM {JOINED} WHERE l.version = '1.10'", []),
+        ("MINE RULES OF item PER id FROM lines HAVING frequency > 0 AND confidence * 100 >= $1", [50.5]),
+        ("MINE RULES OF item PER id FROM lines HAVING frequency > 0 AND confidence >= $1", [0.6]),
+        ("MINE ITEMSETS OF item PER id FROM lines WHERE price * qty < $1 HAVING frequency > 0", [Decimal("0.5")]),
+        (f"MINE ITEMSETS OF item PER id FROM {JOINED} WHERE l.version = '1.10' HAVING frequency > 0", []),
+        (f"MINE ITEMSETS OF item PER id FROM {JOINED} WHERE l.seen >= $1 HAVING frequency > 0", [datetime(2026, 1, 1, 12)]),
+        ("MINE ITEMSETS OF [0, least(range, 1)] FROM range(6) HAVING support >= $1", [5 / 6]),
+    ],
+)  # fmt: skip
+def test_a_guessed_type_loses_nothing(server, con, query, values):
+    async def served():
+        connection = await asyncpg.connect(server.url)
+        await connection.execute(PRICES)
+        rows = await connection.fetch(query, *values)
+        await connection.close()
+        return sorted(map(tuple, rows))
+
+    con.sql(PRICES)
+    assert asyncio.run(served()) == sorted(con.sql(query, values).fetchall())
+
+
+def test_a_literal_is_read_for_the_table_that_the_batch_has_made(pg):
+    mine = "MINE ITEMSETS OF [{}] FROM {} HAVING frequency > 0"
+    pg.execute("CREATE TEMP TABLE every (v numeric(5, 2))")
+    words = mine.format("word", "unnest(['1.1', '1.10']) AS _(word)")
+    cursor = pg.execute(f"""
+        CREATE OR REPLACE TEMP TABLE every AS SELECT itemset[1] AS v FROM ({words});
+        {mine.format("v", "every WHERE v = '1.10'")}""")
+    cursor.nextset()
+    assert [row[0] for row in cursor] == [["1.10"]]
+
+
 def test_what_tools_send_first(server):
     with server.connect("viewer", application_name="tool") as connection:
         for statement in (
@@ -116,6 +168,7 @@ def test_what_tools_send_first(server):
         ("SELECT to_char(1.5, '990D99')", "not supported"),
         (f"SELECT to_char({MOMENT}, 'SSSS')", "not supported"),
         ("SELECT set_config('TimeZone', 'UTC', 1 > 2 AND x)", "on or off"),
+        ("SELECT format('%s %1$s', 1)", "no positions"),
         ("COPY stores FROM STDIN (ENCODING 'SJIS')", "cannot read the encoding"),
         ("SELECT 'nope'::regclass::oid", "no table or view nope"),
         ("SET client_encoding = 'LATIN1'", "always 'UTF8'"),

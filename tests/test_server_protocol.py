@@ -341,7 +341,8 @@ def test_commit_in_the_extended_protocol(pg):
 
 
 def test_a_commit_that_is_acknowledged_is_kept(pg):
-    failing = "SELECT if(range < 900000, 1, error('late')) FROM range(1000000)"
+    # Further on than DuckDB reads ahead.
+    failing = "SELECT if(range < 20_000_000, range, error('late')) FROM range(21_000_000)"
     pg.execute("CREATE TEMP TABLE t (n INT)")
     pg.execute(f"BEGIN; INSERT INTO t VALUES (1); DECLARE c CURSOR FOR {failing}; FETCH c; COMMIT")
     with pytest.raises(errors.TransactionRollback):

@@ -58,6 +58,8 @@ class Constants:
             return -self.number(node.this)
         if isinstance(node, exp.Placeholder):
             return _exact(self.parameters.get(node.name.lower()))
+        if _is_float_text(node):  # as a server's client sends a parameter
+            return _exact(node.this.name)
         if isinstance(node, exp.Literal):
             return _exact(node.name)
         if type(node) in _ARITHMETIC and is_plain(node):
@@ -73,6 +75,10 @@ def is_plain(node: exp.Expr) -> bool:
     """Whether the expression is only literals, parameters and arithmetic."""
     plain: tuple[type, ...] = (exp.Literal, exp.Placeholder, exp.Paren, exp.Neg, *_ARITHMETIC)
     return all(isinstance(part, plain) for part in node.walk())
+
+
+def _is_float_text(node: exp.Expr) -> bool:
+    return isinstance(node, exp.Cast) and node.this.is_string and node.to.is_type("double", "float")
 
 
 def _simplest(value: float) -> Fraction:

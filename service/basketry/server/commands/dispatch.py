@@ -12,6 +12,7 @@ from basketry.server.commands.copy_in import copy_in
 from basketry.server.commands.copy_out import copy_out
 from basketry.server.commands.portals import Outcome
 from basketry.server.commands.queries import describe_query, run_queries
+from basketry.server.postgres.literals import depends_on_tables
 from basketry.server.values.rows import Column
 
 
@@ -30,9 +31,21 @@ def run(client: Client, statements: list[Statement]) -> Iterator[Outcome]:
         statements, key=lambda each: each.may_mine and not is_servers_own(each.tokens)
     ):
         if can_batch:
-            yield from run_queries(client, [each.tokens for each in group])
+            for batch in _plannable([each.tokens for each in group]):
+                yield from run_queries(client, batch)
         else:
             yield from (_run_one(client, each.tokens) for each in group)
+
+
+def _plannable(statements: list[Tokens]) -> Iterator[list[Tokens]]:
+    """A batch is translated before it runs, so it must not make a table that this depends on."""
+    batch: list[Tokens] = []
+    for tokens in statements:
+        if depends_on_tables(tokens) and any(each.starts_with("CREATE") for each in batch):
+            yield batch
+            batch = []
+        batch.append(tokens)
+    yield batch
 
 
 def describe(client: Client, tokens: Tokens) -> list[Column]:

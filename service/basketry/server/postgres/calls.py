@@ -32,14 +32,14 @@ _VECTORS = ("indkey", "indoption", "indclass", "indcollation")  # these count fr
 def rewrite_calls(tokens: Tokens) -> Tokens:
     edits = Edits(tokens)
     for index, name in calls(tokens):
-        if tokens.key(index - 1) == ".":
+        if tokens.key(index - 1) in (".", "TABLE", "VIEW", "INTO", "EXISTS", "REFERENCES"):
             continue
         if name in _RENAMED:
             edits.replace(index, index + 1, _RENAMED[name])
         elif name in _REWRITES:
             _REWRITES[name](tokens, index, edits)
     for index in tokens.indices():
-        if tokens.key(index) in ("LIKE", "ILIKE"):
+        if tokens.key(index) in ("LIKE", "ILIKE") and tokens.key(index + 1) not in ("ANY", "ALL"):
             _add_escape(tokens, index + 1, edits)
         elif tokens.key(index) == "[" and lower_name(tokens, index - 1) in _VECTORS:
             edits.after(index, "1 + ")
@@ -48,11 +48,12 @@ def rewrite_calls(tokens: Tokens) -> Tokens:
 
 def _add_escape(tokens: Tokens, index: int, edits: Edits) -> None:
     """In PostgreSQL a backslash escapes by default."""
-    end = tokens.closers.get(index, index) + 1
-    while tokens.key(end) in ("::", "||"):
-        end = tokens.closers.get(end + 1, end + 1) + 1
+    end = index - 1
+    while end < index or tokens.key(end) in ("::", "||", "."):
+        is_call = tokens.name(end + 1) is not None and end + 2 in tokens.closers
+        end = tokens.closers.get(end + 1 + is_call, end + 1) + 1
     pattern = tokens.between(index, min(end, tokens.last))
-    if "\\" in pattern.sql.text and tokens.key(end) not in ("ESCAPE", "(", ".", "["):
+    if "\\" in pattern.sql.text and tokens.key(end) not in ("ESCAPE", "["):
         edits.after(pattern.last - 1, " ESCAPE '\\'")
 
 
@@ -75,6 +76,8 @@ def _format(tokens: Tokens, index: int, edits: Edits) -> None:
     template, *values = arguments(tokens, index) or [tokens.between(0, 0)]
     text = only_string(template) or ""
     kinds = [kind for kind in _PLACEHOLDER.findall(text) if kind in _FORMATTERS]
+    if re.search(r"%[-\d*$]+[sIL]", text):
+        raise NotSupported("format takes no positions or widths here.", at=template.locate())
     if not kinds or "{}" in text or len(kinds) != len(values) or not all(values):
         return
     braced = _PLACEHOLDER.sub(lambda at: {None: at[0] * 2, "%": "%"}.get(at[1], "{}"), text)

@@ -26,6 +26,9 @@ _RENAMED = {
 _OBJECT_TYPES = ("regclass", "regtype", "regproc", "regnamespace")
 _DIGITS = re.compile(r"\s*+[+-]?0*+(\d*+)(?:\.(\d*+))?\s*+")
 _MOST_DIGITS = 38
+# Where two types meet and need over 38 digits, DuckDB drops places. So these are no wider than
+# they must be, and a whole number has places for the prices that its sum may meet.
+_LEAST_NUMERIC = "DECIMAL(19, 4)"
 
 
 @dataclass(frozen=True)
@@ -89,12 +92,14 @@ def rewrite_casts(tokens: Tokens) -> Tokens:
 
 def _numeric_cast(cast: Cast, edits: Edits) -> None:
     """PostgreSQL's numeric keeps every digit. So a number keeps its own places, with more room."""
-    literal = only_string(cast.operand)
-    if literal is not None or cast.operand.spelling() == ("null",):
+    operand = cast.operand
+    is_number = len(operand) == 1 and operand.kind(operand.first) == "number"
+    literal = operand.sql.text if is_number else only_string(operand)
+    if literal is not None or operand.spelling() == ("null",):
         edits.replace(cast.type.first, cast.type.last, holding(literal or "0"))
         return
     from_text = f"NULL::VARCHAR, NULL::{_RENAMED['numeric']}"
-    _wrap(cast, "(replace_type(", f", {from_text}) * 1::DECIMAL(19, 0))", edits)
+    _wrap(cast, "(replace_type(", f", {from_text}) + 0::{_LEAST_NUMERIC})", edits)
 
 
 def _wrap(cast: Cast, opening: str, closing: str, edits: Edits) -> None:
@@ -115,7 +120,7 @@ def holding(number: str) -> str:
         before, after = len(match[1]), len(match[2] or "")
     else:
         return "DOUBLE"  # NaN and infinity
-    width = min(max(before + after, after + 1, 19), _MOST_DIGITS)  # a narrower one overflows early
+    width = min(max(before + after, after + 1), _MOST_DIGITS)
     return f"DECIMAL({width}, {max(0, min(after, width - before))})"
 
 

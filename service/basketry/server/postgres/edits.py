@@ -94,6 +94,12 @@ def operand_start(tokens: Tokens, index: int) -> int:
                 index -= 1
                 continue
             index -= tokens.key(index) != "CASE" and is_name(tokens, index - 1)
+        if tokens.has(index - 2, ")", "WITHIN", "GROUP") or tokens.has(index - 2, ")", "OVER"):
+            index -= 2
+            continue
+        if tokens.key(index) in ("FILTER", "OVER") and tokens.key(index - 1) == ")":
+            index -= 1
+            continue
         if tokens.key(index - 1) not in (".", "::"):
             return index - (tokens.key(index - 1) == "$")
         index -= 2

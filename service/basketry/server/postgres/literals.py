@@ -12,6 +12,11 @@ from basketry.sqltext import quote_text
 _MAY_DIFFER = re.compile(MAY_DIFFER)
 
 
+def depends_on_tables(tokens: Tokens) -> bool:
+    """Whether the types of columns may decide how it is respelled."""
+    return any(_MAY_DIFFER.match(string_at(tokens, index) or "") for index in tokens.indices())
+
+
 def respell_literals(tokens: Tokens, ask: Ask) -> Tokens:
     texts = {
         index: text for index in tokens.indices() if (text := string_at(tokens, index)) is not None
