@@ -105,8 +105,25 @@ def test_one_column_s_collation_stays_out_of_the_others(db, listed):
     db.sql(
         "CREATE TABLE u (user TEXT COLLATE NOCASE, b TEXT); INSERT INTO u VALUES ('k', 'x'), ('k', 'X')"
     )
-    found = frequencies(db.sql(mine("u", f"COLUMNS ({listed})") + " AND size = 1"))
-    assert found == {("user=k",): 2, ("b=x",): 1, ("b=X",): 1}
+    assert "collation" in failure(db, mine("u", f"COLUMNS ({listed})")).message
+    found = frequencies(db.sql(mine("u", "COLUMNS (u.user COLLATE C AS a, b)") + " AND size = 1"))
+    assert found == {("a=k",): 2, ("b=x",): 1, ("b=X",): 1}
+    assert len(db.sql(mine("u", "COLUMNS (user, b COLLATE NOCASE AS b)"))) == 3
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        "max(support) OVER (PARTITION BY g) DESC",
+        "row_number() OVER (PARTITION BY g ORDER BY support DESC)",
+        "(SELECT count(*) OVER ())",
+    ],
+)
+def test_windows_that_need_only_the_top_rows(db, key):
+    groups = "MINE ITEMSETS OF [range % 2, 9 + range % 5] FROM range(29) GROUP BY range % 3 AS g"
+    ending = f"QUALIFY row_number() OVER (PARTITION BY g ORDER BY support DESC) <= 2 ORDER BY {key}, g, itemset"
+    expected = db.sql(f"{groups} HAVING support > 0 {ending.replace('<= 2', '+ 0 <= 2')}")
+    assert rows(db.sql(f"{groups} {ending}")) == rows(expected)
 
 
 class TestViews:
@@ -120,6 +137,15 @@ class TestViews:
         assert db.sql('SELECT x, y, "7" FROM live, kept').fetchall() == [(7, 8, 1)]
         live_pivot = f"CREATE VIEW p AS PIVOT ({counts}) ON x USING first(frequency)"
         assert "PIVOT" in failure(db, live_pivot).message
+
+    def test_a_renamed_column_keeps_its_name_and_index(self, db):
+        db.sql(f"""
+            CREATE MATERIALIZED VIEW kept AS {mine("t")};
+            ALTER TABLE kept RENAME frequency TO times; CREATE INDEX by_times ON kept (times);
+            REFRESH MATERIALIZED VIEW kept""")
+        assert db.sql(
+            "SELECT DISTINCT times, index_name FROM kept, duckdb_indexes()"
+        ).fetchall() == [(1, "by_times")]
 
     @pytest.mark.parametrize("kind", ["", "MATERIALIZED"])
     def test_given_names_stay(self, db, kind):

@@ -278,9 +278,11 @@ def test_a_character_across_the_end_of_the_first_megabyte(load, shift):
     assert (rows[-1], "1252" in notices) == ((70_000, ["牛乳牛乳牛"]), False)
 
 
-def test_another_encoding_gets_a_notice_that_names_its_option(load):
+def test_another_encoding_names_its_option(load):
     content = "id,item\n5,молоко\n".encode("cp1251")
-    assert "--encoding" in load(content)[1]
+    with pytest.raises(basketry.Error, match="--encoding"):
+        load(content)
+    assert "--encoding" in load("id,item\n5,masło\n".encode("cp1250"))[1]
     assert load(content, encoding="cp1251", replace=True) == ([(5, "молоко")], "")
 
 
@@ -310,7 +312,13 @@ def test_a_header_of_two_rows(load, con, header, options):
 
 @pytest.mark.parametrize(
     ("row", "options"),
-    [(",,pcs,EUR", {"subheader": False}), ("1000,tea,#DIV/0!,2.5", {}), (",item 1,some,", {})],
+    [
+        (",,pcs,EUR", {"subheader": False}),
+        ("1000,tea,#DIV/0!,2.5", {}),
+        (",item 1,some,", {}),
+        ("A1,socks,XL,", {}),
+        (",caviar,-,", {}),
+    ],
 )
 def test_an_odd_first_row_stays(load, row, options):
     rows, notices = load(f"{NAMES}{row}\n{ORDERS}", **options)
@@ -321,6 +329,15 @@ def test_an_odd_first_row_stays(load, row, options):
 def test_a_stray_row_in_a_one_hot_table(load, stray):
     with pytest.raises(basketry.Error, match=r"line 14: .*--layout table"):
         load("tea,jam,milk\n" + "1,0,1\n0,1,1\n" * 6 + stray)
+
+
+def test_counts_are_no_strays(load):
+    rows, _ = load("tea,jam,milk\n" + "1,0,0\n0,1,0\n" * 60 + "0,2,0\n")
+    assert rows[-1] == (0, 2, 0)
+
+
+def test_a_title_above_short_rows(load):
+    assert len(load("Sales report\nmilk,bread,jam\n1,1,1\n1,1,\n1,,\n1,,1\n,1,1\n1,1,1\n")[0]) == 6
 
 
 def test_whole_baskets_in_one_column(load):

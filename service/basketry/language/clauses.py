@@ -10,7 +10,7 @@ from basketry.language.having import parse_having
 from basketry.language.head import SYNOPSIS, parse_head
 from basketry.language.spans import MineSpan, is_random
 from basketry.language.tokens import Tokens
-from basketry.language.top import find_top
+from basketry.language.top import find_top, needs_all_rows
 from basketry.query import (
     AllOf,
     Condition,
@@ -69,7 +69,7 @@ def parse_mine(span: MineSpan, constants: Constants) -> MiningQuery:
         top = find_top(
             clauses.get("QUALIFY"), order_by, clauses.get("LIMIT"), shown, target, constants
         )
-    if top and _needs_all_rows(clauses, constants):
+    if top and needs_all_rows(top, clauses, target, constants):
         top = None
     return MiningQuery(
         text=span.tokens.sql,
@@ -89,18 +89,6 @@ def parse_mine(span: MineSpan, constants: Constants) -> MiningQuery:
         top=top,
         mentions=frozenset(target.extras if "columns" in words else words & {*target.extras}),
         shares_scan=_shares_scan(subject, clauses, constants),
-    )
-
-
-def _needs_all_rows(clauses: dict[str, Tokens], constants: Constants) -> bool:
-    """A top-k search tries the clauses on some rows first, and never lists the rest."""
-
-    def named(*names: str) -> list[Tokens]:
-        return [clauses[name] for name in names if name in clauses]
-
-    macros = map(constants.definitions.called_by, named("QUALIFY", "ORDER BY"))
-    return "OVER" in _words(chain(named("ORDER BY"), *macros)) or any(
-        map(constants.is_random, named("HAVING", "LIMIT"))
     )
 
 

@@ -23,7 +23,7 @@ class Definitions:
 
     def used_by(self, tokens: Tokens) -> list[Tokens]:
         """Views too. This goes by names, so it may find too many."""
-        return self._behind(set(tokens.spelling()))
+        return self._behind(_calls_and_tables(tokens))
 
     def _behind(self, names: set[str]) -> list[Tokens]:
         if not names:
@@ -33,6 +33,14 @@ class Definitions:
         unread, found = [(name.lower(), text) for name, text in self._known[1] if text], []
         while reached := [tokenize(Sql(text)) for name, text in unread if name in names]:
             unread = [(name, text) for name, text in unread if name not in names]
-            names = names.union(*(each.spelling() for each in reached))
+            names = names.union(*map(_calls_and_tables, reached))
             found += reached
         return found
+
+
+def _calls_and_tables(tokens: Tokens) -> set[str]:
+    return {
+        (tokens.name(index) or "").lower()
+        for index in tokens.indices()
+        if tokens.key(index + 1) == "(" or tokens.key(index - 1) in ("FROM", "JOIN", ",", ".")
+    }

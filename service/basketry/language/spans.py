@@ -155,7 +155,7 @@ def _needed_tables(mine: Tokens, tables: list[CommonTable]) -> list[CommonTable]
     """Those that the MINE names, directly or not. A like-named column only adds a spare one."""
     names, needed = _names(mine) if tables else set(), []
     for table in reversed(tables):
-        is_named = table.name in names or _ANY_NAME in names
+        is_named = table.name in names or (_ANY_NAME in names and not _writes(table.tokens))
         if not is_named or not table.tokens.first < mine.first < table.reach:
             continue
         if table.tokens.last <= mine.first:
@@ -168,6 +168,10 @@ def _needed_tables(mine: Tokens, tables: list[CommonTable]) -> list[CommonTable]
                 hint="Finish the recursive query first, and mine its result.",
             )
     return needed[::-1]
+
+
+def _writes(table: Tokens) -> bool:
+    return table.key(max(table.outermost()) + 1) in ("INSERT", "UPDATE", "DELETE", "MERGE")
 
 
 def _is_union(table: Tokens) -> bool:

@@ -4,6 +4,7 @@ import math
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
+from itertools import chain
 
 from sqlglot import exp
 
@@ -46,6 +47,47 @@ def find_top(
         order = str(constants.evaluate("current_setting('default_order')"))
         return replace(top, is_only_key=order.upper().startswith("ASC"))
     return top
+
+
+def needs_all_rows(
+    top: Top, clauses: dict[str, Tokens], target: Target, constants: Constants
+) -> bool:
+    """A top-k search tries the clauses on some rows first, and never lists the rest."""
+
+    def named(*names: str) -> list[Tokens]:
+        return [clauses[name] for name in names if name in clauses]
+
+    def is_blind(window: tuple[str, ...]) -> bool:
+        """To the rows that are not listed."""
+        is_best = window[:4] == ("max", "(", top.measure, ")")
+        if is_best and _of_patterns(target).isdisjoint(window[4:]) and "order" not in window:
+            return True
+        return any(window in _windows(qualify) for qualify in named("QUALIFY"))
+
+    macros = chain(*map(constants.definitions.called_by, named("QUALIFY", "ORDER BY")))
+    return (
+        any(map(constants.is_random, named("HAVING", "LIMIT")))
+        or any(map(_windows, macros))
+        or not all(map(is_blind, chain(*map(_windows, named("ORDER BY")))))
+    )
+
+
+def _windows(clause: Tokens) -> list[tuple[str, ...]]:
+    """The spelling of each call with OVER, outside subqueries."""
+    found, index = [], clause.first
+    while index < clause.last:
+        if clause.key(index) == "(" and clause.key(index + 1) in ("SELECT", "FROM", "WITH"):
+            index = clause.closers.get(index, index)
+        elif clause.key(index) == "OVER" and (opener := clause.opener(index - 1)) is not None:
+            found.append(
+                clause.between(opener - 1, clause.closers.get(index + 1, index) + 1).spelling()
+            )
+        index += 1
+    return found
+
+
+def _of_patterns(target: Target) -> set[str]:
+    return {*target.columns, *target.extras} - {"grouping_id", "baskets"}
 
 
 def _top(rows: int, keys: list[_Key], is_per_group: bool, numbers_ties: bool = True) -> Top | None:
@@ -91,7 +133,7 @@ def _top_by_window(qualify: Tokens, target: Target, constants: Constants) -> Top
         partition = list(map(column_name, window.args.get("partition_by") or []))
         order = window.args["order"].expressions if window.args.get("order") else []
         keys = [(column_name(key.this), bool(key.args.get("desc"))) for key in order]
-        by_pattern = {"", *target.columns, *target.extras} - {"grouping_id", "baskets"}
+        by_pattern = {"", *_of_patterns(target)}
         if isinstance(window.this, exp.RowNumber | exp.Rank) and not by_pattern & set(partition):
             tops.append(_top(1, keys, bool(partition), isinstance(window.this, exp.RowNumber)))
         return Comparison("rank", operator, constants.number(bound))

@@ -5,6 +5,7 @@ import csv
 import glob
 import gzip
 import os
+import re
 import shutil
 import sys
 import zlib
@@ -25,6 +26,7 @@ _SUFFIXES |= {f".{name}": name for name in ("csv", "xlsx", "parquet", "json")}
 _SIGNATURES = {b"PAR1": "parquet", b"PK\x03\x04": "xlsx", b'{"': "json"}
 # Among more than these, a short file is often taken for the wrong one.
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
+_NO_WESTERN_WORD = re.compile(rb"[\xa1-\xff]{4}")  # any bytes decode as Windows-1252
 _ENCODING_HINT = (
     "Name its encoding with --encoding, such as utf-8, cp1252, cp1251, shift_jis or utf-16-le."
 )
@@ -108,6 +110,10 @@ def as_utf8(source: SourceFile, reading: Reading) -> SourceFile:
     if not (encoding := reading.options.encoding):
         found = chardet.detect(start, max_bytes=_CHUNK_BYTES, include_encodings=_ENCODINGS)
         encoding = found["encoding"] or "utf-8"
+        if encoding == "Windows-1252" and _NO_WESTERN_WORD.search(start):
+            raise BadInput(
+                f"{source.name} is not text in UTF-8, UTF-16 or Windows-1252.", hint=_ENCODING_HINT
+            )
         if encoding == "Windows-1252":
             reading.notices.append(f"{source.name} was read as {encoding}. {_ENCODING_HINT}")
     is_ready = codecs.lookup(encoding).name == "utf-8" and not start.startswith(codecs.BOM_UTF8)

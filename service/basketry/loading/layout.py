@@ -110,15 +110,25 @@ def _doubts(name: str, shape: Shape, data: list[Row], options: Options) -> Itera
 
 
 def is_onehot(names: list[str], sample: tuple[list[str], ...]) -> bool:
-    """A stray value or row does not count against it. The load then stops there, and says so."""
-    strays = int(len(sample) >= 10 and len(names) > 2) + len(sample) // 50 * (len(names) > 2)
     flagged = [
-        sum(cell.lower() not in _FLAGS for cell in cells_at(sample, at)) <= strays
-        for at in range(len(names))
+        all(cell.lower() in _FLAGS for cell in cells_at(sample, at)) for at in range(len(names))
     ]
     has_index = not flagged[0] and is_index(names[0], cells_at(sample, 0))
     is_filled = sum(any(cells_at(sample, at)) for at in range(has_index, len(names))) >= 2
     return is_filled and all(flagged[has_index:]) and not {name.lower() for name in names} <= _FLAGS
+
+
+def _without_stray_row(sample: tuple[list[str], ...]) -> tuple[list[str], ...]:
+    """One row with an NA, or of sums, leaves a table one-hot. The load then stops at it."""
+
+    def is_stray(row: list[str]) -> bool:
+        are_sums = sum(cell.isdecimal() and cell not in _FLAGS for cell in row) > max(
+            2, len(row) // 2
+        )
+        return are_sums or any(cell.lower() in ("na", "nan", "n/a", "#n/a") for cell in row)
+
+    kept = tuple(row for row in sample if not is_stray(row))
+    return kept if len(sample) - 1 == len(kept) >= 10 else sample
 
 
 def _guess_layout(head: Head, start: int, options: Options) -> str:
@@ -126,7 +136,8 @@ def _guess_layout(head: Head, start: int, options: Options) -> str:
     sample = tuple(row.cells for row in body)
     if options.split_columns or (not body and len(head.rows) == 1 and options.header is not False):
         return "table"
-    if is_onehot(first.cells, tuple(row for row in sample if not TOTAL.fullmatch(row[0]))):
+    untotalled = tuple(row for row in sample if not TOTAL.fullmatch(row[0]))
+    if is_onehot(first.cells, untotalled) or is_onehot(first.cells, _without_stray_row(untotalled)):
         return "onehot"
     typed = [at for at in range(len(first.cells)) if is_typed(cells_at(sample, at))]
     named = [at for at in typed if not TYPED.fullmatch(first.cells[at])]

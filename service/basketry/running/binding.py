@@ -9,7 +9,7 @@ from basketry.language.spans import MineSpan
 from basketry.planning.bounds import has_floor
 from basketry.query import RULE_COLUMNS, RULE_EXTRAS, MiningQuery
 from basketry.running.stand_ins import is_finished, stand_in
-from basketry.running.wide import with_item_list
+from basketry.running.wide import require_one_collation, with_item_list
 from basketry.session import Session
 from basketry.sqltext import Sql, within_scopes
 from basketry.store.database import Values
@@ -32,10 +32,12 @@ def bind(
     )
     bound = None
     try:
-        query = parse_mine(span, constants)
+        query = written = parse_mine(span, constants)
         if query.items.is_select_list:
             query = with_item_list(query, database, values)
         bound = bind_query(query, database, values, known)
+        if written.items.is_select_list and not bound.items.is_plain:
+            require_one_collation(written, database, values)
         _require_distinct_names(bound)
         if not is_finished(bound):
             database.describe(within_scopes(span.scopes, stand_in(bound, None)), values)

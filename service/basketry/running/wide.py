@@ -9,7 +9,7 @@ from basketry.language.tokens import Tokens, tokenize
 from basketry.query import Items, MiningQuery
 from basketry.sqltext import Sql, compose, join, quote_name, quote_text, words_in
 from basketry.store.database import Database, Values
-from basketry.store.source import select_list_from
+from basketry.store.source import numbered, select_list_from, which_are_collated
 
 
 def with_item_list(query: MiningQuery, database: Database, values: Values) -> MiningQuery:
@@ -63,6 +63,20 @@ def with_item_list(query: MiningQuery, database: Database, values: Values) -> Mi
     return replace(
         query, items=Items(expression, (), spelling=compose("COLUMNS ({})", query.items.expression))
     )
+
+
+def require_one_collation(written: MiningQuery, database: Database, values: Values) -> None:
+    """All items have one type, so one column's collation would merge the values of the others."""
+    select = select_list_from(written.relation, written.items.expression)
+    kinds = [str(kind) for _, kind in database.describe(select, values)]
+    texts = [f"c{at}" for at, kind in enumerate(kinds) if kind == "VARCHAR"]
+    if len(which_are_collated(texts, numbered(select, len(kinds)), database, values)) < len(texts):
+        raise Error(
+            "Only some text columns of COLUMNS have a collation.",
+            at=written.items.expression.locate(),
+            hint="Give all the same one, or write lower(name COLLATE C) AS name for those.",
+            sqlstate="42P21",
+        )
 
 
 def _without_groups(written: Tokens, query: MiningQuery, database: Database, values: Values) -> Sql:
@@ -166,7 +180,7 @@ def _unpacked(several: Sql, columns: list[tuple[str, DuckDBPyType]]) -> Sql:
     # DuckDB allows no operators in an expression with UNPACK, so these are all functions.
     template = (
         "list_transform({}, lambda value, place: list_extract([{}]::VARCHAR[], place) || CASE "
-        "WHEN list_extract([{}], place) = false THEN value COLLATE C "
+        "WHEN list_extract([{}], place) = false THEN value "
         "WHEN value = 'true' THEN '' END)"
     )
     return compose(template, texts, prefixes, flags)
@@ -186,7 +200,6 @@ def _without_alias(entry: Tokens, name: str) -> Sql:
 
 
 def _item(value: Sql, name: str, kind: DuckDBPyType) -> Sql:
-    """Without its collation, which would spread to the items of the other columns."""
     if kind.id == "boolean":
         return compose("CASE WHEN {} THEN {} END", value, quote_text(name))
-    return compose("{} || (({})::VARCHAR COLLATE C)", quote_text(f"{name}="), value)
+    return compose("{} || ({})::VARCHAR", quote_text(f"{name}="), value)

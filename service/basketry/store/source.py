@@ -151,7 +151,7 @@ def bind_columns(
     texts = [
         element for element, kind in zip(elements, kinds, strict=True) if str(kind) == "VARCHAR"
     ]
-    collated = _which_are_collated(texts, rows, database, values)
+    collated = which_are_collated(texts, rows, database, values)
 
     def column(at: int, kind: DuckDBPyType) -> Column:
         spelled = "INTEGER" if kind.id == "null" else str(kind)
@@ -176,9 +176,7 @@ def _element(kind: DuckDBPyType) -> DuckDBPyType:
     return element
 
 
-def _which_are_collated(
-    texts: list[str], rows: Sql, database: Database, values: Values
-) -> set[str]:
+def which_are_collated(texts: list[str], rows: Sql, database: Database, values: Values) -> set[str]:
     if not texts:
         return set()
     tests = ", ".join(map(_IS_COLLATED.format, texts))

@@ -1,5 +1,6 @@
 """Fills materialized views, each after those that it reads."""
 
+import hashlib
 from collections.abc import Sequence
 from contextlib import ExitStack
 from itertools import groupby
@@ -26,12 +27,21 @@ def columns_of(select: Sql, session: Session) -> Columns:
     ]
 
 
-def table_sql(name: Sql, view_id: str, columns: Columns) -> Sql:
-    """The mark is a constraint, which stays through renames and comments, and is not copied."""
-    listed = ", ".join(f"{quote_name(column)} {kind}" for column, kind in columns)
-    return compose(
-        "CREATE OR REPLACE TABLE {} ({}, CHECK ('{}' IS NOT NULL))", name, listed, MARK + view_id
+def table_sql(name: Sql, view_id: str, columns: Columns, names: list[str] | None = None) -> Sql:
+    """The mark is a constraint, which stays through renames and comments, and is not copied.
+
+    It has a digest of the query's names, which tells a changed query from a renamed column.
+    """
+    names = names or [column for column, _ in columns]
+    listed = ", ".join(
+        f"{quote_name(own)} {kind}" for own, (_, kind) in zip(names, columns, strict=True)
     )
+    mark = f"{MARK}{view_id} {_digest(columns)}"
+    return compose("CREATE OR REPLACE TABLE {} ({}, CHECK ('{}' IS NOT NULL))", name, listed, mark)
+
+
+def _digest(columns: Columns) -> str:
+    return hashlib.sha256(repr([name for name, _ in columns]).encode()).hexdigest()[:16]
 
 
 def refresh(views: Sequence[MiningView], session: Session) -> list[str]:
@@ -76,9 +86,15 @@ def _store_all(queries: dict[MiningView, Tokens], live: LiveViews, session: Sess
 def _store(view: MiningView, select: Sql, session: Session) -> None:
     database, name = session.database, Sql(view.sql_name)
     stored, fresh = columns_of(compose("FROM {}", name), session), columns_of(select, session)
-    if stored == fresh:
+    marked = Sql("SELECT any_value(sql) FROM duckdb_tables() WHERE contains(sql, $mark)")
+    (declaration,) = database.row(marked, {"mark": MARK + view.id})
+    has_same_names = len(stored) == len(fresh) and any(
+        f"{view.id}{ending}'" in declaration for ending in ("", f" {_digest(fresh)}")
+    )
+    if has_same_names and [kind for _, kind in stored] == [kind for _, kind in fresh]:
         database.run(compose("DELETE FROM {}", name), {})  # which keeps its indexes and comments
     else:
-        database.run(table_sql(name, view.id, fresh), {})
+        names = [name for name, _ in stored] if has_same_names else None
+        database.run(table_sql(name, view.id, fresh, names), {})
     database.run(compose("INSERT INTO {} FROM ({})", name, select), {})
     session.catalog.note_refresh(view)
