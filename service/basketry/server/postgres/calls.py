@@ -119,7 +119,7 @@ def _subscripts(tokens: Tokens, index: int, edits: Edits) -> None:
 
 def _substring(tokens: Tokens, index: int, edits: Edits) -> None:
     parts = tokens.inside(index + 1).split("FROM")
-    if len(parts) == 2 and not (only_string(parts[1]) or "0").isdigit():
+    if len(parts) == 2 and not (only_string(parts[1]) or "0").lstrip("-").isdigit():
         _first_match(index, parts[0], parts[1], edits, "[1]")
 
 
@@ -135,7 +135,8 @@ def _first_group(tokens: Tokens, index: int, edits: Edits) -> None:
 
 def _first_match(index: int, text: Tokens, pattern: Tokens, edits: Edits, then: str) -> None:
     """Of the first group, if the pattern has one."""
-    group = int(re.search(r"(?<!\\)\((?!\?)", only_string(pattern) or "") is not None)
+    unquoted = re.sub(r"\\.|\[\^?\]?[^]]*\]", "", only_string(pattern) or "")
+    group = int(re.search(r"\((?!\?)", unquoted) is not None)
     edits.replace(index, index + 1, "regexp_extract_all")
     edits.replace(text.last, pattern.first, ", ")
     edits.replace(pattern.last, pattern.last + 1, f", {group}){then}")

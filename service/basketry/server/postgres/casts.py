@@ -84,13 +84,14 @@ def rewrite_casts(tokens: Tokens) -> Tokens:
         elif name in _OBJECT_TYPES:
             edits.replace(first, first + 1, "UINTEGER")
         elif name in _NUMERIC and len(cast.type) == 1:
-            _numeric_cast(cast, edits)
+            rounds = _is_rounded(cast, outer.get((cast.whole.first, cast.whole.last)), tokens)
+            _numeric_cast(cast, rounds, edits)
         elif name in _RENAMED and tokens.key(first + 1) != "(":
             edits.replace(first, first + 1, _RENAMED[name])
     return edits.applied()
 
 
-def _numeric_cast(cast: Cast, edits: Edits) -> None:
+def _numeric_cast(cast: Cast, is_rounded: bool, edits: Edits) -> None:
     """PostgreSQL's numeric keeps every digit. So a number keeps its own places, with more room."""
     operand = cast.operand
     is_number = len(operand) == 1 and operand.kind(operand.first) == "number"
@@ -98,8 +99,20 @@ def _numeric_cast(cast: Cast, edits: Edits) -> None:
     if literal is not None or operand.spelling() == ("null",):
         edits.replace(cast.type.first, cast.type.last, holding(literal or "0"))
         return
+    if is_rounded:  # a double goes by its digits: 0.145 is a tie, although its bits are less
+        as_text = "NULL::DOUBLE, NULL::VARCHAR), NULL::VARCHAR, NULL::DECIMAL(38, 20)"
+        _wrap(cast, "(replace_type(replace_type(", f", {as_text}) + 0::{_LEAST_NUMERIC})", edits)
+        return
     from_text = f"NULL::VARCHAR, NULL::{_RENAMED['numeric']}"
     _wrap(cast, "(replace_type(", f", {from_text}) + 0::{_LEAST_NUMERIC})", edits)
+
+
+def _is_rounded(cast: Cast, outer: Cast | None, tokens: Tokens) -> bool:
+    first, last = cast.whole.first, cast.whole.last
+    if outer:
+        return outer.pg_type.name.startswith("int")
+    is_argument = tokens.key(first - 1) == "(" and tokens.key(last) in (",", ")")
+    return is_argument and lower_name(tokens, first - 2) in ("round", "trunc")
 
 
 def _wrap(cast: Cast, opening: str, closing: str, edits: Edits) -> None:

@@ -128,6 +128,8 @@ def _point_at_catalog(tokens: Tokens, names: CatalogNames) -> Tokens:
                 "TABLE",
                 "MACRO",
                 "FUNCTION",
+                "EXISTS",
+                "WITH",
             ):
                 edits.before(index, "_pg.main.")
         elif name in names.tables and before in _BEFORE_A_TABLE and after != ".":

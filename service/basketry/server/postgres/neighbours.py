@@ -62,7 +62,7 @@ class Neighbours:
         for name, kind in _MEASURES.items():
             columns["", name].add(kind)
         for index in tokens.indices():
-            if tokens.key(index) == "OF":
+            if tokens.key(index) == "OF" and tokens.key(index + 2) in ("PER", "FROM", "FILTER"):
                 for items in list(columns.get(("", lower_name(tokens, index + 1)), ())):
                     item = items.element or items
                     columns["", "consequent"].add(item)

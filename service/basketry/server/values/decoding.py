@@ -23,6 +23,7 @@ from basketry.server.values.moments import (
 from basketry.server.values.types import BY_OID, PgType
 
 _NOT_FINITE = {0xC000: "NaN", 0xD000: "Infinity", 0xF000: "-Infinity"}
+_MOST_PLACES = 38  # of a DECIMAL
 _MOST_DIMENSIONS, _MOST_DIGITS = 6, 400
 
 
@@ -74,6 +75,10 @@ def _numeric(data: bytes) -> str:
         raise ValueError
     digits = "".join(f"{group:04}" for group in struct.unpack(f">8x{count}H", data))
     number = Decimal(f"{'-' * (sign == NEGATIVE)}0{digits}e{4 * (weight + 1 - count)}")
+    if scale > _MOST_PLACES and Decimal(float(number)) == number:
+        return (
+            f"{Decimal(repr(float(number))):f}"  # asyncpg sends the float 0.9 with all its digits
+        )
     return f"{number:.{scale}f}"
 
 
