@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 # DuckDB would give pandas the codes, not the texts, of an ENUM inside a list.
 _ENUM = re.compile(r"ENUM\((?:'[^']*'|, )*\)")
-_PIECE_BYTES = 100_000_000  # of Python's objects, at most
+_PIECE_BYTES = 200_000_000  # of Python's objects, at most
 _TOO_LARGE = "Use arrow(), which copies nothing, or ask for fewer rows."
 
 
@@ -108,7 +108,9 @@ class Result:
             WATCH.require_room(2 * table.select(flat).get_total_buffer_size())
             columns = self._for_pandas(flat)
             pieces = [piece._for_pandas(nested) for piece in self._pieces()] if nested else []
-            columns |= {at: np.concatenate([piece[at] for piece in pieces]) for at in nested}
+            for at in nested:
+                parts = [piece[at] for piece in pieces]
+                columns[at] = np.concatenate(parts) if len(parts) > 1 else parts[0]
         frame = pandas.DataFrame({at: columns[at] for at in places}, copy=False)
         return frame.set_axis(self.columns, axis="columns")
 
