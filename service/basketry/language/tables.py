@@ -32,9 +32,7 @@ def table_references(query: Tokens) -> set[tuple[str, ...]]:
     lists_tables: dict[int | None, bool] = {}  # for each bracket, whether FROM is its latest clause
     for index in query.indices():
         key, before, bracket = query.key(index), query.key(index - 1), query.enclosers[index]
-        is_place = before in _OPEN_TABLES or (
-            before in ",(" and bool(before) and lists_tables.get(bracket)
-        )
+        is_place = before in _OPEN_TABLES or (before in (",", "(") and lists_tables.get(bracket))
         if key == "(":
             lists_tables[index] = bool(is_place)
         elif key in _OPEN_TABLES | _CLOSE_TABLES:

@@ -12,7 +12,7 @@ from basketry.views.names import spellings
 
 
 class Reach:
-    """This goes by names, so it may find too many. That costs time, and nothing else."""
+    """Finds the mining views that a query reads, by name: finding too many only costs time."""
 
     def __init__(self, session: Session) -> None:
         self._session = session
