@@ -364,3 +364,12 @@ def test_a_first_accent_after_megabytes(load, encoding):
 def test_ids_written_as_floats_still_make_baskets(con, tmp_path):
     (path := tmp_path / "lines.csv").write_text("order_id,product\n1.0,tea\n1.0,jam\n2.0,tea\n")
     assert "product PER order_id" in con.load(path).statement
+
+
+@pytest.mark.parametrize("padded", [" tea", "tea "])
+def test_spaces_around_one_late_value_are_kept_and_named(load, padded):
+    clean = "receipt,product\n" + "".join(f"{number},green tea\n" for number in range(1, 3000))
+    assert load(clean)[1] == ""
+    rows, notices = load(f"{clean}3000,{padded}\n", replace=True)
+    assert rows[-1] == (3000, padded)
+    assert 'trim("product")' in notices

@@ -1,6 +1,7 @@
 """Gives text columns their types, judged on all rows. A column that fits none stays text."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from basketry.loading import dates, numbers
@@ -20,6 +21,7 @@ class _Column:
     bits: int = 0
     spellings: list[dates.Spelling] = field(default_factory=list)
     has_time: bool = False
+    is_padded: bool = False
 
     @property
     def is_typed(self) -> bool:
@@ -47,7 +49,7 @@ def typed_select(
     hopeful = [
         column for column in judged if column.is_typed or (column in late and column.example)
     ]
-    _judge(f"({raw})", hopeful, reading)
+    _judge(f"({raw})", hopeful, reading, [column for column in judged if column not in hopeful])
     for column in hopeful:
         _keep_codes_apart(f"({raw})", column, reading)
     _explain_texts([column for column in judged if not column.is_typed], sample, reading)
@@ -97,6 +99,11 @@ def _explain_texts(columns: list[_Column], sample: str, reading: Reading) -> Non
                 f"Column {column.name} stays text. It has values like {example}, but as numbers "
                 "or dates some of its values would be lost or changed."
             )
+        elif column.is_padded and column.example:
+            reading.notices.append(
+                f"Column {column.name} has values that start or end with a space, which is kept. "
+                f"To count them with those that do not, mine trim({quote_name(column.name)})."
+            )
 
 
 def _keep_codes_apart(rows: str, column: _Column, reading: Reading) -> None:
@@ -136,7 +143,9 @@ def _find_examples(rows: str, columns: list[_Column], reading: Reading) -> None:
             column.example = example
 
 
-def _judge(rows: str, columns: list[_Column], reading: Reading) -> None:
+def _judge(
+    rows: str, columns: list[_Column], reading: Reading, texts: Sequence[_Column] = ()
+) -> None:
     """It also counts the rows, so that a malformed one shows even if there is nothing to judge."""
     tests = ["count(*)"]
     for column in columns:
@@ -145,6 +154,7 @@ def _judge(rows: str, columns: list[_Column], reading: Reading) -> None:
             tests.append(f"bool_or(contains({column.value}, ':'))")
         else:
             tests.append(numbers.vouch_sql(column.value))
+    tests += [f"bool_or(prefix({text.value}, ' ') OR suffix({text.value}, ' '))" for text in texts]
     answers = iter(reading.scout.row(Sql(f"SELECT {', '.join(tests)} FROM {rows}"), {})[1:])
     for column in columns:
         if column.spellings:
@@ -152,3 +162,5 @@ def _judge(rows: str, columns: list[_Column], reading: Reading) -> None:
             column.has_time = next(answers)
         else:
             column.bits = next(answers)
+    for text, is_padded in zip(texts, answers, strict=True):
+        text.is_padded = bool(is_padded)
