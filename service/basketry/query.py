@@ -109,6 +109,11 @@ class Target:
     def extras(self) -> tuple[str, ...]:
         return RULE_EXTRAS if self.kind == "rules" else ITEMSET_EXTRAS
 
+    @property
+    def pattern_columns(self) -> set[str]:
+        """Those that differ between the rows of one group."""
+        return {*self.columns, *self.extras} - {"grouping_id", "baskets"}
+
 
 @dataclass(frozen=True)
 class Top:

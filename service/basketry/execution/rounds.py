@@ -143,9 +143,8 @@ def _is_same_within_group(leaf: Condition, bound: BoundQuery) -> bool:
     """This goes by words, and errs towards no."""
     if not isinstance(leaf, Opaque) or leaf.is_random:
         return False
-    words, target = words_in(leaf.sql.text), bound.query.target
-    of_patterns = {*target.columns, *target.extras, "columns", "mine"} - {"grouping_id", "baskets"}
-    return not words & of_patterns and "#" not in leaf.sql.text
+    of_patterns = {*bound.query.target.pattern_columns, "columns", "mine"}
+    return not words_in(leaf.sql.text) & of_patterns and "#" not in leaf.sql.text
 
 
 def _ranks_across_groups(job: Job) -> bool:

@@ -60,7 +60,7 @@ def needs_all_rows(
     def is_blind(window: tuple[str, ...]) -> bool:
         """To the rows that are not listed."""
         is_best = window[:4] == ("max", "(", top.measure, ")")
-        if is_best and _of_patterns(target).isdisjoint(window[4:]) and "order" not in window:
+        if is_best and target.pattern_columns.isdisjoint(window[4:]) and "order" not in window:
             return True
         return any(window in _windows(qualify) for qualify in named("QUALIFY"))
 
@@ -84,10 +84,6 @@ def _windows(clause: Tokens) -> list[tuple[str, ...]]:
             )
         index += 1
     return found
-
-
-def _of_patterns(target: Target) -> set[str]:
-    return {*target.columns, *target.extras} - {"grouping_id", "baskets"}
 
 
 def _top(rows: int, keys: list[_Key], is_per_group: bool, numbers_ties: bool = True) -> Top | None:
@@ -133,7 +129,7 @@ def _top_by_window(qualify: Tokens, target: Target, constants: Constants) -> Top
         partition = list(map(column_name, window.args.get("partition_by") or []))
         order = window.args["order"].expressions if window.args.get("order") else []
         keys = [(column_name(key.this), bool(key.args.get("desc"))) for key in order]
-        by_pattern = {"", *_of_patterns(target)}
+        by_pattern = {"", *target.pattern_columns}
         if isinstance(window.this, exp.RowNumber | exp.Rank) and not by_pattern & set(partition):
             tops.append(_top(1, keys, bool(partition), isinstance(window.this, exp.RowNumber)))
         return Comparison("rank", operator, constants.number(bound))
