@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST = $(BIN)/pytest -q --numprocesses logical --dist worksteal
 
 .PHONY: demo test test-bounds lint bench bench-plot
 
@@ -8,12 +9,13 @@ demo: .venv/with-core
 	@$(BIN)/basketry --sample -f sample_db/demo.sql
 
 test: .venv/with-test
-	$(BIN)/pytest -q
+	$(BIN)/python -m compileall -q service  # for the many processes that the tests start
+	$(PYTEST)
 
 # The kernels, with every index checked, and as compiled for a processor without vector extensions.
 test-bounds: .venv/with-test
-	NUMBA_BOUNDSCHECK=1 NUMBA_CPU_NAME=generic $(BIN)/pytest -q \
-		$(patsubst %,tests/test_%.py,kernels deep_searches large_inputs papers rules targets)
+	NUMBA_BOUNDSCHECK=1 NUMBA_CPU_NAME=generic $(PYTEST) \
+		$(patsubst %,tests/mining/test_%.py,kernels deep_searches large_inputs papers rules targets)
 
 lint: .venv/with-test .venv/with-lint
 	$(BIN)/ruff check .

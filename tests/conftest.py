@@ -5,8 +5,9 @@ from hypothesis import HealthCheck, settings
 
 import basketry
 from basketry.server.auth.users import Users
-from tests.real_postgres import PASSWORD, running_postgres
-from tests.serving import serving
+from tests.support.kernels import compile_kernels
+from tests.support.real_postgres import PASSWORD, running_postgres
+from tests.support.serving import serving
 
 settings.register_profile(
     "seeded",
@@ -17,6 +18,11 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_sessionstart(session):
+    if session.config.getoption("dist", "no") != "no":  # only in the process that starts the others
+        compile_kernels()
 
 
 @pytest.fixture
