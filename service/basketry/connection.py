@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import fields
 from itertools import islice, takewhile
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from basketry.catalog.store import MiningView
 from basketry.errors import Error, Interrupted, InvalidValue, LimitExceeded
@@ -24,12 +24,13 @@ from basketry.store.database import Database
 from basketry.views.commands import run_view_command
 from basketry.views.live import live_views, reworded
 from basketry.views.reach import Reach
-
-if TYPE_CHECKING:
-    from basketry.loading.destination import Destination
-    from basketry.loading.loader import Sources
-    from basketry.loading.summary import LoadSummary
-    from basketry.running.statement import MiningStatement
+lazy from basketry.loading.destination import Destination
+lazy from basketry.loading.loader import Sources, load
+lazy from basketry.loading.options import Options
+lazy from basketry.loading.summary import LoadSummary
+lazy from basketry.running.explain import explain
+lazy from basketry.running.lookahead import MAX_STATEMENTS, mine_ahead
+lazy from basketry.running.statement import MiningStatement
 
 
 class Connection:
@@ -84,11 +85,8 @@ class Connection:
         """Run a script as its results are asked for, one for each statement."""
         return self._run_all(split_script(text, params))
 
-    def load(self, sources: "Sources", table: str | None = None, **options: Any) -> "LoadSummary":
+    def load(self, sources: Sources, table: str | None = None, **options: Any) -> LoadSummary:
         """Load files, or rows of another database. The options are those of `basketry load`."""
-        from basketry.loading.loader import load
-        from basketry.loading.options import Options
-
         if unknown := options.keys() - {field.name for field in fields(Options)}:
             raise InvalidValue(f"load() has no option {min(unknown)}.")
         with self._turn, self._session.working():
@@ -111,7 +109,7 @@ class Connection:
         return self._workers.progress.read()
 
     @property
-    def _destination(self) -> "Destination":
+    def _destination(self) -> Destination:
         return self._database
 
     def _run_all(self, statements: list[Statement]) -> Iterator[Result]:
@@ -137,8 +135,6 @@ class Connection:
                 if self._statements_run != expected:
                     ahead.clear()  # someone else may have written in between
                 if not ahead and position + 1 < len(statements) and find_mines(statement.tokens):
-                    from basketry.running.lookahead import MAX_STATEMENTS, mine_ahead
-
                     following = statements[position : position + MAX_STATEMENTS]
                     if batchable := list(
                         takewhile(lambda each: not self._live_views(each), following)
@@ -148,7 +144,7 @@ class Connection:
                 result = self._run(statement, ahead.popleft() if ahead else None)
             yield result
 
-    def _run(self, statement: Statement, mining: "MiningStatement | None") -> Result:
+    def _run(self, statement: Statement, mining: MiningStatement | None) -> Result:
         if command := parse_setting_command(statement.tokens):
             return self._apply(command, statement)
         self._workers.progress.begin("Running", self._database.fraction_done)
@@ -167,15 +163,12 @@ class Connection:
         views = Reach(self._session).named_in(statement.tokens, statement.values.values())
         return [view for view in views if not view.is_materialized]
 
-    def _run_query(self, statement: Statement, mining: "MiningStatement | None") -> Result:
+    def _run_query(self, statement: Statement, mining: MiningStatement | None) -> Result:
         if not mining and not find_mines(statement.tokens):
             return Result(
                 self._database.run(statement.tokens.sql, statement.values, self._session.recast)
             )
         # Imported here, because plain SQL needs neither numba nor sqlglot.
-        from basketry.running.explain import explain
-        from basketry.running.statement import MiningStatement
-
         if request := parse_explain(statement.tokens):
             return Result(*explain(request, statement.values, self._session))
         mining = mining or MiningStatement.of(statement, self._session)

@@ -13,6 +13,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+lazy import psutil
+lazy import pyarrow as pa
+
 from basketry.errors import Interrupted, LimitExceeded
 
 _FULL = 0.85  # the rest is for what statements allocate while they stop
@@ -97,8 +100,6 @@ def tidy_up() -> None:
 
 def _give_back() -> None:
     """Allocators keep what was freed, and one cannot use what another keeps."""
-    import pyarrow as pa
-
     pa.allocate_buffer(1)  # the pool ignores a thread that has never used it
     pa.default_memory_pool().release_unused()
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
@@ -107,8 +108,6 @@ def _give_back() -> None:
 
 def _held() -> int:
     """Without the pages of files, which the system can drop."""
-    import psutil
-
     memory = psutil.Process().memory_info()
     return int(memory.rss - getattr(memory, "shared", 0))
 

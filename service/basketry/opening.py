@@ -6,6 +6,7 @@ from importlib.resources import as_file, files
 from basketry.addresses import is_server
 from basketry.connection import Connection
 from basketry.errors import InvalidValue
+lazy from basketry.remote.connection import RemoteConnection
 
 
 def connect(
@@ -28,8 +29,6 @@ def connect(
     if is_server(path):
         if cluster is not None:
             raise InvalidValue("A server's cluster is chosen with basketry serve --cluster.")
-        from basketry.remote.connection import RemoteConnection
-
         return RemoteConnection(str(path), password, read_only)
     connection = Connection(os.fspath(path or ":memory:"), read_only, cluster)
     if sample:

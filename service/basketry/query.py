@@ -26,12 +26,12 @@ Operator = Literal["<", "<=", "=", "<>", ">=", ">"]
 class AllOf:
     """True when it has no parts."""
 
-    parts: tuple["Condition", ...] = ()
+    parts: tuple[Condition, ...] = ()
 
 
 @dataclass(frozen=True)
 class AnyOf:
-    parts: tuple["Condition", ...]
+    parts: tuple[Condition, ...]
 
 
 @dataclass(frozen=True)

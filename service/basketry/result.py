@@ -96,7 +96,7 @@ class Result:
                     rows += relation.fetchall()
         return rows
 
-    def df(self) -> "pandas.DataFrame":
+    def df(self) -> pandas.DataFrame:
         with _needs("pandas"):
             import pandas
         if not self.columns:
@@ -122,7 +122,7 @@ class Result:
             columns |= {at: converted[f"c{at}"] for at in others}
         return columns
 
-    def _pieces(self) -> Iterator["Result"]:
+    def _pieces(self) -> Iterator[Result]:
         """At least one. Python's objects dwarf Arrow's data, and making them cannot be stopped."""
         table = self.rows.table
         cost = 8 * table.get_total_buffer_size() + 64 * len(table) * table.num_columns
@@ -131,7 +131,7 @@ class Result:
             WATCH.require_room(min(cost, _PIECE_BYTES))
             yield Result(replace(self.rows, table=table.slice(first, step)))
 
-    def pl(self) -> "polars.DataFrame":
+    def pl(self) -> polars.DataFrame:
         with _needs("polars"):
             import polars
         if not self.columns:

@@ -25,7 +25,7 @@ class Settings:
     mine_max_results: int = 20_000_000
     mine_cluster: str | None = None
 
-    def changed(self, name: str, value: str | None) -> "Settings":
+    def changed(self, name: str, value: str | None) -> Settings:
         """With one setting changed. None restores its default."""
         _require_known(name)
         parsed = getattr(Settings(), name) if value is None else _PARSERS[name](name, value)
@@ -35,7 +35,7 @@ class Settings:
         _require_known(name)
         return getattr(self, name)
 
-    def resolved(self, duckdb_memory_limit: str) -> "Settings":
+    def resolved(self, duckdb_memory_limit: str) -> Settings:
         """With the default memory filled in. DuckDB's own default follows a container's limit."""
         if self.mine_memory:
             return self

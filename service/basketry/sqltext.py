@@ -29,14 +29,14 @@ class Sql:
     runs: tuple[_Run, ...] = field(default=(_Run(0, None),), compare=False, repr=False)
 
     @classmethod
-    def written(cls, text: str, at: Location | None = None) -> "Sql":
+    def written(cls, text: str, at: Location | None = None) -> Sql:
         """The user's own text, or text that stands for what they wrote `at` a place."""
         return cls(text, (_Run(0, at or Location(text, 0)),))
 
     def __bool__(self) -> bool:
         return bool(self.text)
 
-    def slice(self, start: int, end: int) -> "Sql":
+    def slice(self, start: int, end: int) -> Sql:
         first, last = self._run_index(start), self._run_index(max(start, end - 1))
         later = (_Run(run.start - start, run.origin) for run in self.runs[first + 1 : last + 1])
         return Sql(self.text[start:end], (_Run(0, self._origin(first, start)), *later))
@@ -50,7 +50,7 @@ class Sql:
             return next((run.origin for run in self.runs if run.origin), None)
         return self._origin(index, offset)
 
-    def replace(self, edits: Iterable[tuple[int, int, "Sql"]]) -> "Sql":
+    def replace(self, edits: Iterable[tuple[int, int, Sql]]) -> Sql:
         """Replace spans, given as (start, end, new text) in ascending order."""
         parts, done = [], 0
         for start, end, new in edits:

@@ -10,6 +10,7 @@ from basketry.catalog.names import MARK_PATTERN, SCHEMA
 from basketry.errors import Error
 from basketry.sqltext import Sql, quote_name, quote_text
 from basketry.store.database import Database
+lazy from basketry.catalog.upgrade import upgrade_sql  # Alembic is slow to import
 
 MIGRATIONS = Path(str(files("basketry.migrations")))
 
@@ -124,8 +125,6 @@ class Catalog:
                 sqlstate="55000",
             )
         if revision != known[-1] and (revision or create):
-            from basketry.catalog.upgrade import upgrade_sql  # Alembic is slow to import
-
             with self.database.snapshot(), self.looking_from(database, "main"):
                 self.database.rows(Sql(upgrade_sql(MIGRATIONS, revision)), {})
         return revision is not None or create

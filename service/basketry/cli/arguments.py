@@ -5,13 +5,10 @@ import getpass
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import basketry
 from basketry.addresses import is_server
-
-if TYPE_CHECKING:
-    from basketry.connection import Connection
+lazy from basketry.connection import Connection
 
 DATABASE_HELP = "a DuckDB file, or the postgresql:// URL of basketry serve"
 
@@ -31,7 +28,7 @@ def database_file(text: str) -> Path:
     return Path(text).expanduser()
 
 
-def open_database(name: str | None, sample: bool = False) -> "Connection":
+def open_database(name: str | None, sample: bool = False) -> Connection:
     """Asks for a server's password, if none is known and there is someone to ask."""
     try:
         return basketry.connect(name, sample=sample)

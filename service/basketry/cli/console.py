@@ -14,6 +14,7 @@ from basketry.cli.terminal import say
 from basketry.connection import Connection
 from basketry.language.script import is_complete
 from basketry.result import Result
+lazy from basketry.cli.screen import show_table  # scripts need no rich
 
 _COMMAND_LINE = re.compile(r"^[ \t]*[.\\][a-zA-Z?].*", re.MULTILINE)
 
@@ -21,7 +22,7 @@ _COMMAND_LINE = re.compile(r"^[ \t]*[.\\][a-zA-Z?].*", re.MULTILINE)
 @dataclass
 class Console:
     connection: Connection
-    run_command: Callable[["Console", str], None]
+    run_command: Callable[[Console, str], None]
     mode: str = "table"
     shows_time: bool = False
     output: Path | None = None  # takes the next result
@@ -57,8 +58,6 @@ class Console:
     def _show(self, result: Result, mode: str, seconds: float | None) -> None:
         timing = f"{seconds:.3f} s" if self.shows_time and seconds is not None else ""
         if mode == "table" and sys.stdout.isatty() and result.columns and not result.is_plan:
-            from basketry.cli.screen import show_table  # scripts need no rich
-
             show_table(result, timing)
             return
         if result.columns:

@@ -11,6 +11,9 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
+lazy import xlsxwriter
+lazy from xlsxwriter.exceptions import FileCreateError
+
 from basketry.cli.formats import named_columns, write_result
 from basketry.errors import Error, InvalidValue, LimitExceeded
 from basketry.result import Result
@@ -60,8 +63,6 @@ def export(result: Result, path: Path) -> None:
 
 
 def _write_sheet(result: Result, path: Path) -> None:
-    import xlsxwriter
-
     if len(result) > _SHEET_ROWS or len(result.columns) > _SHEET_COLUMNS:
         raise LimitExceeded(
             f"A sheet holds {_SHEET_ROWS:,} rows of {_SHEET_COLUMNS:,} columns.",
@@ -86,8 +87,6 @@ def _write_sheet(result: Result, path: Path) -> None:
 
 @contextmanager
 def _closing_book(book: Any) -> Iterator[None]:
-    from xlsxwriter.exceptions import FileCreateError
-
     try:
         with book:
             yield

@@ -2,9 +2,12 @@
 
 import argparse
 
+lazy import pyarrow as pa
+
 from basketry.cli.arguments import DATABASE_HELP, open_database, within
 from basketry.cli.terminal import say
 from basketry.sqltext import quote_name
+lazy from basketry.synthetic import SCHEMA, Independent, Quest, generate
 
 _EXAMPLE = "example: basketry generate shop.duckdb --table baskets --baskets 100000 --items 1000"
 
@@ -41,10 +44,6 @@ def parser() -> argparse.ArgumentParser:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    import pyarrow as pa
-
-    from basketry.synthetic import SCHEMA, Independent, Quest, generate
-
     model: Independent | Quest
     if arguments.density is None:
         model = Quest(

@@ -74,7 +74,7 @@ def run(arguments: argparse.Namespace) -> None:
         load_and_report(connection, options)
 
 
-def load_and_report(connection: "basketry.Connection", options: dict[str, Any]) -> None:
+def load_and_report(connection: basketry.Connection, options: dict[str, Any]) -> None:
     with progress_bar(connection):
         summary = connection.load(**options)
     for notice in summary.notices:

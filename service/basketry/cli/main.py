@@ -7,7 +7,7 @@ import sys
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn
 
 import basketry
 from basketry.addresses import is_server
@@ -15,9 +15,10 @@ from basketry.cli.arguments import DATABASE_HELP, open_database
 from basketry.cli.scripts import FORMATS, read_script
 from basketry.cli.terminal import say
 from basketry.errors import Error
-
-if TYPE_CHECKING:
-    from basketry.cli.console import Console
+lazy from basketry.cli.console import Console  # --help and the first prompt need no DuckDB
+lazy from basketry.cli.dot_commands import Quit, run_command
+lazy from basketry.cli.export import format_of
+lazy from basketry.cli.shell import Shell
 
 _EXAMPLE = """\
 other commands, each with its own --help:
@@ -97,25 +98,17 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _run(arguments: argparse.Namespace) -> None:
-    def open_console() -> "Console":
-        from basketry.cli.console import Console  # --help and the first prompt need no DuckDB
-        from basketry.cli.dot_commands import run_command
-
+    def open_console() -> Console:
         connection = open_database(arguments.database, arguments.sample)
         return Console(connection, run_command, arguments.format)
 
     has_script = arguments.command is not None or arguments.file or not sys.stdin.isatty()
     if not has_script and not arguments.output:
-        from basketry.cli.shell import Shell
-
         # A server may ask for a password, so it is opened before the prompt.
         console = open_console() if is_server(arguments.database) else None
         Shell(lambda: console or open_console()).run()
         sys.stdout.flush()
         os._exit(0)  # without waiting for kernels that are still being compiled
-    from basketry.cli.dot_commands import Quit
-    from basketry.cli.export import format_of
-
     if not has_script:
         raise Error(
             "-o needs a script, by -c, -f or a pipe.", hint="In the shell, use .output FILE."

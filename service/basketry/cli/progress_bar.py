@@ -4,18 +4,24 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+
+lazy from rich.console import Console
+lazy from rich.progress import (
+    BarColumn,
+    Progress,
+    TaskProgressColumn,
+    TextColumn,
+    TimeElapsedColumn,
+)
 
 from basketry.cli.terminal import printable
-
-if TYPE_CHECKING:
-    from basketry.connection import Connection
+lazy from basketry.connection import Connection
 
 _PATIENCE_SECONDS, _REFRESH_SECONDS = 0.5, 0.1
 
 
 @contextmanager
-def progress_bar(connection: "Connection") -> Iterator[None]:
+def progress_bar(connection: Connection) -> Iterator[None]:
     if not sys.stderr.isatty():
         yield
         return
@@ -29,12 +35,9 @@ def progress_bar(connection: "Connection") -> Iterator[None]:
         watcher.join()
 
 
-def _watch(connection: "Connection", done: threading.Event) -> None:
+def _watch(connection: Connection, done: threading.Event) -> None:
     if done.wait(_PATIENCE_SECONDS):
         return
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
-
     columns = (
         TextColumn("{task.description}", markup=False),
         BarColumn(),

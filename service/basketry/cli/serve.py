@@ -19,6 +19,9 @@ from basketry.cli.warm_up import warm_up
 from basketry.errors import InvalidValue
 from basketry.server.limits import Limits
 from basketry.settings import Settings
+lazy from basketry.server.auth.users import Users
+lazy from basketry.server.engine import EngineOptions, require_apart
+lazy from basketry.server.listener import Address, Server
 
 _EXAMPLE = """\
 example:
@@ -66,10 +69,6 @@ def parser() -> argparse.ArgumentParser:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from basketry.server.auth.users import Users
-    from basketry.server.engine import EngineOptions, require_apart
-    from basketry.server.listener import Address, Server
-
     if arguments.tls_key and not arguments.tls_cert:
         raise InvalidValue("--tls-key needs --tls-cert.")
     if arguments.files:

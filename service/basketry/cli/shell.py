@@ -8,7 +8,6 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import platformdirs
 from prompt_toolkit import PromptSession
@@ -17,14 +16,16 @@ from prompt_toolkit.filters import has_focus
 from prompt_toolkit.history import FileHistory, History, InMemoryHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.patch_stdout import patch_stdout
+lazy from prompt_toolkit.lexers import PygmentsLexer
 
 import basketry
 from basketry.cli.terminal import say
 from basketry.cli.warm_up import warm_up
 from basketry.errors import Error
-
-if TYPE_CHECKING:
-    from basketry.cli.console import Console
+lazy from basketry.cli.completion import MineLexer, SqlCompleter
+lazy from basketry.cli.console import Console
+lazy from basketry.cli.dot_commands import Quit
+lazy from basketry.language.script import is_complete
 
 _PROMPT, _CONTINUATION = "basketry> ", "      ... "
 _SECRET = re.compile(r"://[^/\s]*:[^/\s]*@|password|\bsecret\b", re.IGNORECASE)
@@ -38,7 +39,7 @@ class _DiscreetHistory(FileHistory):
 
 
 class Shell:
-    def __init__(self, open_console: Callable[[], "Console"]) -> None:
+    def __init__(self, open_console: Callable[[], Console]) -> None:
         self._open_console = open_console
         self._console: Future[Console] = Future()
         self._opener = threading.Thread(target=self._open, daemon=True)
@@ -71,10 +72,8 @@ class Shell:
             if not self._run(self._console.result(), text):
                 return
 
-    def _run(self, console: "Console", text: str) -> bool:
+    def _run(self, console: Console, text: str) -> bool:
         """False once the user quits."""
-        from basketry.cli.dot_commands import Quit
-
         try:
             console.run(
                 {"quit": ".quit", "exit": ".quit", "help": ".help"}.get(text.strip("; \n"), text)
@@ -89,8 +88,6 @@ class Shell:
         return True
 
     def _on_enter(self, event: KeyPressEvent) -> None:
-        from basketry.language.script import is_complete
-
         buffer = event.current_buffer
         if buffer.complete_state and buffer.complete_state.current_completion:
             buffer.complete_state = None
@@ -118,10 +115,6 @@ class Shell:
                     lambda: self._prompt.app.is_done or self._prompt.app.exit(result="")
                 )
             return
-        from prompt_toolkit.lexers import PygmentsLexer
-
-        from basketry.cli.completion import MineLexer, SqlCompleter
-
         console.shows_time = True
         self._prompt.completer, self._prompt.lexer = (
             SqlCompleter(console.connection),

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import duckdb
+lazy from distributed import get_worker
 
 import basketry
 from basketry.errors import Error, Interrupted
@@ -18,7 +19,7 @@ from basketry.store.database import Database
 Versions = tuple[str, str]
 
 _lock = threading.Lock()
-_running: dict["Errand", str] = {}  # with its job
+_running: dict[Errand, str] = {}  # with its job
 _cancelled: deque[str] = deque(maxlen=1000)  # for a task that starts just after its cancel
 
 
@@ -56,8 +57,6 @@ class Errand:
 
 
 def run_errand(job: str, wanted: Versions, function: Callable[..., Any], *arguments: Any) -> Any:
-    from distributed import get_worker
-
     errand = Errand(get_worker().address)
     require_same(errand.worker, versions(), wanted)  # it may have joined after the job began
     with _lock:

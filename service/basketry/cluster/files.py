@@ -16,7 +16,7 @@ class File:
     version: tuple[int, int]  # its size, and when it was last written
 
     @classmethod
-    def at(cls, path: str) -> "File":
+    def at(cls, path: str) -> File:
         status = os.stat(path)
         return cls(path, (status.st_size, status.st_mtime_ns))
 

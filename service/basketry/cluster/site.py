@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -18,9 +18,10 @@ from basketry.cluster.parquet import FILES, find_parquet
 from basketry.cluster.reading import keep
 from basketry.cluster.scanner import RemoteScanner, RemoteStage
 from basketry.errors import Error, Interrupted
-from basketry.execution.bench import Bench, Outcome
+from basketry.execution.bench import Bench
 from basketry.execution.profile import Profile
-from basketry.execution.site import Given, Site, Work
+from basketry.execution.site import Site, Work
+from basketry.execution.tasks import Task
 from basketry.mining.baskets import PART_LINES, Block
 from basketry.mining.jit import Int64s
 from basketry.planning.loads import LINE_BYTES, Capacity
@@ -103,7 +104,7 @@ class ClusterSite(Site):
         size = min(capacity.bytes, math.ceil(1.02 * self._share(total, most)))
         return stage.plan(segments, replace(capacity, bytes=size))
 
-    def map(
+    def map[Given: Mapping[Task, Any], Outcome](
         self,
         bench: Bench,
         stage: Stage,
@@ -135,7 +136,7 @@ class ClusterSite(Site):
             waiting += islice(submitted, 1)
             yield given, outcome
 
-    def run(self, bench: Bench, work: Callable[[Bench], Outcome]) -> Outcome:
+    def run[Outcome](self, bench: Bench, work: Callable[[Bench], Outcome]) -> Outcome:
         future = self._job.submit(
             "mining", _work_alone, self._shared(bench, work), packed(bench.quota.excerpt({}))
         )

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from basketry.execution.profile import Profile
 from basketry.execution.site import Site
 from basketry.session import Session
+lazy from basketry.cluster.job import Job  # these need Dask
+lazy from basketry.cluster.site import ClusterSite
 
 
 @contextmanager
@@ -15,9 +17,6 @@ def mining_site(session: Session, profile: Profile) -> Iterator[Site]:
         yield Site()
         return
     client = session.schedulers.client(address)
-    from basketry.cluster.job import Job  # these need Dask
-    from basketry.cluster.site import ClusterSite
-
     job, has_failed = Job(client, session.workers), True
     try:
         yield ClusterSite(job, session, profile)

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeVar
 
 from basketry.execution.profile import Profile
 from basketry.execution.tasks import Quota, Task
@@ -13,7 +12,6 @@ from basketry.mining.workers import Workers
 from basketry.planning.loads import Capacity
 from basketry.store.stage import Load
 
-Outcome = TypeVar("Outcome")
 Slices = dict[Task, Int64s]  # the positions of each task's segments in one load
 
 
@@ -29,7 +27,7 @@ class Bench:
     workers: Workers
     profile: Profile
 
-    def each(
+    def each[Outcome](
         self, load: Load, slices: Slices, work: Callable[[Task, Baskets, Workers], Outcome]
     ) -> dict[Task, Outcome]:
         """Work on each slice. Small ones get a thread each, if there are enough of them."""

@@ -177,7 +177,7 @@ def mine_merge(method: Method) -> Method:
             )
             try:
                 found = method(passes, [intermediate])[intermediate]
-            except (Overflow, OverBudget):
+            except Overflow, OverBudget:
                 found = None
             passes.quota.hold(intermediate, 0)
             for task, own in wishes.items():

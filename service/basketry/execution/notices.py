@@ -96,7 +96,7 @@ def _nothing_reached_the_floor(job: Job, solver: Solver, size: int) -> Iterator[
     }
     try:
         found = solver.solve(list(probes), dict.fromkeys(probes, Wanted(1, True, True)))
-    except (Overflow, OverBudget):
+    except Overflow, OverBudget:
         return  # a notice is not worth an error
     best = {
         probes[probe]: int(concatenate(own).counts.max(initial=0)) for probe, own in found.items()

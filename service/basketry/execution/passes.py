@@ -1,13 +1,14 @@
 """Passes over staged baskets, a load at a time. Every method is built from these."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
-from basketry.execution.bench import Bench, Outcome, Slices
-from basketry.execution.site import Given, Site, Work
+from basketry.execution.bench import Bench, Slices
+from basketry.execution.site import Site, Work
 from basketry.execution.tasks import Task
 from basketry.mining.baskets import frequent_codes
 from basketry.mining.counting import Candidates, count, prepare_candidates
@@ -52,13 +53,13 @@ class Passes(Bench):
             loads.append((load, {task: own for task, own in slices.items() if len(own)}))
         return Plan(loads)
 
-    def scan(
+    def scan[Outcome](
         self, plan: Plan, work: Work[Slices, Outcome], phase: str = "Mining"
     ) -> Iterator[Outcome]:
         """One pass. Each load's outcome, in order."""
         return (outcome for _, outcome in self.scan_with(plan, dict, work, phase))
 
-    def scan_with(
+    def scan_with[Given: Mapping[Task, Any], Outcome](
         self, plan: Plan, wishes: Callable[[Slices], Given], work: Work[Given, Outcome], phase: str
     ) -> Iterator[tuple[Given, Outcome]]:
         """As `scan`, where the work on a load is given what `wishes` makes of its slices."""

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from typing import Any, TypeVar
+from typing import Any
 
-from basketry.execution.bench import Bench, Outcome
+from basketry.execution.bench import Bench
 from basketry.execution.tasks import Task
 from basketry.mining.jit import Int64s
 from basketry.planning.loads import Capacity
@@ -12,8 +12,9 @@ from basketry.store.scan import Scan, Scanner
 from basketry.store.source import BoundQuery
 from basketry.store.stage import Load, LoadPlan, Stage
 
-Given = TypeVar("Given", bound=Mapping[Task, Any])  # what each task wants of one load
-Work = Callable[[Bench, Load, Given], Outcome]  # it can be pickled, and repeated
+type Work[Given, Outcome] = Callable[
+    [Bench, Load, Given], Outcome
+]  # it can be pickled, and repeated
 
 
 class Site:
@@ -29,7 +30,7 @@ class Site:
     def cut(self, stage: Stage, segments: Int64s, capacity: Capacity) -> list[LoadPlan]:
         return stage.plan(segments, capacity)
 
-    def map(
+    def map[Given: Mapping[Task, Any], Outcome](
         self,
         bench: Bench,
         stage: Stage,
@@ -50,6 +51,6 @@ class Site:
             del load
             yield given, outcome
 
-    def run(self, bench: Bench, work: Callable[[Bench], Outcome]) -> Outcome:
+    def run[Outcome](self, bench: Bench, work: Callable[[Bench], Outcome]) -> Outcome:
         """For work that needs no baskets."""
         return work(bench)

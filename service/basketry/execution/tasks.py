@@ -53,7 +53,7 @@ class Task:
             return self.scopes[0].bounds
         return Bounds.around([scope.bounds for scope in self.scopes])
 
-    def raised_to(self, floor: int) -> "Task":
+    def raised_to(self, floor: int) -> Task:
         raised = (
             replace(
                 scope, bounds=replace(scope.bounds, min_count=max(floor, scope.bounds.min_count))
@@ -96,7 +96,7 @@ class Quota:
         self._by_task: dict[Task, int] = {}
         self._by_query: Counter[int | None] = Counter()
 
-    def excerpt(self, tasks: Iterable[Task]) -> "Quota":
+    def excerpt(self, tasks: Iterable[Task]) -> Quota:
         """A copy for work on these tasks elsewhere."""
         copy = Quota(self.limit)
         copy._by_query = self._by_query.copy()

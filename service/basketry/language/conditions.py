@@ -94,7 +94,7 @@ def _parse_text(text: str) -> exp.Expr | None:
         # Without brackets, sqlglot would take a column such as `reset` for a command, and warn.
         tree = sqlglot.parse_one(f"({text}\n)", dialect=_DIALECT)
         return tree.this.pop() if isinstance(tree, exp.Paren | exp.Subquery) else None
-    except (sqlglot.errors.SqlglotError, RecursionError):
+    except sqlglot.errors.SqlglotError, RecursionError:
         return None
 
 

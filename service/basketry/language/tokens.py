@@ -77,13 +77,13 @@ class Tokens:
     def indices(self) -> range:
         return range(self.first, self.last)
 
-    def between(self, first: int, last: int) -> "Tokens":
+    def between(self, first: int, last: int) -> Tokens:
         return Tokens(self.source, self.all, self.closers, first, last)
 
-    def after(self, count: int) -> "Tokens":
+    def after(self, count: int) -> Tokens:
         return self.between(self.first + count, self.last)
 
-    def inside(self, opener: int) -> "Tokens":
+    def inside(self, opener: int) -> Tokens:
         return self.between(opener + 1, self.closers[opener])
 
     def key(self, index: int) -> str:
@@ -124,21 +124,21 @@ class Tokens:
             yield index
             index = self.closers.get(index, index) + 1
 
-    def split_at(self, indices: list[int]) -> list["Tokens"]:
+    def split_at(self, indices: list[int]) -> list[Tokens]:
         firsts, lasts = [self.first, *(index + 1 for index in indices)], [*indices, self.last]
         return [self.between(first, last) for first, last in zip(firsts, lasts, strict=True)]
 
-    def split(self, key: str) -> list["Tokens"]:
+    def split(self, key: str) -> list[Tokens]:
         return self.split_at([index for index in self.outermost() if self.key(index) == key])
 
-    def listed(self, what: str) -> list["Tokens"]:
+    def listed(self, what: str) -> list[Tokens]:
         """The entries of a comma-separated list, which may end in a comma as in DuckDB."""
         entries = self.split(",")
         if len(entries) > 1 and not entries[-1]:
             entries.pop()
         return [entry.required(what) for entry in entries]
 
-    def required(self, what: str) -> "Tokens":
+    def required(self, what: str) -> Tokens:
         if not self:
             raise self.expected(what, self.first)
         return self

@@ -127,7 +127,7 @@ def _connected(address: str) -> Iterator[sqlalchemy.Connection]:
     """Nothing is committed there, and no password gets into a message."""
     try:
         url = sqlalchemy.make_url(address)
-    except (sqlalchemy.exc.ArgumentError, ValueError):
+    except sqlalchemy.exc.ArgumentError, ValueError:
         hint = "Write it as postgresql://user:password@host/database or sqlite:///file.db."
         raise BadInput("The database URL is malformed.", hint=hint) from None
     if "@" in (url.host or ""):

@@ -29,7 +29,7 @@ class Reading:
     check_interrupt: Callable[[], None]
     target_types: dict[str, str]  # by lower-case name, when appending
     notices: list[str] = field(default_factory=list)
-    _numbers: "count[int]" = field(default_factory=count)
+    _numbers: count[int] = field(default_factory=count)
 
     def scratch_path(self) -> Path:
         return self.folder / str(next(self._numbers))

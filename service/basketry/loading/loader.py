@@ -17,6 +17,7 @@ from basketry.loading.readers import from_typed, read_files
 from basketry.loading.summary import LoadSummary, summarise
 from basketry.loading.writer import existing_columns, write
 from basketry.session import Session
+lazy from basketry.loading.databases import read_database  # SQLAlchemy is slow to import
 
 Sources = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
@@ -85,7 +86,5 @@ def _names(sources: Sources) -> list[str]:
 
 
 def _read_database(url: str, reading: Reading) -> Incoming:
-    from basketry.loading.databases import read_database  # SQLAlchemy is slow to import
-
     options = reading.options
     return from_typed(read_database(url, options.source_table or options.table, reading), reading)

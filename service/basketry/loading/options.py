@@ -63,7 +63,7 @@ class Options:
             raise InvalidValue("--skip must be from 0 to 2,147,483,647.")
         try:
             "".encode(self.encoding or "utf-8")
-        except (LookupError, ValueError):
+        except LookupError, ValueError:
             hint = "Common ones are utf-8, cp1252 and utf-16."
             raise InvalidValue(f"There is no text encoding {self.encoding}.", hint=hint) from None
 

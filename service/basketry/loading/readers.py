@@ -22,6 +22,7 @@ from basketry.loading.text_tables import cells_sql
 from basketry.loading.typed_files import typed_files_sql
 from basketry.loading.typing_text import typed_select
 from basketry.sqltext import Sql
+lazy from basketry.loading.sheets import as_csv
 
 MAX_COLUMNS = 4096  # judging their types takes some milliseconds each
 
@@ -48,12 +49,7 @@ def from_typed(select: str, reading: Reading) -> Incoming:
 def _read_text(sources: list[SourceFile], reading: Reading) -> Incoming:
     texts: list[_Text] = []
     for source in sources:
-        if source.format == "xlsx":
-            from basketry.loading.sheets import as_csv
-
-            source = as_csv(source, reading)
-        else:
-            source = as_utf8(source, reading)
+        source = as_csv(source, reading) if source.format == "xlsx" else as_utf8(source, reading)
         head = with_one_header(read_head(source, reading.options), reading)
         layout = texts[0][1].layout if texts else reading.options.layout
         shape = recognise(head, reading.options, layout)

@@ -39,7 +39,7 @@ class Level:
         )
 
     @classmethod
-    def of(cls, itemsets: Itemsets, size: int) -> "Level":
+    def of(cls, itemsets: Itemsets, size: int) -> Level:
         matrix = itemsets.labels.reshape(-1, size)
         order = np.lexsort(matrix.T[::-1])
         return cls(matrix[order], itemsets.counts[order])

@@ -43,10 +43,10 @@ class Block:
     def line_count(self) -> int:
         return int(self.offsets[-1] - self.offsets[0])
 
-    def between(self, first: int, last: int) -> "Block":
+    def between(self, first: int, last: int) -> Block:
         return replace(self, offsets=self.offsets[first : last + 1])
 
-    def split(self, lines: int) -> Iterator["Block"]:
+    def split(self, lines: int) -> Iterator[Block]:
         """Runs of whole baskets with about `lines` codes each."""
         cuts = []
         if (parts := self.line_count // lines + 1) > 1:

@@ -106,7 +106,7 @@ def _next_level(
         intersect(Joins(lefts[rows], rights[rows]), own)
 
     ends = np.cumsum([len(chunk[0]) for chunk in chunks])
-    workers.map(fill, map(slice, [0, *ends], ends))
+    workers.map(fill, map(slice, [0, *ends], ends, strict=False))
     return following, out
 
 

@@ -7,15 +7,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
 import platformdirs
 from numba.core import caching, event
 from numpy.typing import NDArray
-
-Function = TypeVar("Function", bound=Callable[..., Any])
+lazy from filelock import FileLock
 
 Int32s = NDArray[np.int32]
 Int64s = NDArray[np.int64]
@@ -30,7 +29,7 @@ _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _LOCK_SECONDS = 10
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
     compiled = numba.njit(nogil=True, **_OPTIONS)(function)
     if folder := _cache_folder():
@@ -43,12 +42,12 @@ def kernel(function: Function) -> Function:
     return cast(Function, compiled)
 
 
-def step(function: Function) -> Function:
+def step[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that only other compiled functions call."""
     return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
-def inline(function: Function) -> Function:
+def inline[Function: Callable[..., Any]](function: Function) -> Function:
     """Like `step`, for a function that is cheaper than a call."""
     options = {"no_cpython_wrapper": True, "forceinline": True, **_OPTIONS}
     return cast(Function, numba.njit(**options)(function))
@@ -65,8 +64,6 @@ class _QuickCache(caching.FunctionCache):  # type: ignore[misc]
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         """Without the lock, two processes could give two versions of a kernel the same file."""
-        from filelock import FileLock
-
         with suppress(OSError), FileLock(Path(self.cache_path, "lock"), timeout=_LOCK_SECONDS):
             super().save_overload(signature, compiled)
 

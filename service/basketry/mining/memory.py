@@ -3,15 +3,11 @@
 The pool reuses pages. Fresh ones, which numpy would ask for, cost more to fault in than to fill.
 """
 
-from typing import TypeVar
-
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from basketry.memory_watch import WATCH
-
-Scalar = TypeVar("Scalar", bound=np.generic)
 
 
 class OverBudget(Exception):
@@ -22,7 +18,7 @@ class OverBudget(Exception):
         self.what, self.needed = what, needed
 
 
-def allocate(length: int, dtype: type[Scalar]) -> NDArray[Scalar]:
+def allocate[Scalar: np.generic](length: int, dtype: type[Scalar]) -> NDArray[Scalar]:
     """Aligned to 64 bytes."""
     WATCH.require_room(size := int(length) * np.dtype(dtype).itemsize)
     return np.frombuffer(pa.allocate_buffer(size), dtype)

@@ -1,7 +1,6 @@
 """Mines baskets that are in memory."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,8 +14,6 @@ from basketry.mining.root import Root, build_root
 from basketry.mining.search import Search
 from basketry.mining.sharing import UNSHARED, records_of_query, share_between
 from basketry.mining.workers import Workers
-
-Share = TypeVar("Share")
 
 
 def mine(baskets: Baskets, goal: Goal, labels: Int32s, workers: Workers) -> list[Itemsets]:
@@ -67,7 +64,7 @@ def _prepare(root: Root, goal: Goal, workers: Workers) -> Search:
     return Search(root, goal._replace(sizes=sizes), workers.stop)
 
 
-def _run(search: Search, take_share: Callable[[], Share], workers: Workers) -> list[Share]:
+def _run[Share](search: Search, take_share: Callable[[], Share], workers: Workers) -> list[Share]:
     workers.progress.track(search.fraction_done)
     shares = workers.map(
         lambda _: take_share(), range(min(workers.threads, len(search.root.codes)))

@@ -24,7 +24,7 @@ def sort_rows(
     counts, lines = _measure(rows, keys, key_count)
     if len(rows) == 1 and (keys[0][1:] >= keys[0][:-1]).all():
         return rows[0], counts
-    offsets = allocate(counts.sum() + 1, np.int64)
+    offsets = allocate(int(counts.sum() + 1), np.int64)
     offsets[-1] = lines.sum()
     return Block(offsets, _deal(rows, keys, counts, lines, offsets)), counts
 

@@ -25,7 +25,7 @@ class Rules(NamedTuple):
     antecedents: Int64s
     consequents: Int64s
 
-    def picked(self, rows: Int64s | slice) -> "Rules":
+    def picked(self, rows: Int64s | slice) -> Rules:
         return Rules(self.unions[rows], self.antecedents[rows], self.consequents[rows])
 
 

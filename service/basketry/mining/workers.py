@@ -4,15 +4,11 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from copy import copy
-from typing import TypeVar
 
 import numpy as np
 
 from basketry.errors import Interrupted
 from basketry.progress import Progress
-
-Task = TypeVar("Task")
-Outcome = TypeVar("Outcome")
 
 
 class Workers:
@@ -38,10 +34,12 @@ class Workers:
         self._interrupted = False
         self.stop[0] = 0
 
-    def map(self, function: Callable[[Task], Outcome], tasks: Iterable[Task]) -> list[Outcome]:
+    def map[Work, Outcome](
+        self, function: Callable[[Work], Outcome], tasks: Iterable[Work]
+    ) -> list[Outcome]:
         """Run all tasks. On an error or an interrupt, stop the rest before raising."""
 
-        def run(task: Task) -> Outcome:
+        def run(task: Work) -> Outcome:
             self.check()
             return function(task)
 
@@ -62,8 +60,8 @@ class Workers:
         self.check()
         return outcomes
 
-    def stream(
-        self, function: Callable[[Task], Outcome], tasks: Iterable[Task]
+    def stream[Work, Outcome](
+        self, function: Callable[[Work], Outcome], tasks: Iterable[Work]
     ) -> Iterator[Outcome]:
         """For short tasks that take time to come by: some run while the next ones are fetched."""
         if self._pool is None or self.threads == 1:
@@ -77,18 +75,18 @@ class Workers:
         while running:
             yield running.popleft().result()
 
-    def alone(self) -> "Workers":
+    def alone(self) -> Workers:
         """For use inside a task: runs its own tasks in turn, on the thread that asks."""
         inner = copy(self)
         inner.threads, inner._pool, inner.progress = 1, None, Progress()
         return inner
 
-    def deal(self, tasks: Sequence[Task]) -> list[list[Task]]:
+    def deal[Work](self, tasks: Sequence[Work]) -> list[list[Work]]:
         """One share of the tasks for each thread that gets any; always at least one share."""
         shares = max(1, min(self.threads, len(tasks)))
         return [list(tasks[first::shares]) for first in range(shares)]
 
-    def checking(self, steps: Iterable[Task]) -> Iterator[Task]:
+    def checking[Work](self, steps: Iterable[Work]) -> Iterator[Work]:
         """For a loop in Python that may be long."""
         for step in steps:
             self.check()

@@ -17,7 +17,7 @@ class Bounds:
     max_size: int
 
     @classmethod
-    def around(cls, several: Collection["Bounds"]) -> "Bounds":
+    def around(cls, several: Collection[Bounds]) -> Bounds:
         """The tightest bounds that cover all of them."""
         return cls(
             min(bounds.min_count for bounds in several),
@@ -28,7 +28,7 @@ class Bounds:
     def is_reachable(self, baskets: int) -> bool:
         return self.min_count <= baskets and self.min_size <= self.max_size
 
-    def covers(self, other: "Bounds") -> bool:
+    def covers(self, other: Bounds) -> bool:
         return (
             self.min_count <= other.min_count
             and self.min_size <= other.min_size

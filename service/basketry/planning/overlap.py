@@ -3,14 +3,11 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from basketry.planning.bounds import Bounds
-
-Name = TypeVar("Name")
 
 MOST_SHARERS = 32
 LEAST_OVERLAP = 1.5  # how often the average basket would be searched
@@ -52,7 +49,7 @@ def find_suppliers(demands: Sequence[Demand]) -> list[int]:
     return suppliers
 
 
-def find_teams(demands: dict[Name, Demand], baskets: NDArray[np.int64]) -> list[list[Name]]:
+def find_teams[Name](demands: dict[Name, Demand], baskets: NDArray[np.int64]) -> list[list[Name]]:
     """The sets of demands that are quicker to search as one. `baskets` is each segment's size."""
     teams: list[list[Name]] = []
 
@@ -74,14 +71,14 @@ def find_teams(demands: dict[Name, Demand], baskets: NDArray[np.int64]) -> list[
     return [team for team in teams if _pays([demands[name] for name in team], baskets)]
 
 
-def find_crowds(
+def find_crowds[Name](
     demands: dict[Name, Demand], lines: NDArray[np.int64], threads: int
 ) -> list[list[Name]]:
     """The sets of small demands that are searched side by side. `lines` is each segment's size."""
     alike: dict[Bounds, dict[Name, int]] = {}
     for name, demand in demands.items():
         if demand.is_plain and (size := lines[demand.segments].sum()) <= _SMALL_LINES:
-            alike.setdefault(demand.bounds, {})[name] = size
+            alike.setdefault(demand.bounds, {})[name] = int(size)
     crowds = []
     for sizes in alike.values():
         count = math.ceil(max(sum(sizes.values()) / _CROWD_LINES, len(sizes) / _LARGEST_CROWD))

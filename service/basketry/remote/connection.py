@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from itertools import groupby
-from typing import TYPE_CHECKING
 
 from basketry.connection import Connection
 from basketry.errors import NotSupported
@@ -11,9 +10,7 @@ from basketry.remote.database import RemoteDatabase
 from basketry.remote.link import Link
 from basketry.result import Result
 from basketry.sqltext import join
-
-if TYPE_CHECKING:
-    from basketry.loading.destination import Destination
+lazy from basketry.loading.destination import Destination
 
 
 class RemoteConnection(Connection):
@@ -41,7 +38,7 @@ class RemoteConnection(Connection):
                 self._database.unregister("frame")
 
     @property
-    def _destination(self) -> "Destination":
+    def _destination(self) -> Destination:
         return self._served
 
     def _results(self, statements: list[Statement]) -> Iterator[Result]:

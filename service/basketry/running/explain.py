@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+lazy import psutil
+
 from basketry.execution.profile import Profile
 from basketry.language.commands import Explain
 from basketry.language.result_sql import spell_condition
@@ -65,8 +67,6 @@ def explain(command: Explain, values: Values, session: Session) -> tuple[Rows | 
 @contextmanager
 def _memory_samples() -> Iterator[list[int]]:
     """The resident size of the process, which also covers DuckDB and the result."""
-    import psutil
-
     process, done = psutil.Process(), threading.Event()
     samples = [process.memory_info().rss]
 

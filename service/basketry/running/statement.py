@@ -41,7 +41,7 @@ class MiningStatement:
     only_binds: bool = False  # as for DESCRIBE
 
     @classmethod
-    def of(cls, statement: Statement, session: Session) -> "MiningStatement":
+    def of(cls, statement: Statement, session: Session) -> MiningStatement:
         _refuse_huge(statement.tokens)
         tokens = tokenize(statement.tokens.sql)
         _refuse_stored_mine(tokens)

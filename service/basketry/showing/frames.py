@@ -32,4 +32,6 @@ def _lists(column: pa.ChunkedArray) -> Any:
         return column.to_pandas()
     flat = np.concatenate([items.to_numpy() for items in chunks])  # Arrow's would be read-only
     ends = np.cumsum(np.concatenate([np.diff(chunk.offsets) for chunk in column.chunks])).tolist()
-    return np.fromiter(map(flat.__getitem__, map(slice, [0, *ends], ends)), object, len(column))
+    return np.fromiter(
+        map(flat.__getitem__, map(slice, [0, *ends], ends, strict=False)), object, len(column)
+    )

@@ -13,7 +13,7 @@ from basketry.store.item_columns import as_lists, flatten
 
 def condense(
     batches: Iterator[pa.RecordBatch], items: Collection[int], may_join: bool, workers: Workers
-) -> Generator[pa.RecordBatch, None, None]:
+) -> Generator[pa.RecordBatch]:
     """The `items` columns get dictionaries, unless they hold integers.
 
     With `may_join`, adjacent rows that agree in all other columns may become one, with a list of

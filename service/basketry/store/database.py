@@ -42,7 +42,7 @@ class Database:
     schema_changes = 0  # rises when any connection may have changed what some other one sees
 
     def __init__(
-        self, place: "str | Database", read_only: bool, check_interrupt: Callable[[], None]
+        self, place: str | Database, read_only: bool, check_interrupt: Callable[[], None]
     ) -> None:
         """`place` is a path, or another connection to the same database."""
         self._check_interrupt = check_interrupt
@@ -113,7 +113,7 @@ class Database:
             has_zone = any("WITH TIME ZONE" in name for name in types)
             zone = self.setting("TimeZone") if has_zone else None
             plain = [f"#{number}" for number in range(1, len(types) + 1)]
-            if (safe := list(map(recast or safe_for_arrow, plain, types))) != plain:
+            if (safe := list(map(recast or safe_for_arrow, plain, types, strict=True))) != plain:
                 relation = relation.project(", ".join(safe))
             if not recast:
                 return Rows(relation.to_arrow_table(BATCH_ROWS).rename_columns(names), types, zone)

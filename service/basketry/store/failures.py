@@ -72,7 +72,7 @@ def _translate(text: str, sql: Sql) -> Error:
         return Interrupted()
     try:
         details = dict(json.loads(message))
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         details = {}  # some errors stay plain text even under errors_as_json
     message = str(details.get("exception_message", message))
     location = None

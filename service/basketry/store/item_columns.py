@@ -47,7 +47,7 @@ def as_lists(offsets: Int64s, items: pa.Array) -> pa.Array:
 
 def as_blocks(chunks: Sequence[pa.Array], codebook: Codebook) -> list[Block]:
     offsets, items = zip(*map(flatten, chunks), strict=True)
-    return list(map(Block, offsets, codebook.encode_items(items)))
+    return list(map(Block, offsets, codebook.encode_items(items), strict=True))
 
 
 def with_codes(chunks: Sequence[pa.Array], codebook: Codebook) -> list[pa.Array]:

@@ -31,7 +31,7 @@ class GroupValues:
     codes: Int64s
 
     @classmethod
-    def of(cls, values: pa.Array, codes: Int64s, renaming: UInt32s | None) -> "GroupValues":
+    def of(cls, values: pa.Array, codes: Int64s, renaming: UInt32s | None) -> GroupValues:
         return cls(
             values, codes if renaming is None else np.append(renaming.astype(np.int64), -1)[codes]
         )

@@ -11,7 +11,7 @@ from basketry.store.scratch import discard, scratch_errors
 
 _BYTES_KEPT_IN_MEMORY, _MOST_BYTES = 4_000_000, 20 * 10**9
 
-Batches = Generator[pa.RecordBatch, None, None]
+Batches = Generator[pa.RecordBatch]
 
 
 class RowStream(Iterator[pa.RecordBatch]):

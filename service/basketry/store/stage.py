@@ -153,7 +153,7 @@ class Stage:
         """With `run_by_run`, each piece is a load of its own, provided that all fit."""
         ids, runs, firsts, lasts, lines = self._pieces_of(segments)
         places, plans = offsets_of(lasts - firsts), []
-        is_given = run_by_run and all(map(capacity.holds, lasts - firsts, lines))
+        is_given = run_by_run and all(map(capacity.holds, lasts - firsts, lines, strict=True))
         cuts = places.tolist() if is_given else cut_loads(ids, lasts - firsts, lines, capacity)
         for start, end in pairwise(cuts):
             own = slice(np.searchsorted(places, start, "right") - 1, np.searchsorted(places, end))

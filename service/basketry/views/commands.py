@@ -19,6 +19,7 @@ from basketry.views.live import view_body
 from basketry.views.names import home_of, kind_of, materialized_view
 from basketry.views.reach import Reach
 from basketry.views.refresh import UNNAMED, Columns, columns_of, refresh, table_sql
+lazy from basketry.running.statement import MiningStatement
 
 
 def run_view_command(command: ViewCommand, statement: Statement, session: Session) -> list[str]:
@@ -87,8 +88,6 @@ def _create(command: CreateView, session: Session) -> list[str]:
 
 
 def _columns(command: CreateView, session: Session) -> Columns:
-    from basketry.running.statement import MiningStatement
-
     with ExitStack() as cleanup:
         select = MiningStatement(session, tokenize(command.query.sql), {}, only_binds=True).resolve(
             cleanup

@@ -9,7 +9,6 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import groupby
-from typing import TYPE_CHECKING
 
 from basketry.catalog.names import MARK
 from basketry.catalog.store import MiningView
@@ -19,9 +18,8 @@ from basketry.language.tokens import Tokens
 from basketry.session import Session
 from basketry.sqltext import Sql, quote_name, quote_text
 from basketry.views.reach import Reach
-
-if TYPE_CHECKING:
-    from basketry.running.statement import MiningStatement
+lazy from basketry.running.lookahead import mine_together  # plain SQL needs no numba
+lazy from basketry.running.statement import MiningStatement
 
 _UNMINED = re.compile(r"^This is a live Basketry view.*\(id ([0-9a-f]{32})\)", re.DOTALL)
 
@@ -147,11 +145,8 @@ def in_levels(
             del waiting[view]
 
 
-def prepare(queries: list[Tokens], session: Session) -> list["MiningStatement"]:
+def prepare(queries: list[Tokens], session: Session) -> list[MiningStatement]:
     """Mine the queries as one batch, as far as they allow. Each is then ready to `resolve`."""
-    from basketry.running.lookahead import mine_together  # plain SQL needs no numba
-    from basketry.running.statement import MiningStatement
-
     statements = [Statement(query, {}) for query in queries]
     ahead = mine_together(statements, session)
     return [

@@ -31,7 +31,7 @@ class Verifier:
     server_key: bytes
 
     @classmethod
-    def of(cls, password: str) -> "Verifier":
+    def of(cls, password: str) -> Verifier:
         with suppress(ScramException):  # as in libpq, what cannot be normalised stays as it is
             password = saslprep(password)
         salt, given = secrets.token_bytes(16), password.encode(errors="surrogateescape")
@@ -40,13 +40,13 @@ class Verifier:
         return cls(_ITERATIONS, salt, stored, _sign(salted, b"Server Key"))
 
     @classmethod
-    def for_nobody(cls, name: str, secret: bytes) -> "Verifier":
+    def for_nobody(cls, name: str, secret: bytes) -> Verifier:
         """No password fits it, and a client cannot tell it from a real user's."""
         salt = _sign(secret, name.encode())[:16]
         return cls(_ITERATIONS, salt, secrets.token_bytes(32), secrets.token_bytes(32))
 
     @classmethod
-    def parse(cls, text: str) -> "Verifier":
+    def parse(cls, text: str) -> Verifier:
         if not (match := _VERIFIER.fullmatch(text)):
             raise ValueError("a verifier is malformed")
         return cls(int(match[1]), *map(b64decode, match.groups()[1:]))

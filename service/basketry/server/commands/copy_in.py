@@ -132,7 +132,7 @@ def _batches(
     names = [f"c{number}" for number in range(len(types))]
     texts = _binary(file, types) if command.format == "binary" else _delimited(file, command, names)
     for columns in texts:
-        yield pa.record_batch(list(map(_for_duckdb, columns, types)), names)
+        yield pa.record_batch(list(map(_for_duckdb, columns, types, strict=True)), names)
 
 
 def _delimited(file: IO[bytes], command: CopyCommand, names: list[str]) -> Iterator[list[pa.Array]]:

@@ -36,7 +36,7 @@ class Outcome:
     _rest: pa.RecordBatch | None = None
 
     @classmethod
-    def of_texts(cls, tag: str, texts: dict[str, list[str]]) -> "Outcome":
+    def of_texts(cls, tag: str, texts: dict[str, list[str]]) -> Outcome:
         batch = pa.record_batch({name: pa.array(each, pa.string()) for name, each in texts.items()})
         return cls(tag, [Column(name, TEXT) for name in texts], iter([batch]))
 
@@ -96,7 +96,7 @@ class Portal:
             return self.formatted(columns)
         if len(columns) != len(self.promised):
             raise _changed()
-        return list(map(_as_promised, columns, self.formatted(self.promised)))
+        return list(map(_as_promised, columns, self.formatted(self.promised), strict=True))
 
     def close(self) -> None:
         if self.outcome:

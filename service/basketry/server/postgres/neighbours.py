@@ -44,7 +44,7 @@ class Neighbours:
     columns: dict[tuple[str, str], set[PgType]]  # by table or alias, or "" for any; and name
 
     @classmethod
-    def of(cls, tokens: Tokens, ask: Callable[[str], list[tuple[Any, ...]]]) -> "Neighbours":
+    def of(cls, tokens: Tokens, ask: Callable[[str], list[tuple[Any, ...]]]) -> Neighbours:
         aliases: dict[str, set[str]] = defaultdict(set)
         columns: dict[tuple[str, str], set[PgType]] = defaultdict(set)
         for index in tokens.indices():

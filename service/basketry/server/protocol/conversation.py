@@ -63,7 +63,7 @@ class Conversation:
             with self._client.working():
                 self._handlers[kind](body)
             return True
-        except (Fatal, Disconnected):
+        except Fatal, Disconnected:
             raise
         except Error as error:
             failure = error

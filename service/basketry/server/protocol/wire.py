@@ -100,7 +100,7 @@ class Wire:
             watch = select.poll()
             watch.register(self._socket, _HUNG_UP)
             return bool(watch.poll(0))
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return True
 
     def shut(self, how: int) -> None:

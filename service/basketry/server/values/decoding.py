@@ -41,7 +41,7 @@ def from_binary(data: bytes, kind: PgType) -> str:
         if kind.name in NUMBER_FORMATS:
             return str(struct.unpack(NUMBER_FORMATS[kind.name], data)[0]).lower()
         return _DECODERS.get(kind.name, utf8)(data)
-    except (struct.error, ValueError, OverflowError):
+    except struct.error, ValueError, OverflowError:
         message = f"The client sent a malformed binary value of type {kind.sql_name}."
         raise InvalidValue(message, sqlstate="22P03") from None
 

@@ -16,10 +16,10 @@ class PgType:
     size: int
     category: str
     array_oid: int = 0
-    element: "PgType | None" = None
+    element: PgType | None = None
 
     @property
-    def array(self) -> "PgType":
+    def array(self) -> PgType:
         return BY_OID[self.array_oid]
 
 
