@@ -8,29 +8,29 @@ from itertools import islice, takewhile
 from types import TracebackType
 from typing import Any, Self
 
-from basketry.catalog.store import MiningView
+from basketry.db.database import Database
+from basketry.engine.session import Session
 from basketry.errors import Error, Interrupted, InvalidValue, LimitExceeded
 from basketry.language.commands import SettingCommand, parse_explain, parse_setting_command
 from basketry.language.script import Parameters, Statement, split_script
 from basketry.language.spans import find_mines
 from basketry.language.view_commands import parse_view_command, reads_rows
-from basketry.memory_watch import tidy_up
 from basketry.query import Query
 from basketry.result import Result
-from basketry.session import Session
+from basketry.runtime.memory_watch import tidy_up
 from basketry.settings import Settings
 from basketry.sqltext import Sql, compose, quote_name
-from basketry.store.database import Database
+from basketry.views.catalog import MiningView
 from basketry.views.commands import run_view_command
 from basketry.views.live import live_views, reworded
 from basketry.views.reach import Reach
+lazy from basketry.engine.batching import MAX_STATEMENTS, mine_ahead
+lazy from basketry.engine.explain import explain
+lazy from basketry.engine.statement import MiningStatement
 lazy from basketry.loading.destination import Destination
 lazy from basketry.loading.loader import Sources, load
 lazy from basketry.loading.options import Options
 lazy from basketry.loading.summary import LoadSummary
-lazy from basketry.running.explain import explain
-lazy from basketry.running.lookahead import MAX_STATEMENTS, mine_ahead
-lazy from basketry.running.statement import MiningStatement
 
 
 class Connection:

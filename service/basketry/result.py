@@ -11,16 +11,16 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 
+from basketry.db.private_view import private_view
+from basketry.db.rows import NO_ROWS, Rows
 from basketry.errors import Error
-from basketry.memory_watch import WATCH, within_memory
+from basketry.runtime.memory_watch import WATCH, within_memory
 from basketry.showing.cells import Preview, preview
 from basketry.showing.frames import plain_column
 from basketry.showing.html_table import html_table
 from basketry.showing.plot import Plot
 from basketry.showing.plot_data import plot_data
 from basketry.sqltext import quote_name, quote_text
-from basketry.store.private_view import private_view
-from basketry.store.rows import NO_ROWS, Rows
 
 if TYPE_CHECKING:
     import pandas

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from basketry.store.arrays import from_numpy
+from basketry.db.arrays import from_numpy
 
 Integers = NDArray[np.int64]
 Lines = tuple[Integers, Integers]  # basket and item

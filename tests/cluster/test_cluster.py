@@ -10,7 +10,6 @@ import pytest
 import trustme
 
 import basketry
-from basketry.cluster import job
 from tests.support.helpers import explain, failure, use
 from tests.support.real_cluster import running_cluster
 from tests.support.real_postgres import free_port
@@ -283,7 +282,7 @@ def test_another_version(pair, monkeypatch):
 
 
 def test_no_cluster_and_no_workers(shop, monkeypatch):
-    monkeypatch.setattr("basketry.schedulers._CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr("basketry.cluster.schedulers._CONNECT_SECONDS", 0.3)
     query = QUERIES[0].format("sales")
     assert "scheduler's address" in failure(shop, "SET mine_cluster = 'http://x'").message
     assert (

@@ -3,7 +3,7 @@
 import pytest
 
 import basketry
-from basketry.store.scan import Scanner
+from basketry.scan.scanner import Scanner
 from tests.support.helpers import explain, failure, spelled, store, use
 
 

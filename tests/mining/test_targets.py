@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import basketry
-from basketry.execution import dense, top
+from basketry.execution import dense, top_k
 from basketry.query import ITEMSET_COLUMNS, RULE_COLUMNS, RULE_EXTRAS
 from basketry.settings import KERNELS, METHODS
 from tests.mining.test_itemsets import comparisons, compounds
@@ -205,8 +205,8 @@ def test_under_every_method(shared, method, table, case, kernel, partition):
 def test_when_every_tie_counts_as_huge(shared, table, case):
     use(shared)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(top, "_SPARE_ROWS", 1)
-        patch.setattr(top, "_SPARE_FACTOR", 0)
+        patch.setattr(top_k, "_SPARE_ROWS", 1)
+        patch.setattr(top_k, "_SPARE_FACTOR", 0)
         check(shared, table, case)
 
 

@@ -15,8 +15,8 @@ import pyarrow as pa
 import pytest
 
 import basketry
-from basketry import memory_watch
-from basketry.progress import Progress
+from basketry.runtime import memory_watch
+from basketry.runtime.progress import Progress
 from basketry.settings import parse_bytes
 from tests.support.helpers import command, failure, run_cli, use
 

@@ -7,7 +7,7 @@ import psycopg
 import pytest
 
 import basketry
-from basketry.server.engine import EngineOptions
+from basketry.server.served_database import EngineOptions
 from benchmarks.stress import stress
 from tests.support.serving import SLOW, Raw, packed, serving, serving_here, value, wait_until
 

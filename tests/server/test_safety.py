@@ -10,7 +10,7 @@ import pytest
 import trustme
 from psycopg import errors
 
-from basketry.server.engine import EngineOptions
+from basketry.server.served_database import EngineOptions
 from tests.support.helpers import run_cli
 from tests.support.serving import Raw, packed, serving, serving_here, startup, value, wait_until
 

@@ -14,9 +14,9 @@ import psycopg
 from scramp import ScramClient
 
 from basketry.server.auth.users import Users
-from basketry.server.engine import EngineOptions
 from basketry.server.limits import Limits
 from basketry.server.listener import Address, Server
+from basketry.server.served_database import EngineOptions
 from tests.support.helpers import command
 from tests.support.real_postgres import PASSWORD
 

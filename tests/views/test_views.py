@@ -6,8 +6,7 @@ import duckdb
 import pytest
 
 import basketry
-from basketry.catalog import schema
-from basketry.catalog import store as catalog_store
+from basketry.views import catalog, catalog_schema
 from tests.language.test_scripts import scans  # noqa: F401
 from tests.support.helpers import failure, spelled, store
 
@@ -161,7 +160,7 @@ def test_the_revisions_lead_to_the_described_schema(db):
     stored = db.sql(
         "SELECT column_name, \"null\" = 'YES' FROM (DESCRIBE _basketry.views)"
     ).fetchall()
-    assert stored == [(column.name, column.nullable) for column in schema.views.columns]
+    assert stored == [(column.name, column.nullable) for column in catalog_schema.views.columns]
 
 
 def test_a_newer_catalog_is_refused(db):
@@ -172,13 +171,13 @@ def test_a_newer_catalog_is_refused(db):
 
 @pytest.mark.parametrize("fails", [False, True])
 def test_an_older_catalog_upgrades_whole_or_not_at_all(db, tmp_path, monkeypatch, fails):
-    migrations = shutil.copytree(catalog_store.MIGRATIONS, tmp_path / "migrations")
-    newest = catalog_store._revisions()[-1]
+    migrations = shutil.copytree(catalog.MIGRATIONS, tmp_path / "migrations")
+    newest = catalog._revisions()[-1]
     (migrations / "versions" / "9000_more.py").write_text(
         f"from alembic import op\nrevision, down_revision = '9000', '{newest}'\n"
         f"def upgrade():\n op.execute('CREATE TABLE _basketry.more (x INT)')\n op.execute('SELECT {'nope' if fails else 1}')"
     )
-    monkeypatch.setattr(catalog_store, "MIGRATIONS", migrations)
+    monkeypatch.setattr(catalog, "MIGRATIONS", migrations)
     assert failure(db, "FROM live") if fails else spelled(db.sql("FROM live")) == BEFORE
     state = "SELECT version_num, (SELECT count(*) FROM duckdb_tables() WHERE table_name = 'more') FROM _basketry.alembic_version"
     assert db.sql(state).fetchall() == [(newest, 0) if fails else ("9000", 1)]

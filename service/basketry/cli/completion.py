@@ -11,7 +11,6 @@ from pygments.lexer import inherit, words
 from pygments.lexers.sql import SqlLexer
 from pygments.token import Keyword
 
-from basketry.catalog.names import SCHEMA
 from basketry.cli.dot_commands import COMMANDS
 from basketry.cli.scripts import FORMATS
 from basketry.connection import Connection
@@ -19,6 +18,7 @@ from basketry.errors import Error
 from basketry.query import RULE_COLUMNS, RULE_EXTRAS
 from basketry.settings import Settings
 from basketry.sqltext import RESERVED_WORDS, spell_name, words_in
+from basketry.views.marks import SCHEMA
 
 _MINE_WORDS = (
     "MINE ITEMSETS RULES CLOSED MAXIMAL CONSEQUENTS PER COLUMNS QUALIFY MATERIALIZED REFRESH"

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
 
-from basketry.catalog.names import MARK, SCHEMA
 from basketry.cli.console import Console
 from basketry.cli.export import format_of
 from basketry.cli.help_text import MINE_HELP
@@ -19,6 +18,7 @@ from basketry.cli.profile import profile
 from basketry.cli.scripts import FORMATS, read_script
 from basketry.cli.terminal import printable, say
 from basketry.errors import Error, InvalidSyntax
+from basketry.views.marks import MARK, SCHEMA
 
 _RELATIONS = f"""
     SELECT if(table_schema = current_schema() AND table_catalog IN (current_database(), 'temp'), '',

@@ -20,8 +20,8 @@ from basketry.errors import InvalidValue
 from basketry.server.limits import Limits
 from basketry.settings import Settings
 lazy from basketry.server.auth.users import Users
-lazy from basketry.server.engine import EngineOptions, require_apart
 lazy from basketry.server.listener import Address, Server
+lazy from basketry.server.served_database import EngineOptions, require_apart
 
 _EXAMPLE = """\
 example:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from basketry.cluster.parquet import ParquetRelation
+from basketry.db.database import Database, Values
 from basketry.errors import Error
 from basketry.sqltext import Sql, compose, literal_path, quote_name
-from basketry.store.database import Database, Values
 
 
 @dataclass(frozen=True)

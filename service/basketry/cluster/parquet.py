@@ -7,10 +7,10 @@ from functools import cache
 
 import duckdb
 
+from basketry.binding.columns import BoundQuery
+from basketry.db.database import Database
 from basketry.language.tokens import Tokens, tokenize
 from basketry.sqltext import Sql, compose, quote_name, quote_text, words_in
-from basketry.store.database import Database
-from basketry.store.source import BoundQuery
 
 FILES = '"MINE files"'  # the view that stands for the files, which on a worker shows its own part
 

@@ -13,26 +13,26 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from basketry.cluster.errands import Errand, packed, unpacked
+from basketry.binding.columns import Column
 from basketry.cluster.files import File
 from basketry.cluster.parquet import FILES
+from basketry.cluster.worker_tasks import Errand, packed, unpacked
+from basketry.db.arrays import arrow_file, from_numpy, to_numpy
+from basketry.db.database import BATCH_ROWS, Values
 from basketry.mining.baskets import Block
 from basketry.mining.jit import Int64s, UInt32s
 from basketry.mining.rows import offsets_of
 from basketry.planning.intervals import Mask
-from basketry.planning.loads import Capacity
+from basketry.planning.partitions import Capacity
+from basketry.scan.basket_builder import BasketBuilder
+from basketry.scan.basket_store import renamed
+from basketry.scan.codebook import Codebook
+from basketry.scan.condensing import condense
+from basketry.scan.item_columns import with_codes
+from basketry.scan.row_sets import RowSets
+from basketry.scan.scan_query import ScanQuery, Shape
+from basketry.scan.segments import Segments
 from basketry.sqltext import Sql, compose
-from basketry.store.arrays import arrow_file, from_numpy, to_numpy
-from basketry.store.basket_builder import BasketBuilder
-from basketry.store.codebook import Codebook
-from basketry.store.condensing import condense
-from basketry.store.database import BATCH_ROWS, Values
-from basketry.store.item_columns import with_codes
-from basketry.store.row_sets import RowSets
-from basketry.store.scan_query import ScanQuery, Shape
-from basketry.store.segments import Segments
-from basketry.store.source import Column
-from basketry.store.stage import renamed
 
 _UNBOUNDED = Capacity(2**62)  # pieces and buckets are small enough already
 

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from distributed import Future
 
-from basketry.cluster.errands import packed
+from basketry.binding.columns import BoundQuery
 from basketry.cluster.files import Files
-from basketry.cluster.job import Job
 from basketry.cluster.reading import (
     BucketSummary,
     Forming,
@@ -19,17 +18,18 @@ from basketry.cluster.reading import (
     pick,
     read_piece,
 )
+from basketry.cluster.run import Job
+from basketry.cluster.worker_tasks import packed
 from basketry.mining.jit import UInt32s
-from basketry.mining.workers import Workers
 from basketry.planning.intervals import Mask
-from basketry.planning.loads import Capacity
-from basketry.store.basket_builder import BasketBuilder
-from basketry.store.row_sets import Family, RowSets
-from basketry.store.scan import Scanner
-from basketry.store.scan_query import ScanQuery, Shape
-from basketry.store.segments import Segments
-from basketry.store.source import BoundQuery
-from basketry.store.stage import Stage
+from basketry.planning.partitions import Capacity
+from basketry.runtime.threads import Workers
+from basketry.scan.basket_builder import BasketBuilder
+from basketry.scan.basket_store import Stage
+from basketry.scan.row_sets import Family, RowSets
+from basketry.scan.scan_query import ScanQuery, Shape
+from basketry.scan.scanner import Scanner
+from basketry.scan.segments import Segments
 
 _MOST_BUCKET_BITS = 16
 

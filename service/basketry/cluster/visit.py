@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from basketry.engine.session import Session
+from basketry.execution.backend import Site
 from basketry.execution.profile import Profile
-from basketry.execution.site import Site
-from basketry.session import Session
-lazy from basketry.cluster.job import Job  # these need Dask
-lazy from basketry.cluster.site import ClusterSite
+lazy from basketry.cluster.backend import ClusterSite
+lazy from basketry.cluster.run import Job  # these need Dask
 
 
 @contextmanager

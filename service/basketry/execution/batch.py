@@ -6,30 +6,30 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from basketry.binding.columns import BoundQuery
+from basketry.db.database import Database, Values
 from basketry.errors import LimitExceeded
-from basketry.execution.jobs import Job, Judge, make_job
+from basketry.execution.backend import Site
 from basketry.execution.methods import METHODS
 from basketry.execution.notices import find_notices
 from basketry.execution.passes import Passes
-from basketry.execution.patterns import Patterns
 from basketry.execution.profile import Profile, Segment
+from basketry.execution.query_plans import Job, Judge, make_job
+from basketry.execution.result_builder import Patterns
 from basketry.execution.rounds import Rounds
-from basketry.execution.site import Site
-from basketry.execution.small_loads import with_small_loads
+from basketry.execution.small_partitions import with_small_loads
 from basketry.execution.solver import Solver
 from basketry.execution.tasks import Overflow, Quota, Task
 from basketry.mining.baskets import MAX_LINES
-from basketry.mining.goal import ALL
 from basketry.mining.itemsets import TooManyResults
 from basketry.mining.memory import OverBudget
-from basketry.mining.workers import Workers
+from basketry.mining.spec import ALL
 from basketry.planning.bounds import find_bounds, has_floor
-from basketry.planning.loads import Capacity, mining_bytes
+from basketry.planning.partitions import Capacity, mining_bytes
+from basketry.runtime.threads import Workers
+from basketry.scan.scanner import Groups, Scan, Scanner, Staged
 from basketry.settings import Settings, spell_bytes
 from basketry.sqltext import Sql
-from basketry.store.database import Database, Values
-from basketry.store.scan import Groups, Scan, Scanner, Staged
-from basketry.store.source import BoundQuery
 
 _LEAST_LOAD_BYTES = 8_000
 _LEAST_CANDIDATE_BYTES = 32_000_000  # less than this is lost among the libraries' own needs

@@ -8,16 +8,16 @@ from functools import partial
 
 import numpy as np
 
-from basketry.execution.bench import Bench, Slices
+from basketry.execution.context import Bench, Slices
 from basketry.execution.in_memory import goal_for
 from basketry.execution.passes import Passes, count_items
 from basketry.execution.tasks import Found, Task, blaming
-from basketry.mining.goal import Goal
 from basketry.mining.itemsets import count_rows
 from basketry.mining.jit import Int64s
 from basketry.mining.miner import mine_root
 from basketry.mining.root import Root, build_bit_root, join_bit_roots
-from basketry.store.stage import Load
+from basketry.mining.spec import Goal
+from basketry.scan.basket_store import Load
 
 LEAST_DENSITY = 0.05  # of set bits
 _LEVELS = 4  # the search's levels below the root take some times its size

@@ -7,20 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from basketry.execution.bench import Bench
+from basketry.execution.context import Bench
 from basketry.execution.tasks import Found, Overflow, Scope, Task, without_floors
 from basketry.mining.baskets import Baskets
+from basketry.mining.constrained import Miner, mine_focused
 from basketry.mining.fastarm import mine_fastarm
-from basketry.mining.focus import Miner, mine_focused
-from basketry.mining.goal import Goal, Sizes
 from basketry.mining.itemsets import TooManyResults, count_rows, keep, sizes_of
 from basketry.mining.jit import Int32s
 from basketry.mining.miner import mine, mine_together
-from basketry.mining.side_by_side import mine_side_by_side
-from basketry.mining.workers import Workers
+from basketry.mining.packed_search import mine_side_by_side
+from basketry.mining.spec import Goal, Sizes
 from basketry.planning.bounds import Bounds
 from basketry.planning.overlap import Demand, find_crowds, find_suppliers, find_teams
-from basketry.store.stage import Load
+from basketry.runtime.threads import Workers
+from basketry.scan.basket_store import Load
 
 CANDIDATE_BYTES = 96  # to hold one and merge it with others, if it is of a usual size
 _CROWD_RESULTS = 500_000  # more take longer to sort into their groups than to find apart

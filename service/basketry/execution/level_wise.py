@@ -6,20 +6,20 @@ from functools import partial
 
 import numpy as np
 
-from basketry.execution.bench import Bench, Slices
+from basketry.execution.candidate_table import Pool, bytes_held
+from basketry.execution.context import Bench, Slices
 from basketry.execution.in_memory import within
 from basketry.execution.passes import Passes
-from basketry.execution.pool import Pool, bytes_held
 from basketry.execution.tasks import Found, Task, blaming
 from basketry.mining.apriori import Level
 from basketry.mining.baskets import Baskets
-from basketry.mining.goal import Goal, Sizes
 from basketry.mining.itemsets import Itemsets, count_rows, from_matrix, keep
 from basketry.mining.jit import Int32s
 from basketry.mining.memory import OverBudget
 from basketry.mining.miner import mine
-from basketry.mining.workers import Workers
-from basketry.store.stage import Load
+from basketry.mining.spec import Goal, Sizes
+from basketry.runtime.threads import Workers
+from basketry.scan.basket_store import Load
 
 
 def common_counting(passes: Passes, tasks: Sequence[Task]) -> dict[Task, Found]:

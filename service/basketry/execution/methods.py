@@ -6,19 +6,19 @@ from functools import partial
 
 import numpy as np
 
-from basketry.execution.bench import Bench, Slices
+from basketry.execution.candidate_table import Pool, bytes_held
+from basketry.execution.context import Bench, Slices
 from basketry.execution.in_memory import mine_load, within
 from basketry.execution.level_wise import common_counting
 from basketry.execution.passes import Passes
-from basketry.execution.pool import Pool, bytes_held
-from basketry.execution.small_loads import with_small_loads
+from basketry.execution.small_partitions import with_small_loads
 from basketry.execution.tasks import Found, Overflow, Scope, Task
 from basketry.mining.itemsets import count_rows
 from basketry.mining.memory import OverBudget
 from basketry.planning.bounds import Bounds
 from basketry.planning.overlap import Demand
 from basketry.planning.thresholds import local_thresholds
-from basketry.store.stage import Load
+from basketry.scan.basket_store import Load
 
 Method = Callable[[Passes, Sequence[Task]], dict[Task, Found]]
 

@@ -5,20 +5,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from basketry.execution.bench import Bench, Slices
-from basketry.execution.findings import Findings, RuleList, count_patterns
-from basketry.execution.jobs import Job
+from basketry.execution.context import Bench, Slices
 from basketry.execution.passes import count_items
+from basketry.execution.pattern_sets import Findings, RuleList, count_patterns
+from basketry.execution.query_plans import Job
 from basketry.execution.solver import Solver
 from basketry.execution.tasks import Overflow, Scope, Task
-from basketry.execution.top import Wanted
+from basketry.execution.top_k import Wanted
 from basketry.mining.baskets import has_pair
-from basketry.mining.goal import ALL
 from basketry.mining.itemsets import concatenate
 from basketry.mining.memory import OverBudget
+from basketry.mining.spec import ALL
 from basketry.planning.bounds import Bounds, find_bounds, has_floor
+from basketry.scan.basket_store import Load
 from basketry.sqltext import quote_text
-from basketry.store.stage import Load
 
 _MOST_NAMED = 10
 _MOST_PROBED = 1000  # groups; each takes a search of its own, which is far slower than mining it

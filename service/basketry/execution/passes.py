@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from basketry.execution.bench import Bench, Slices
-from basketry.execution.site import Site, Work
+from basketry.execution.backend import Site, Work
+from basketry.execution.context import Bench, Slices
 from basketry.execution.tasks import Task
 from basketry.mining.baskets import frequent_codes
 from basketry.mining.counting import Candidates, count, prepare_candidates
 from basketry.mining.itemsets import Itemsets
 from basketry.mining.jit import Int64s
-from basketry.store.stage import Load, LoadPlan, Stage
+from basketry.scan.basket_store import Load, LoadPlan, Stage
 
 
 @dataclass(frozen=True)

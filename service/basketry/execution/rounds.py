@@ -6,23 +6,23 @@ from fractions import Fraction
 
 import numpy as np
 
-from basketry.execution.findings import (
+from basketry.binding.columns import BoundQuery
+from basketry.execution.pattern_sets import (
     Findings,
     RuleList,
     count_patterns,
     derive_rules,
     spread_over_groups,
 )
-from basketry.execution.jobs import Job, Judge
+from basketry.execution.query_plans import Job, Judge
 from basketry.execution.solver import Solver
 from basketry.execution.tasks import Found, Task
-from basketry.execution.top import Wanted
+from basketry.execution.top_k import Wanted
 from basketry.mining.itemsets import concatenate, count_rows
 from basketry.mining.jit import Int64s
 from basketry.planning.bounds import remaining_condition
 from basketry.query import AllOf, Condition, Opaque, conjuncts, leaves
 from basketry.sqltext import words_in
-from basketry.store.source import BoundQuery
 
 _GROWTH = 6  # of the itemsets wanted, after a round in which too few rows passed
 

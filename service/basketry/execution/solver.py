@@ -4,22 +4,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from basketry.execution.bench import Bench, Slices
+from basketry.execution.context import Bench, Slices
 from basketry.execution.dense import condense_dense
 from basketry.execution.in_memory import mine_scopes, within
 from basketry.execution.methods import Method, auto, pmm_plus
 from basketry.execution.passes import Passes, Plan
-from basketry.execution.small_loads import with_few_candidates, with_small_loads
+from basketry.execution.small_partitions import with_few_candidates, with_small_loads
 from basketry.execution.tasks import Found, Scope, Task, blaming
-from basketry.execution.top import InMemory, Wanted, top_across_loads
+from basketry.execution.top_k import InMemory, Wanted, top_across_loads
 from basketry.mining.baskets import Baskets
-from basketry.mining.goal import ALL, MAXIMAL
 from basketry.mining.itemsets import concatenate, count_rows
 from basketry.mining.miner import mine
+from basketry.mining.spec import ALL, MAXIMAL
 from basketry.mining.subsets import only_closed
-from basketry.mining.workers import Workers
 from basketry.planning.bounds import UNBOUNDED, Bounds
-from basketry.store.stage import Load
+from basketry.runtime.threads import Workers
+from basketry.scan.basket_store import Load
 
 
 @dataclass(frozen=True)

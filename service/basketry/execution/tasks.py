@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import count
 
-from basketry.mining.goal import ALL
 from basketry.mining.itemsets import Itemsets, TooManyResults
 from basketry.mining.jit import Int64s
+from basketry.mining.spec import ALL
 from basketry.planning.bounds import Bounds
 
 Found = list[Itemsets]  # in chunks

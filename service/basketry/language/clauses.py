@@ -8,9 +8,9 @@ from basketry.language.constants import Constants
 from basketry.language.grouping import parse_grouping
 from basketry.language.having import parse_having
 from basketry.language.head import SYNOPSIS, parse_head
+from basketry.language.ranking import find_top, needs_all_rows
 from basketry.language.spans import MineSpan, is_random
 from basketry.language.tokens import Tokens
-from basketry.language.top import find_top, needs_all_rows
 from basketry.query import (
     AllOf,
     Condition,

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 import duckdb
 
 from basketry.errors import InvalidSyntax, Location
-from basketry.memory_watch import WATCH, within_memory
+from basketry.runtime.memory_watch import WATCH, within_memory
 from basketry.sqltext import Sql
 
 Kind = Literal["word", "quoted", "string", "number", "symbol"]

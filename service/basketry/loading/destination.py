@@ -5,8 +5,8 @@ from typing import Any, Protocol
 
 from duckdb.sqltypes import DuckDBPyType
 
+from basketry.db.database import Values
 from basketry.sqltext import Sql
-from basketry.store.database import Values
 
 
 class Destination(Protocol):

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 
+from basketry.db.database import Database
 from basketry.errors import Error
 from basketry.loading.options import Options
-from basketry.progress import Progress
+from basketry.runtime.progress import Progress
 from basketry.sqltext import quote_text
-from basketry.store.database import Database
 
 BAD_VALUE = "\x1f"  # parts the complaint, the column and the value, in an error raised from SQL
 

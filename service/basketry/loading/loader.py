@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
+from basketry.engine.session import Session
 from basketry.errors import Error, InvalidValue
 from basketry.loading.destination import Destination
 from basketry.loading.files import expand
@@ -16,7 +17,6 @@ from basketry.loading.options import Options
 from basketry.loading.readers import from_typed, read_files
 from basketry.loading.summary import LoadSummary, summarise
 from basketry.loading.writer import existing_columns, write
-from basketry.session import Session
 lazy from basketry.loading.databases import read_database  # SQLAlchemy is slow to import
 
 Sources = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]

@@ -4,12 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from basketry.mining.compaction import compact, may_compact
-from basketry.mining.goal import Goal, Sizes
+from basketry.mining.extensions import count_bits, count_lists, select_rows
 from basketry.mining.jit import Int64s, UInt32s, inline, unsigned
-from basketry.mining.levels import BITS, header
 from basketry.mining.memory import allocate
-from basketry.mining.projection import count_bits, count_lists, select_rows
+from basketry.mining.merging import compact, may_compact
+from basketry.mining.projection import BITS, header
 from basketry.mining.records import (
     COUNT,
     ITEM,
@@ -19,7 +18,8 @@ from basketry.mining.records import (
     SPARES,
     itemsets_in_record,
 )
-from basketry.mining.sharing import Sharing, count_by_query
+from basketry.mining.shared_search import Sharing, count_by_query
+from basketry.mining.spec import Goal, Sizes
 from basketry.mining.workspace import SORT_UP_TO, Workspace, descend, insert_extension
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from basketry.mining.jit import Int64s, UInt32s, kernel
-from basketry.mining.workers import Workers
+from basketry.runtime.threads import Workers
 
 MAX_LINES = 2**31  # in memory at once: kernels address items and count baskets with 32 bits
 PART_LINES = 1 << 18  # what one thread works on at a time, so that it stays in its cache

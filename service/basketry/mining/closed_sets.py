@@ -10,16 +10,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from basketry.mining.compaction import compact, may_compact
-from basketry.mining.goal import MAXIMAL, Goal
+from basketry.mining.extensions import BitScratch, Extensions, count_bits, count_lists, select_rows
 from basketry.mining.intrinsics import NARROW_LANES, insert_sorted, load, popcount, spread, store
 from basketry.mining.itemsets import Itemsets
 from basketry.mining.jit import Int32s, Int64s, inline, signed, step, unsigned
-from basketry.mining.levels import BITS, LISTS, Level, bits, header
 from basketry.mining.lines import shift_of
 from basketry.mining.memory import allocate
-from basketry.mining.projection import BitScratch, Extensions, count_bits, count_lists, select_rows
+from basketry.mining.merging import compact, may_compact
+from basketry.mining.projection import BITS, LISTS, Level, bits, header
 from basketry.mining.records import HIGHEST, LOWEST
+from basketry.mining.spec import MAXIMAL, Goal
 from basketry.mining.workspace import SORT_UP_TO, Workspace, descend, insert_extension
 
 _CHUNK_ROWS, _CHUNK_LABELS = 1 << 17, 1 << 20

@@ -11,7 +11,7 @@ from basketry.mining.intrinsics import WIDE_LANES, load, popcount, read_shared, 
 from basketry.mining.itemsets import Itemsets, sizes_of, take
 from basketry.mining.jit import Int32s, Int64s, UInt32s, kernel, unsigned
 from basketry.mining.memory import allocate
-from basketry.mining.workers import Workers
+from basketry.runtime.threads import Workers
 
 _TILE_CELLS = 1 << 17  # a megabyte
 _MOST_WORDS = 128

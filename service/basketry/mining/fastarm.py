@@ -10,12 +10,12 @@ import numpy as np
 
 from basketry.mining.apriori import Joins, Level
 from basketry.mining.baskets import Baskets, frequent_codes
-from basketry.mining.goal import Goal
 from basketry.mining.intrinsics import popcount, read_shared
 from basketry.mining.itemsets import Itemsets, TooManyResults
 from basketry.mining.jit import Int32s, Int64s, UInt32s, kernel, unsigned
 from basketry.mining.memory import OverBudget, allocate
-from basketry.mining.workers import Workers
+from basketry.mining.spec import Goal
+from basketry.runtime.threads import Workers
 
 _WORD_BYTES = 12  # with its key
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from basketry.memory_watch import WATCH
 from basketry.mining.jit import Int32s, Int64s, inline, kernel, signed, unsigned
 from basketry.mining.lines import scramble
 from basketry.mining.memory import allocate
+from basketry.runtime.memory_watch import WATCH
 
 _MAX_LABELS = 2**31 - 1
 

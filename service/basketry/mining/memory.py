@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from basketry.memory_watch import WATCH
+from basketry.runtime.memory_watch import WATCH
 
 
 class OverBudget(Exception):

@@ -6,14 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from basketry.mining.baskets import Baskets
-from basketry.mining.goal import ALL, Goal, Sizes
 from basketry.mining.itemsets import Itemsets, TooManyResults
 from basketry.mining.jit import Int32s, UInt32s
 from basketry.mining.records import expand, split_records
 from basketry.mining.root import Root, build_root
 from basketry.mining.search import Search
-from basketry.mining.sharing import UNSHARED, records_of_query, share_between
-from basketry.mining.workers import Workers
+from basketry.mining.shared_search import UNSHARED, records_of_query, share_between
+from basketry.mining.spec import ALL, Goal, Sizes
+from basketry.runtime.threads import Workers
 
 
 def mine(baskets: Baskets, goal: Goal, labels: Int32s, workers: Workers) -> list[Itemsets]:

@@ -1,250 +1,172 @@
-"""The two steps from a level and a pivot to the next level: count the columns, then descend.
+"""A level of the search: the baskets that hold one prefix, cut down to its frequent extensions.
 
-A pivot is extended only by the columns before it, so each itemset is reached once.
+Each extension is a column. A level is a block of int64 cells: the columns' items, their counts,
+the words' tags, then a body in one of three forms.
+
+- BITS: a matrix with a row per word and a bit per basket. One vector instruction serves eight
+  columns, and rows where the pivot column is zero are skipped.
+- LISTS: baskets sorted by column, and each column's occurrences in them. For sparse levels.
+- LEAVES: no body, because no column can be extended.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from basketry.mining.intrinsics import (
-    NARROW_LANES,
-    WIDE_LANES,
-    at_least,
-    load,
-    lowest_bit,
-    popcount,
-    prefetch,
-    spread,
-    store,
-)
+from basketry.mining.intrinsics import NARROW_LANES, WIDE_LANES, carve
 from basketry.mining.jit import Int64s, UInt32s, inline, signed, step, unsigned
-from basketry.mining.levels import (
-    BITS,
-    Level,
-    bits,
-    choose_form,
-    fill_bits,
-    fill_lists,
-    header,
-    lay_out,
-    lists,
+from basketry.mining.lines import Lines
+
+LEAVES, BITS, LISTS = range(3)
+
+Level = Any  # one record of LEVEL
+LEVEL = np.dtype(
+    [
+        ("form", np.int64),
+        ("width", np.int64),  # columns
+        ("words", np.int64),
+        ("lines", np.int64),
+        ("start", np.int64),  # first cell of the block
+        ("end", np.int64),
+        ("pivot", np.int64),  # the next column to visit
+        ("last_pivot", np.int64),
+        ("spares", np.int64),  # perfect extensions of the prefix
+        ("claimable", np.int64),  # of the root: how many columns may be pivots
+        ("tried", np.int64),  # how many key columns there were at the last try to compact
+        # Only for closed and maximal sets:
+        ("whole", np.int64),  # whether pivots are counted against all columns
+        ("size", np.int64),  # of the prefix
+        ("bundle", np.int64),  # how many leading columns are frequent all together
+        ("bundle_count", np.int64),
+    ],
+    align=True,
 )
-from basketry.mining.lines import (
-    TRIAL_BASKETS,
-    Lines,
-    MergeTable,
-    allocate_lines,
-    allocate_merge_table,
-    count_pairs,
-    first_lines,
-    merge_repeats,
-    shift_of,
-    tally,
-)
-
-_TILE_ROWS = 64  # rows whose cache lines stay near while their columns are swept
-_FETCH_AHEAD = 24  # occurrences; their baskets lie far apart in a large level
-_FEW_WORDS = 4  # no level this short is worth merging, or listing
 
 
-class Extensions(NamedTuple):
-    """The columns that are frequent together with the pivot, and how often."""
-
-    columns: Int64s
+class Header(NamedTuple):
+    items: Int64s
     counts: Int64s
-
-
-class BitScratch(NamedTuple):
-    """The rows in which the pivot's word is not zero: where they start, that word, its tag."""
-
-    starts: Int64s
-    masks: Int64s
     tags: Int64s
-    totals: Int64s
 
 
-class ListScratch(NamedTuple):
-    projected: Lines
-    merged: Lines
-    table: MergeTable
-    totals: Int64s  # all zero between steps
-    renamed: UInt32s  # all zero between steps
-    cursors: Int64s
+class Bits(NamedTuple):
+    matrix: Int64s  # row after row, each of `width` cells
+    tags: Int64s
 
 
-def allocate_bit_scratch(width: int, words: int) -> BitScratch:
-    starts, masks, tags = np.empty((3, words + 1), np.int64)
-    return BitScratch(starts, masks, tags, np.empty(width + WIDE_LANES, np.int64))
+class Lists(NamedTuple):
+    bounds: Int64s  # column c occurs at bounds[c]:bounds[c + 1] of `slots` and `positions`
+    slots: UInt32s
+    positions: UInt32s  # where in `columns`; in a `whole` level, where the basket ends
+    starts: UInt32s  # where each slot's basket starts in `columns`
+    columns: UInt32s
 
 
-def allocate_list_scratch(width: int, words: int, lines: int) -> ListScratch:
-    return ListScratch(
-        allocate_lines(lines, words),
-        allocate_lines(lines, words),
-        allocate_merge_table(words, width),
-        np.zeros(width + WIDE_LANES, np.int64),
-        np.zeros(width, np.uint32),
-        np.empty(width, np.int64),
+@inline
+def header(cells: Int64s, level: Level) -> Header:
+    return Header(
+        carve(cells, level.start, level.width, np.int64),
+        carve(cells, level.start + level.width, level.width, np.int64),
+        carve(cells, level.start + 2 * level.width, level.words, np.int64),
     )
 
 
 @inline
-def _pick_frequent(totals: Int64s, columns: int, min_count: int, out: Extensions) -> int:
-    found = 0
-    for first in range(0, columns, WIDE_LANES):
-        passed = at_least(load(totals, first), spread(min_count))
-        passed &= (1 << min(columns - first, WIDE_LANES)) - 1
-        while passed:
-            column = unsigned(first + lowest_bit(passed))
-            out.columns[found], out.counts[found] = column, totals[column]
-            found += 1
-            passed &= passed - 1
-    return found
+def _body_start(level: Level) -> int:
+    return signed(level.start + 2 * level.width + level.words + WIDE_LANES - 1) & -WIDE_LANES
 
 
 @inline
-def select_rows(cells: Int64s, level: Level, scratch: BitScratch) -> int:
-    """List the rows of a BITS level in which the pivot's word is not zero; return their number."""
-    matrix, tags = bits(cells, level)
-    rows, width, pivot = 0, level.width, level.pivot
-    for word in range(level.words):
-        mask, row = matrix[unsigned(word * width + pivot)], unsigned(rows)
-        scratch.starts[row], scratch.masks[row] = word * width, mask
-        scratch.tags[row] = tags[word]
-        rows += mask != 0
-    return rows
+def bits(cells: Int64s, level: Level) -> Bits:
+    matrix = carve(cells, _body_start(level), level.width * level.words + WIDE_LANES, np.int64)
+    return Bits(matrix, header(cells, level).tags)
+
+
+def bit_arrays(cells: Int64s, level: Level) -> list[Int64s]:
+    """For Python: the items, counts, tags and matrix of a level of BITS."""
+    start, width, words, end = (int(level[name]) for name in ("start", "width", "words", "end"))
+    head = np.split(cells[start : start + 2 * width + words], [width, 2 * width])
+    return [*head, cells[end - WIDE_LANES - width * words : end - WIDE_LANES].reshape(words, width)]
 
 
 @inline
-def count_bits(
+def lists(cells: Int64s, level: Level) -> Lists:
+    bounds = _body_start(level)
+    slots = bounds + level.width + 1
+    positions = slots + (level.lines + 1) // 2
+    starts = positions + (level.lines + 1) // 2
+    columns = starts + 32 * level.words
+    return Lists(
+        carve(cells, bounds, level.width + 1, np.int64),
+        carve(cells, slots, level.lines, np.uint32),
+        carve(cells, positions, level.lines, np.uint32),
+        carve(cells, starts, 64 * level.words, np.uint32),
+        carve(cells, columns, level.lines + NARROW_LANES, np.uint32),
+    )
+
+
+@inline
+def lay_out(level: Level, form: int, width: int, words: int, lines: int) -> None:
+    """Give a level, whose `start` is set, its shape and its `end`."""
+    level.form, level.width, level.words, level.lines = form, width, words, lines
+    level.pivot, level.last_pivot = 0, width - 1
+    body = width * words
+    if form == LISTS:
+        body = width + 1 + 3 * ((lines + 1) // 2) + 32 * words
+    level.end = _body_start(level) + body + WIDE_LANES
+
+
+@step
+def choose_form(counts: Int64s, words: int, lines: int, pairs: int) -> int:
+    """BITS or LISTS: whichever counts all pairs of columns in fewer cycles."""
+    bits_cost = 0.0
+    for column in range(len(counts)):
+        bits_cost += words + min(words, counts[column]) * column / WIDE_LANES
+    lists_cost = pairs + 4 * lines  # fitted to timings of both forms
+    return BITS if bits_cost <= lists_cost and len(counts) * words <= 4 * lines + 4096 else LISTS
+
+
+@step
+def fill_bits(cells: Int64s, level: Level, lines: Lines, first_word: int) -> None:
+    """Write the rows of `lines`, from row `first_word` on."""
+    width = level.width
+    rows = carve(bits(cells, level).matrix, first_word * width, len(lines.tags) * width, np.int64)
+    for cell in range(len(rows)):
+        rows[cell] = 0
+    for line in range(len(lines.items)):
+        slot = lines.slots[line]
+        rows[unsigned((slot >> 6) * width + lines.items[line])] |= 1 << (slot & 63)
+
+
+@step
+def fill_lists(
     cells: Int64s,
     level: Level,
-    rows: int,
-    columns: int,
-    min_count: int,
-    scratch: BitScratch,
-    out: Extensions,
-) -> int:
-    """Find which of the first `columns` are frequent in the selected rows; return their number."""
-    matrix = bits(cells, level).matrix
-    shift_bits = spread(shift_of(signed(-1)))
-    for tile in range(0, rows, _TILE_ROWS):
-        for first in range(0, columns, WIDE_LANES):
-            total = load(scratch.totals, first) if tile else spread(0)
-            for row in range(unsigned(tile), unsigned(min(tile + _TILE_ROWS, rows))):
-                both = load(matrix, scratch.starts[row] + first) & spread(scratch.masks[row])
-                total = total + (popcount(both) << (spread(scratch.tags[row]) & shift_bits))
-            store(scratch.totals, first, total)
-    return _pick_frequent(scratch.totals, columns, min_count, out) if rows else 0
-
-
-@inline
-def descend_bits(
-    cells: Int64s, level: Level, scratch: BitScratch, columns: Int64s, arena: Int64s, child: Level
+    lines: Lines,
+    first_word: int,
+    first_line: int,
+    firsts: Int64s,
+    cursors: Int64s,
 ) -> None:
-    """Fill `child`, already laid out as BITS, from the rows that `count_bits` left."""
-    source = bits(cells, level).matrix
-    target, tags = bits(arena, child)
-    rows, width = child.words, child.width
-    for row in range(rows):
-        tags[row] = scratch.tags[row]
-    for tile in range(0, rows, _TILE_ROWS):
-        for column in range(width):
-            cell, origin = tile * width + column, columns[column]
-            for row in range(unsigned(tile), unsigned(min(tile + _TILE_ROWS, rows))):
-                word = source[unsigned(scratch.starts[row] + origin)]
-                target[unsigned(cell)] = word & scratch.masks[row]
-                cell += width
+    """Write the baskets of `lines`; column c's occurrences go from `firsts[c]` on.
 
-
-@step
-def count_lists(
-    cells: Int64s, level: Level, columns: int, min_count: int, scratch: ListScratch, out: Extensions
-) -> tuple[int, Lines]:
-    """Like `count_bits` for a LISTS level. Also returns the pivot's baskets."""
-    lines, totals = _project(cells, level, level.pivot, scratch.projected), scratch.totals
-    tally(lines, totals)
-    if columns <= WIDE_LANES * len(lines.items):
-        found = _pick_frequent(totals, columns, min_count, out)
-        for column in range(columns):
-            totals[column] = 0
-        return found, lines
-    found = 0
-    for column in lines.items:
-        out.columns[found], out.counts[found] = column, totals[column]
-        found += totals[column] >= min_count
-        totals[column] = 0
-    return found, lines
-
-
-@inline
-def _project(cells: Int64s, level: Level, pivot: int, out: Lines) -> Lines:
-    """Copy what precedes the pivot in each of its baskets; in a `whole` level, all of them."""
-    bounds, slots, positions, starts, columns = lists(cells, level)
-    tags = header(cells, level).tags
-    count, slot, tag = 0, 0, 0
-    for occurrence in range(unsigned(bounds[pivot]), unsigned(bounds[pivot + 1])):
-        ahead = unsigned(min(signed(occurrence) + _FETCH_AHEAD, len(slots) - 1))
-        prefetch(starts, slots[ahead])
-        prefetch(columns, positions[ahead])
-        source = slots[occurrence]
-        if tags[np.uint32(source >> 6)] != tag:
-            tag, slot = tags[np.uint32(source >> 6)], (slot + 63) & ~63
-        out.tags[unsigned(slot >> 6)] = tag
-        start = signed(starts[source])
-        length, copied = positions[occurrence] - start, 0
-        while True:
-            store(out.items, count + copied, load(columns, start + copied))
-            store(out.slots, count + copied, spread(np.uint32(slot)))
-            copied += NARROW_LANES
-            if copied >= length:
-                break
-        count += length
-        slot += length > 0
-    return first_lines(out, count, (slot + 63) >> 6)
-
-
-@step
-def narrow(
-    lines: Lines, kept: Extensions, scratch: ListScratch, child: Level, may_merge: bool
-) -> Lines:
-    """Keep only the lines of the `kept` columns, renumbered, and lay `child` out for them."""
-    width, renamed = len(kept.columns), scratch.renamed
-    for column in range(width):
-        renamed[kept.columns[column]] = column + 1
-    count = 0
+    Dealing lines out by column and gathering them again sorts every basket in linear time.
+    """
+    _, slots, positions, starts, columns = lists(cells, level)
+    for column in range(level.width):
+        cursors[column] = firsts[column]
     for line in range(len(lines.items)):
-        name = renamed[lines.items[line]]
-        lines.items[unsigned(count)], lines.slots[unsigned(count)] = name - 1, lines.slots[line]
-        count += name != 0
-    for column in range(width):
-        renamed[kept.columns[column]] = 0
-    lines, form = first_lines(lines, count, len(lines.tags)), BITS
-    # A dense level is searched deeply, so that fewer words repay the merging.
-    is_dense = width >= 8 and 4 * count > 64 * len(lines.tags) * width
-    if may_merge and is_dense and len(lines.tags) > _FEW_WORDS:
-        lines = merge_repeats(lines, width, TRIAL_BASKETS, scratch.table, scratch.merged)
-    if len(lines.tags) > _FEW_WORDS:
-        form = choose_form(kept.counts, len(lines.tags), len(lines.items), count_pairs(lines))
-    lay_out(child, form, width, len(lines.tags), len(lines.items))
-    return lines
-
-
-@step
-def descend_lists(lines: Lines, scratch: ListScratch, arena: Int64s, child: Level) -> None:
-    """Fill `child` from the lines that `narrow` returned."""
-    tags, origin = header(arena, child).tags, signed(0)
-    for word in range(child.words):
-        tags[word] = lines.tags[word]
-    if child.form == BITS:
-        fill_bits(arena, child, lines, origin)
-        return
-    bounds = lists(arena, child).bounds
-    for column in range(len(bounds)):
-        bounds[column] = 0
-    for column in lines.items:
-        bounds[column + 1] += 1
-    for column in range(child.width):
-        bounds[column + 1] += bounds[column]
-    fill_lists(arena, child, lines, origin, origin, bounds, scratch.cursors)
+        column, slot = lines.items[line], np.uint32(64 * first_word + lines.slots[line])
+        slots[unsigned(cursors[column])] = slot
+        cursors[column] += 1
+        starts[slot] = first_line + line + 1
+    for column in range(level.width if level.whole else 0):
+        for occurrence in range(unsigned(firsts[column]), unsigned(cursors[column])):
+            positions[occurrence] = starts[slots[occurrence]]
+    for column in range(level.width - 1, -1, -1):
+        for occurrence in range(unsigned(firsts[column]), unsigned(cursors[column])):
+            slot = slots[occurrence]
+            position = np.uint32(starts[slot] - 1)
+            starts[slot], columns[position] = position, column
+            if not level.whole:
+                positions[occurrence] = position

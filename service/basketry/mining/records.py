@@ -11,7 +11,6 @@ from math import comb
 
 import numpy as np
 
-from basketry.mining.goal import Sizes
 from basketry.mining.intrinsics import (
     NARROW_LANES,
     insert_sorted,
@@ -24,6 +23,7 @@ from basketry.mining.intrinsics import (
 from basketry.mining.itemsets import Itemsets
 from basketry.mining.jit import Int32s, UInt32s, inline, kernel, signed, unsigned
 from basketry.mining.memory import allocate
+from basketry.mining.spec import Sizes
 
 RECORD_WIDTH = 4
 ITEM, COUNT, SIZE, SPARES = range(RECORD_WIDTH)

@@ -9,21 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from basketry.mining.baskets import PART_LINES, Baskets, Block, frequent_codes
-from basketry.mining.goal import ALL, Goal
 from basketry.mining.jit import Int64s, UInt32s, kernel, signed, unsigned
-from basketry.mining.levels import (
-    BITS,
-    LEAVES,
-    LEVEL,
-    LISTS,
-    bit_arrays,
-    choose_form,
-    fill_bits,
-    fill_lists,
-    header,
-    lay_out,
-    lists,
-)
 from basketry.mining.lines import (
     SEGMENT_BIT,
     TRIAL_BASKETS,
@@ -36,7 +22,21 @@ from basketry.mining.lines import (
     tally,
 )
 from basketry.mining.memory import allocate
-from basketry.mining.workers import Workers
+from basketry.mining.projection import (
+    BITS,
+    LEAVES,
+    LEVEL,
+    LISTS,
+    bit_arrays,
+    choose_form,
+    fill_bits,
+    fill_lists,
+    header,
+    lay_out,
+    lists,
+)
+from basketry.mining.spec import ALL, Goal
+from basketry.runtime.threads import Workers
 
 
 @dataclass(frozen=True)

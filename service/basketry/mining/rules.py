@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from basketry.memory_watch import WATCH
 from basketry.mining.intrinsics import read_shared
 from basketry.mining.itemsets import Index, TooManyResults, look_up, sizes_of
 from basketry.mining.jit import Int32s, Int64s, inline, kernel, signed
 from basketry.mining.subsets import rows_without
-from basketry.mining.workers import Workers
+from basketry.runtime.memory_watch import WATCH
+from basketry.runtime.threads import Workers
 
 _STEP_BYTES = 160  # for each rule, while the simpler ones are looked up and sorted
 _CHUNK_ITEMSETS = 1 << 14

@@ -19,14 +19,14 @@ from basketry.mining.closed_sets import (
     has_room_for_itemset,
     visit_closed,
 )
-from basketry.mining.goal import Goal
 from basketry.mining.intrinsics import add_shared, raise_shared, read_shared
 from basketry.mining.itemsets import Itemsets
 from basketry.mining.jit import Int32s, Int64s, UInt32s, kernel, step
-from basketry.mining.levels import header
 from basketry.mining.memory import allocate
+from basketry.mining.projection import header
 from basketry.mining.root import Root
-from basketry.mining.sharing import Sharing
+from basketry.mining.shared_search import Sharing
+from basketry.mining.spec import Goal
 from basketry.mining.workspace import Workspace, allocate_workspace
 
 _NEXT_PIVOT, _FOUND, _FLOOR = 0, 8, 16  # cells that all threads share, a cache line apart

@@ -5,15 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from basketry.mining.compaction import Compactor, allocate_compactor
-from basketry.mining.goal import Goal
-from basketry.mining.intrinsics import carve
-from basketry.mining.jit import Int64s, inline
-from basketry.mining.levels import BITS, LEAVES, LEVEL, bits, header, lay_out
-from basketry.mining.lines import Lines
-from basketry.mining.memory import allocate
-from basketry.mining.packing import descend_packed, words_if_packed
-from basketry.mining.projection import (
+from basketry.mining.extensions import (
     BitScratch,
     Extensions,
     ListScratch,
@@ -23,7 +15,15 @@ from basketry.mining.projection import (
     descend_lists,
     narrow,
 )
+from basketry.mining.gaps import descend_packed, words_if_packed
+from basketry.mining.intrinsics import carve
+from basketry.mining.jit import Int64s, inline
+from basketry.mining.lines import Lines
+from basketry.mining.memory import allocate
+from basketry.mining.merging import Compactor, allocate_compactor
+from basketry.mining.projection import BITS, LEAVES, LEVEL, bits, header, lay_out
 from basketry.mining.root import Root
+from basketry.mining.spec import Goal
 
 SORT_UP_TO = 48  # columns; insertion sort is quadratic
 

@@ -8,13 +8,13 @@ from typing import Any
 import duckdb
 from duckdb.sqltypes import DuckDBPyType
 
+from basketry.db.arrays import safe_for_arrow
+from basketry.db.database import BATCH_ROWS, Database, Values
 from basketry.errors import Error
 from basketry.language.script import Statement, find_parameters, split_script
 from basketry.remote.link import Link
 from basketry.result import Result
 from basketry.sqltext import Sql, compose, quote_name, quote_text
-from basketry.store.arrays import safe_for_arrow
-from basketry.store.database import BATCH_ROWS, Database, Values
 
 
 class RemoteDatabase:

@@ -16,12 +16,12 @@ from psycopg.pq import DiagnosticField, ExecStatus, TransactionStatus
 from psycopg.pq.abc import PGresult
 
 from basketry.addresses import DEFAULT_PORT, NATIVE, PASSWORD_VARIABLE
+from basketry.db.arrays import arrow_file
+from basketry.db.rows import NO_ROWS, Rows
 from basketry.errors import Error, Interrupted, InvalidValue, LimitExceeded, NotSupported
-from basketry.memory_watch import WATCH
 from basketry.result import Result
+from basketry.runtime.memory_watch import WATCH
 from basketry.sqltext import Sql
-from basketry.store.arrays import arrow_file
-from basketry.store.rows import NO_ROWS, Rows
 
 _CONNECT_SECONDS = 15
 _COPY_BYTES = 1_000_000

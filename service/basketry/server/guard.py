@@ -9,12 +9,12 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from basketry.catalog.names import SCHEMA
 from basketry.errors import Error, InvalidSyntax, Location
 from basketry.language.commands import parse_setting_command
 from basketry.language.tokens import Tokens, tokenize
 from basketry.server.postgres.edits import Edits, lower_name, string_at
 from basketry.sqltext import Sql, quote_text, words_in
+from basketry.views.marks import SCHEMA
 
 QUERIES = frozenset(
     "SELECT FROM VALUES WITH ( TABLE MINE PIVOT UNPIVOT DESCRIBE DESC SHOW SUMMARIZE".split()

@@ -15,13 +15,13 @@ from basketry.errors import Error, InvalidValue
 from basketry.server.auth.lockout import Lockout
 from basketry.server.auth.users import Users
 from basketry.server.commands.client import Client
-from basketry.server.engine import Engine, EngineOptions
 from basketry.server.limits import Limits
 from basketry.server.protocol import backend
-from basketry.server.protocol.conversation import Conversation
+from basketry.server.protocol.handler import Conversation
 from basketry.server.protocol.handshake import Gate
 from basketry.server.protocol.wire import Disconnected, Wire
-from basketry.server.roster import Member, Roster
+from basketry.server.registry import Member, Roster
+from basketry.server.served_database import Engine, EngineOptions
 
 _log = logging.getLogger("basketry.server")
 

@@ -3,7 +3,7 @@
 from contextlib import ExitStack
 from uuid import uuid4
 
-from basketry.catalog.store import MiningView
+from basketry.engine.session import Session
 from basketry.errors import Error, NotSupported
 from basketry.language.script import Statement
 from basketry.language.tokens import tokenize
@@ -13,13 +13,13 @@ from basketry.language.view_commands import (
     Refresh,
     ViewCommand,
 )
-from basketry.session import Session
 from basketry.sqltext import Sql, compose, quote_name
+from basketry.views.catalog import MiningView
 from basketry.views.live import view_body
 from basketry.views.names import home_of, kind_of, materialized_view
 from basketry.views.reach import Reach
 from basketry.views.refresh import UNNAMED, Columns, columns_of, refresh, table_sql
-lazy from basketry.running.statement import MiningStatement
+lazy from basketry.engine.statement import MiningStatement
 
 
 def run_view_command(command: ViewCommand, statement: Statement, session: Session) -> list[str]:

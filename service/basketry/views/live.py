@@ -10,16 +10,16 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import groupby
 
-from basketry.catalog.names import MARK
-from basketry.catalog.store import MiningView
+from basketry.engine.session import Session
 from basketry.errors import Error, Interrupted, NotSupported
 from basketry.language.script import Statement
 from basketry.language.tokens import Tokens
-from basketry.session import Session
 from basketry.sqltext import Sql, quote_name, quote_text
+from basketry.views.catalog import MiningView
+from basketry.views.marks import MARK
 from basketry.views.reach import Reach
-lazy from basketry.running.lookahead import mine_together  # plain SQL needs no numba
-lazy from basketry.running.statement import MiningStatement
+lazy from basketry.engine.batching import mine_together  # plain SQL needs no numba
+lazy from basketry.engine.statement import MiningStatement
 
 _UNMINED = re.compile(r"^This is a live Basketry view.*\(id ([0-9a-f]{32})\)", re.DOTALL)
 

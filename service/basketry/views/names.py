@@ -1,14 +1,14 @@
 """Finds what a name in a statement about views stands for."""
 
-from basketry.catalog.store import MiningView
+from basketry.engine.session import Session
 from basketry.errors import Error
 from basketry.language.tokens import Tokens
 from basketry.language.view_commands import (
     CreateView,
     name_parts,
 )
-from basketry.session import Session
 from basketry.sqltext import Sql
+from basketry.views.catalog import MiningView
 
 
 def home_of(command: CreateView, session: Session) -> tuple[str, str]:

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable
 from functools import cached_property
 
-from basketry.catalog.store import MiningView
+from basketry.engine.session import Session
 from basketry.language.tables import computes_names, table_names, table_references
 from basketry.language.tokens import Tokens, tokenize
-from basketry.session import Session
 from basketry.sqltext import Sql
+from basketry.views.catalog import MiningView
 from basketry.views.names import spellings
 
 

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from itertools import groupby
 
-from basketry.catalog.names import MARK
-from basketry.catalog.store import MiningView
+from basketry.engine.session import Session
 from basketry.errors import Error
 from basketry.language.tables import table_names
 from basketry.language.tokens import Tokens
-from basketry.session import Session
 from basketry.sqltext import Sql, compose, quote_name
+from basketry.views.catalog import MiningView
 from basketry.views.live import LiveViews, in_levels, live_views, prepare
+from basketry.views.marks import MARK
 from basketry.views.reach import Reach
 
 Columns = list[tuple[str, str]]

@@ -4,18 +4,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from basketry.addresses import NATIVE
+from basketry.db.arrays import safe_for_arrow
 from basketry.errors import Error, LimitExceeded
 from basketry.language.tokens import Tokens
 from basketry.server.commands.portals import Portal, Prepared
 from basketry.server.commands.transaction import Transaction
 from basketry.server.commands.variables import Variables
-from basketry.server.engine import Engine, ServedConnection
 from basketry.server.guard import Forbidden
 from basketry.server.limits import Limits
 from basketry.server.postgres.catalog import SessionFacts
-from basketry.server.roster import Member
+from basketry.server.registry import Member
+from basketry.server.served_database import Engine, ServedConnection
 from basketry.server.values.types import recast
-from basketry.store.arrays import safe_for_arrow
 
 
 class Client:

@@ -14,7 +14,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from basketry.db.arrays import to_booleans
 from basketry.errors import Error, InvalidValue, LimitExceeded, NotSupported
+from basketry.runtime.scratch import scratch_errors, scratch_file
 from basketry.server.commands.client import Client
 from basketry.server.commands.copy_command import BINARY_SIGNATURE, CopyCommand
 from basketry.server.commands.portals import Outcome, Transfer
@@ -24,8 +26,6 @@ from basketry.server.values.decoding import from_binary, utf8
 from basketry.server.values.spelling import for_duckdb, pattern_to_respell, unescaped
 from basketry.server.values.types import PgType
 from basketry.sqltext import Sql
-from basketry.store.arrays import to_booleans
-from basketry.store.scratch import scratch_errors, scratch_file
 
 _BLOCK_BYTES = 16_000_000  # a row must fit in one
 _BINARY_ROWS = 100_000

@@ -7,6 +7,9 @@ from itertools import chain
 
 import pyarrow as pa
 
+from basketry.db.arrays import arrow_file
+from basketry.db.row_stream import RowStream
+from basketry.db.rows import Rows
 from basketry.errors import Error, NotSupported
 from basketry.language.script import Statement
 from basketry.language.tokens import Tokens, tokenize
@@ -22,9 +25,6 @@ from basketry.server.postgres.literals import respell_literals
 from basketry.server.values.rows import Column
 from basketry.server.values.types import BY_NAME, TEXT, type_modifier, type_named
 from basketry.sqltext import Sql, compose, quote_text
-from basketry.store.arrays import arrow_file
-from basketry.store.row_stream import RowStream
-from basketry.store.rows import Rows
 
 _CHANGERS = {
     "INSERT": "INSERT 0 {}",

@@ -7,8 +7,8 @@ is DuckDB that refuses a write, by whatever path it comes.
 from collections.abc import Callable
 from contextlib import ExitStack
 
+from basketry.db.database import Database
 from basketry.errors import Error, NotSupported
-from basketry.store.database import Database
 
 
 class Transaction:

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from basketry.db.database import Database
 from basketry.server.values.types import BY_OID, TEXT, type_modifier, type_named
 from basketry.sqltext import RESERVED_WORDS, Sql, quote_name, quote_text, spell_name
-from basketry.store.database import Database
 
 _NAME_PART = re.compile(r'"((?:[^"]|"")*)"|([^".\s]+)')
 _LISTED = """

@@ -8,7 +8,7 @@ from basketry.language.spans import find_mines
 from basketry.language.tokens import Tokens
 from basketry.server.postgres.casts import find_casts
 from basketry.server.postgres.edits import Edits
-from basketry.server.postgres.neighbours import Neighbours
+from basketry.server.postgres.parameter_typing import Neighbours
 from basketry.server.values.types import PgType, type_named
 from basketry.sqltext import quote_text
 

@@ -11,7 +11,7 @@ from basketry.server.limits import Limits
 from basketry.server.protocol import backend
 from basketry.server.protocol.frontend import Fields, read_sasl_start, read_startup
 from basketry.server.protocol.wire import Disconnected, Fatal, Wire
-from basketry.server.roster import Roster
+from basketry.server.registry import Roster
 
 _CANCEL, _TLS, _GSS = 80877102, 80877103, 80877104
 _LONGEST_NAME = 200

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from basketry.db.arrays import to_booleans, to_numpy
 from basketry.server.values.columns import (
     DAYS_TO_2000,
     MICROS_A_DAY,
@@ -26,7 +27,6 @@ from basketry.server.values.columns import (
 )
 from basketry.server.values.text import as_text
 from basketry.server.values.types import BY_NAME, PgType
-from basketry.store.arrays import to_booleans, to_numpy
 
 # The types whose binary form is one number, as `struct` and numpy write it.
 NUMBER_FORMATS = {

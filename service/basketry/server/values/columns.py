@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from basketry.store.arrays import to_booleans, to_numpy
+from basketry.db.arrays import to_booleans, to_numpy
 
 # DuckDB and PostgreSQL both keep infinity as the largest number.
 INFINITE_DAYS, INFINITE_MICROS = 2**31 - 1, 2**63 - 1

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from basketry.db.arrays import from_numpy, to_booleans, to_numpy
 from basketry.server.values.columns import (
     MICROS_A_DAY,
     as_bytes,
@@ -27,7 +28,6 @@ from basketry.server.values.moments import (
     spell_timestamp,
 )
 from basketry.server.values.types import PgType
-from basketry.store.arrays import from_numpy, to_booleans, to_numpy
 
 _FIRST_DAY, _LAST_DAY = -719_160, 2_932_894  # Arrow spells the years 1 to 9999
 _NEEDS_QUOTES = r'(?i)^$|^null$|[{},"\\ \t\n\r\v\f]'

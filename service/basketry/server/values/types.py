@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
-from basketry.store.arrays import safe_for_arrow
+from basketry.db.arrays import safe_for_arrow
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,1 @@
+"""Gives the names in a query their meaning: types of columns, and what it reads and writes."""

@@ -1,0 +1,100 @@
+"""Checks a whole MINE, before any time goes into mining it."""
+
+import re
+
+from basketry.binding.columns import BoundQuery, Known, bind_query
+from basketry.binding.wide import require_one_collation, with_item_list
+from basketry.db.database import Values
+from basketry.engine.session import Session
+from basketry.engine.splicing import is_finished, stand_in
+from basketry.errors import Error
+from basketry.language.clauses import parse_mine
+from basketry.language.constants import Constants
+from basketry.language.spans import MineSpan
+from basketry.planning.bounds import has_floor
+from basketry.query import RULE_COLUMNS, RULE_EXTRAS, MiningQuery
+from basketry.sqltext import Sql, within_scopes
+
+
+def bind(
+    span: MineSpan, session: Session, values: Values, known: Known | None = None
+) -> BoundQuery:
+    database = session.database
+
+    def select(expression: str) -> Sql:
+        return within_scopes(span.scopes, Sql(f"SELECT {expression}"))
+
+    constants = Constants(
+        values,
+        lambda expression: database.row(select(expression), values)[0],
+        lambda expression: database.binds(select(expression), values),
+        session.definitions,
+    )
+    bound = None
+    try:
+        query = written = parse_mine(span, constants)
+        if query.items.is_select_list:
+            query = with_item_list(query, database, values)
+        bound = bind_query(query, database, values, known)
+        if written.items.is_select_list and not bound.items.is_plain:
+            require_one_collation(written, database, values)
+        _require_distinct_names(bound)
+        if not is_finished(bound):
+            database.describe(within_scopes(span.scopes, stand_in(bound, None)), values)
+    except Error as error:
+        error.hint = error.hint or _hint_for_unknown_name(error, span, bound)
+        raise
+    if not has_floor(bound.query.having) and not bound.query.top:
+        raise _needs_floor(bound.query)
+    return bound
+
+
+def _needs_floor(query: MiningQuery) -> Error:
+    what = "MINE"
+    hint = (
+        "Add HAVING support >= 1% (a share of the baskets) or HAVING frequency >= 10 (a number of "
+        "baskets). Under OR, each side needs a floor, and a very long or deep one is not seen."
+    )
+    if query.target.kind == "maximal" or query.in_any_group:
+        what = "ANY GROUP" if query.in_any_group else "MAXIMAL"
+    elif query.presentation.order_by or query.presentation.qualify:
+        hint += " Only a plain ORDER BY support DESC LIMIT k finds its own floor."
+    else:
+        hint += " Or ask for the commonest with ORDER BY support DESC LIMIT 20."
+    message = f"{what} needs a floor: how often a pattern must occur."
+    return Error(message, at=query.text.locate(), hint=hint)
+
+
+def _require_distinct_names(bound: BoundQuery) -> None:
+    taken = {*bound.query.target.columns, *bound.query.target.extras}
+    for name, column in zip(bound.group_names, bound.groups, strict=True):
+        if name.lower() in taken:
+            raise Error(
+                f"The result already has a column named {name}.",
+                at=column.expression.locate(),
+                hint=f"Rename the group column: GROUP BY {column.expression.text} AS group_{name}.",
+                sqlstate="42701",
+            )
+        taken.add(name.lower())
+
+
+def _hint_for_unknown_name(error: Error, span: MineSpan, bound: BoundQuery | None) -> str | None:
+    """`bound` is None if the error lies in the clauses that select rows."""
+    if re.search(r"STAR/COLUMNS|\*COLUMNS\(\)|UNNEST\(\) on a struct", error.message):
+        return "Select the columns in a subquery, and mine COLUMNS (*) of that."
+    unknown = re.match(r'Referenced (column|table) "(.*?)"', error.message)
+    if not unknown:
+        return None
+    kind, name, mine = unknown[1], unknown[2].lower(), span.tokens
+    if bound is None and name in (*RULE_COLUMNS, "itemset"):
+        return f"A condition on {name} belongs in HAVING. WHERE selects rows before mining."
+    if bound and name in (*RULE_COLUMNS, *RULE_EXTRAS):
+        return f"Only MINE RULES has {name}."
+    around = (mine.between(0, mine.first), mine.between(mine.last, len(mine.all)))
+    if mine.first and any(name in part.spelling() for part in around):
+        return "A MINE sees only its own tables, not the query around it."
+    if bound and any(name in column.expression.text.lower() for column in bound.groups):
+        return "Give the group column a name with AS, and use that name here."
+    if bound and kind == "column":
+        return "HAVING sees only the result's columns. Test for an item with 'x' IN itemset."
+    return None

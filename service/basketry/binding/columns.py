@@ -1,0 +1,202 @@
+"""Binds a MINE's expressions, and decides how their values cross into Arrow.
+
+Arrow hashes and sorts most types just as DuckDB does. For the others (floats, intervals, ENUM,
+collated text, structs...), DuckDB has the last word on which values are equal, and on their order.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import compress
+
+from duckdb.sqltypes import DuckDBPyType
+
+from basketry.db.database import Database, Values
+from basketry.errors import Error, NotSupported
+from basketry.query import MiningQuery, Relation
+from basketry.sqltext import Sql, compose, join, within_scopes
+
+_PLAIN_TYPES = frozenset(
+    "boolean tinyint smallint integer bigint utinyint usmallint uinteger ubigint decimal varchar "
+    "blob date time timestamp timestamp_s timestamp_ms timestamp_ns".split()
+) | {"timestamp with time zone"}
+_MIXED_TYPES = re.compile(r"^(?!ENUM).*\b(UNION\(|VARIANT\b)")
+_EQUAL_AS_TEXT = ("uuid", "hugeint", "uhugeint", "enum")
+# A collation shows in one of these: case or a locale's order, accents, composed characters.
+_IS_COLLATED = (
+    "cast_to_type('a', {0}) < 'B' OR cast_to_type('a', {0}) = 'á' "
+    "OR cast_to_type('á', {0}) = 'a' || chr(769)"
+)
+
+
+@dataclass(frozen=True)
+class Column:
+    """An expression over R. For a list of items, the type is that of its elements."""
+
+    expression: Sql
+    is_list: bool
+    name: str = field(compare=False)
+    type: str
+    type_id: str
+    is_plain: bool  # Arrow keeps its type, equality and order
+    example: Sql = field(compare=False)  # a NULL of its type, collation included
+
+    def as_value(self, name: str) -> str:
+        """How the column, selected as `name`, is read when its values are needed."""
+        if self.type_id == "null":
+            return f"{name}::INTEGER{'[]' * self.is_list}"
+        if self.is_plain or self.type_id in ("float", "double"):
+            return name
+        return f"{name}::VARCHAR{'[]' * self.is_list}"
+
+    @property
+    def can_be_hashed(self) -> bool:
+        """Whether equal values are the same in Arrow. Otherwise only DuckDB can number them."""
+        return self.is_plain or self.type_id in _EQUAL_AS_TEXT
+
+    def as_key(self, name: str) -> str:
+        """How it is read when only equality matters."""
+        if self.can_be_hashed:
+            return self.as_value(name)
+        return f"CASE WHEN {name} IS NOT NULL THEN dense_rank() OVER (ORDER BY {name}) END"
+
+
+Known = dict[object, list[Column]]
+
+
+@dataclass(frozen=True)
+class BoundQuery:
+    query: MiningQuery
+    items: Column
+    keys: tuple[Column, ...]
+    groups: tuple[Column, ...]
+
+    @property
+    def group_names(self) -> list[str]:
+        named = zip(self.query.grouping.columns, self.groups, strict=True)
+        return [written.alias or _own_name(column) for written, column in named]
+
+
+def _own_name(column: Column) -> str:
+    """Without the suffix that DuckDB gives the second of two columns with one name."""
+    last = column.expression.text.rpartition(".")[2].strip('" ')
+    is_second = re.fullmatch(rf"(?i){re.escape(last)}_\d+", column.name)
+    return column.name[: len(last)] if is_second else column.name
+
+
+def select_from(relation: Relation, expressions: Sequence[Sql], where: Sql = Sql()) -> Sql:
+    """A query without aliases, so that the user's WHERE cannot see any of ours."""
+    columns = join(", ", (compose("({})", expression) for expression in expressions))
+    return select_list_from(relation, columns, where)
+
+
+def select_list_from(relation: Relation, columns: Sql, where: Sql = Sql()) -> Sql:
+    clauses = [
+        compose("SELECT {} FROM {}", columns, relation.tables),
+        where and compose("WHERE {}", where),
+        relation.sample,
+    ]
+    return within_scopes(relation.scopes, join(" ", filter(None, clauses)))
+
+
+def numbered(query: Sql, count: int) -> Sql:
+    """The query as a table with the columns c0, c1, ..."""
+    return compose("({}) AS lines({})", query, ", ".join(f"c{index}" for index in range(count)))
+
+
+def bind_query(
+    query: MiningQuery, database: Database, values: Values, known: Known | None = None
+) -> BoundQuery:
+    """Columns in `known` are not bound again, which leaves a simple WHERE to the scan to check."""
+    if known is None or "(" in query.where.text:  # the scan would let a window function pass
+        known = {}
+    groups = [column.expression for column in query.grouping.columns]
+    expressions = [*groups, query.items.expression, *query.items.keys]
+    name = query.relation, len(groups), *expressions
+    columns = known[name] = known.get(name) or bind_columns(
+        query.relation, expressions, query.where, database, values, len(groups)
+    )
+    items, *keys = columns[len(groups) :]
+    if not items.is_list and not keys:
+        raise _needs_per(items, groups)
+    return BoundQuery(query, items, tuple(keys), tuple(columns[: len(groups)]))
+
+
+def bind_columns(
+    relation: Relation,
+    expressions: Sequence[Sql],
+    where: Sql,
+    database: Database,
+    values: Values,
+    items_at: int | None = None,
+) -> list[Column]:
+    select = select_from(relation, expressions, where)
+    described = database.describe(select, values)
+    if len(described) != len(expressions):
+        message = "The items, each key and each group must be one expression, not a set of columns."
+        raise Error(message, at=expressions[items_at or 0].locate(), sqlstate="42804")
+    for expression, (_, kind) in zip(expressions, described, strict=True):
+        if items_at is not None and _MIXED_TYPES.search(str(kind)):
+            message = f"MINE cannot use values of type {kind}, which mixes several types."
+            raise NotSupported(message, at=expression.locate(), hint="Cast them to one type.")
+    rows = numbered(select, len(expressions))
+    lists = [
+        at == items_at and kind.id in ("list", "array") for at, (_, kind) in enumerate(described)
+    ]
+    kinds = [
+        _element(kind) if is_list else kind
+        for (_, kind), is_list in zip(described, lists, strict=True)
+    ]
+    elements = [f"c{at}[1]" if is_list else f"c{at}" for at, is_list in enumerate(lists)]
+    texts = [
+        element for element, kind in zip(elements, kinds, strict=True) if str(kind) == "VARCHAR"
+    ]
+    collated = which_are_collated(texts, rows, database, values)
+
+    def column(at: int, kind: DuckDBPyType) -> Column:
+        spelled = "INTEGER" if kind.id == "null" else str(kind)
+        is_plain = (
+            kind.id in (*_PLAIN_TYPES, "null")
+            and spelled != "JSON"
+            and elements[at] not in collated
+        )
+        example = Sql(f"NULL::{spelled}")
+        if not is_plain:
+            example = compose("(SELECT {} FROM {} LIMIT 0)", elements[at], rows)
+        return Column(
+            expressions[at], lists[at], described[at][0], spelled, kind.id, is_plain, example
+        )
+
+    return [column(at, kind) for at, kind in enumerate(kinds)]
+
+
+def _element(kind: DuckDBPyType) -> DuckDBPyType:
+    element = kind.children[0][1]
+    assert isinstance(element, DuckDBPyType)
+    return element
+
+
+def which_are_collated(texts: list[str], rows: Sql, database: Database, values: Values) -> set[str]:
+    if not texts:
+        return set()
+    tests = ", ".join(map(_IS_COLLATED.format, texts))
+    probe = compose("SELECT {} FROM (SELECT 1) LEFT JOIN (FROM {} LIMIT 0) ON true", tests, rows)
+    return set(compress(texts, database.row(probe, values)))
+
+
+def _needs_per(items: Column, groups: list[Sql]) -> Error:
+    item = items.expression.text
+    hint = f"Name the key that the rows of one basket share, as in OF {item} PER order_id."
+    if groups:
+        hint = (
+            f"PER makes baskets, and GROUP BY mines each group on its own. Perhaps you mean "
+            f"OF {item} PER {join(', ', groups).text}."
+        )
+    elif items.type_id == "varchar":
+        hint += f" If the text lists several items, write OF string_split({item}, ',')."
+    return Error(
+        f"{item} is a single {items.type} value, not a list, so a row is not a basket.",
+        at=items.expression.locate(),
+        hint=hint,
+        sqlstate="42804",
+    )

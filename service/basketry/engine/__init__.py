@@ -1,0 +1,1 @@
+"""Runs statements: batches their MINEs, splices the results in, and explains them."""

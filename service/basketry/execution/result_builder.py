@@ -1,0 +1,181 @@
+"""Shapes the patterns of one MINE, over all its groups, as an Arrow table."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from basketry.db.arrays import from_numpy
+from basketry.execution.pattern_sets import Findings, RuleList
+from basketry.execution.tasks import Found, Task
+from basketry.mining.fisher import p_values
+from basketry.mining.itemsets import (
+    Itemsets,
+    build_index,
+    concatenate,
+    from_matrix,
+    no_itemsets,
+    sizes_of,
+    take,
+)
+from basketry.mining.jit import Int64s
+from basketry.mining.memory import allocate
+from basketry.mining.rules import Rules, best_simpler_rules, join_rules
+from basketry.query import MiningQuery
+from basketry.runtime.threads import Workers
+from basketry.scan.codebook import Dictionary
+from basketry.scan.scanner import Groups
+
+_SMALL_CHUNK = 1 << 15  # rows; smaller chunks are joined, as each batch has a fixed cost
+_RULE_CHUNK = 1 << 16
+
+_Columns = dict[str, pa.Array]
+
+
+@dataclass(frozen=True)
+class Patterns:
+    """The patterns within HAVING's bounds, group after group. The rest of HAVING is yet to come.
+
+    The table has the group columns g0, g1, ..., then the sides and `count_columns`; itemsets also
+    have their support. With GROUP BY, it ends in grouping_id and baskets.
+    """
+
+    table: pa.Table
+    baskets: int  # without GROUP BY
+    notices: tuple[str, ...] = ()
+
+
+def count_columns(query: MiningQuery) -> dict[str, str]:
+    """With their SQL types."""
+    names = ["size", "frequency"]
+    if query.target.kind == "rules":
+        names += ["antecedent_frequency", "consequent_frequency"]
+        names += ["rival frequency", "rival antecedent"] * ("improvement" in query.mentions)
+    return dict.fromkeys(names, "BIGINT") | (
+        {"p_value": "DOUBLE"} if "p_value" in query.mentions else {}
+    )
+
+
+@dataclass(frozen=True)
+class Shaper:
+    query: MiningQuery
+    groups: Groups
+    dictionary: Dictionary
+    workers: Workers
+
+    def shape(self, findings: Mapping[Task, Findings]) -> Patterns:
+        baskets = np.array([task.baskets for task in findings], np.int64)
+        if self.query.target.kind == "rules":
+            lists = {task: own for task, own in findings.items() if isinstance(own, RuleList)}
+            batches = self.workers.map(
+                lambda part: self._rule_batch(*part, baskets), self._rule_parts(lists)
+            )
+        else:
+            found = {task: own for task, own in findings.items() if isinstance(own, list)}
+            batches = self.workers.map(
+                lambda bundle: self._itemset_batch(bundle, baskets), _bundles(found)
+            )
+        return Patterns(pa.Table.from_batches(batches), int(baskets.sum()))
+
+    def one_row_each(self, tasks: list[Task]) -> Patterns:
+        """A made-up pattern in each group, for conditions that are about the group alone."""
+        if not len(self.dictionary.labels):
+            return self.shape({task: [] for task in tasks})
+        one = from_matrix(self.dictionary.labels[None, :1].copy(), np.ones(1, np.int64))
+        rule = RuleList(build_index(one), Rules(*np.zeros((3, 1), np.int64)))
+        made_up: Findings = rule if self.query.target.kind == "rules" else [one]
+        return self.shape(dict.fromkeys(tasks, made_up))
+
+    def _itemset_batch(self, chunks: list[tuple[int, Itemsets]], baskets: Int64s) -> pa.RecordBatch:
+        itemsets = concatenate([chunk for _, chunk in chunks])
+        owners = self._owners(
+            [group for group, _ in chunks], [len(chunk.counts) for _, chunk in chunks]
+        )
+        support = allocate(len(itemsets.counts), np.float64)
+        np.divide(
+            itemsets.counts, baskets[owners] if self.groups.values else baskets.sum(), out=support
+        )
+        counts = {"size": sizes_of(itemsets), "frequency": itemsets.counts, "support": support}
+        columns = {name: from_numpy(values) for name, values in counts.items()}
+        return self._batch({"itemset": self._lists(itemsets), **columns}, owners, baskets)
+
+    def _rule_parts(
+        self, lists: Mapping[Task, RuleList]
+    ) -> Iterator[tuple[int, RuleList, Int64s | None]]:
+        """Runs (at least one) of a group's rules, with their best simpler rules if needed."""
+        needs_rivals = "improvement" in self.query.mentions
+        yield (
+            0,
+            RuleList(build_index(no_itemsets()), join_rules([])),
+            np.zeros((0, 2), np.int64) if needs_rivals else None,
+        )
+        for task, own in lists.items():
+            rivals = (
+                best_simpler_rules(own.index, own.rules, task.baskets)
+                if needs_rivals and len(own)
+                else None
+            )
+            for first in range(0, len(own), _RULE_CHUNK):
+                rows = slice(first, first + _RULE_CHUNK)
+                yield (
+                    task.group,
+                    RuleList(own.index, own.rules.picked(rows)),
+                    None if rivals is None else rivals[rows],
+                )
+
+    def _rule_batch(
+        self, group: int, part: RuleList, rivals: Int64s | None, baskets: Int64s
+    ) -> pa.RecordBatch:
+        itemsets, (unions, lefts, rights) = part.index.itemsets, part.rules
+        antecedents, consequents = take(itemsets, lefts), take(itemsets, rights)
+        is_list = self.query.target.consequents is not None
+        counts = [sizes_of(antecedents) + sizes_of(consequents), itemsets.counts[unions]]
+        values = [
+            *counts,
+            antecedents.counts,
+            consequents.counts,
+            *([] if rivals is None else rivals.T),
+        ]
+        if "p_value" in self.query.mentions:
+            total = int(baskets[group]) if len(part) else 0
+            values.append(p_values(values[1], values[2], values[3], total, self.workers.stop))
+        columns = {
+            "antecedent": self._lists(antecedents),
+            "consequent": self._lists(consequents)
+            if is_list
+            else self.dictionary.decode(consequents.labels),
+            **dict(zip(count_columns(self.query), map(from_numpy, values), strict=True)),
+        }
+        return self._batch(columns, self._owners([group], [len(part)]), baskets)
+
+    def _owners(self, groups: list[int], rows: list[int]) -> Int64s:
+        return np.repeat(groups, rows) if self.groups.values else np.zeros(0, np.int64)
+
+    def _lists(self, itemsets: Itemsets) -> pa.Array:
+        items = self.dictionary.decode(itemsets.labels)
+        list_type = pa.list_(pa.field("l", items.type))  # as DuckDB names the field
+        return pa.ListArray.from_arrays(from_numpy(itemsets.offsets), items, list_type)
+
+    def _batch(self, columns: _Columns, owners: Int64s, baskets: Int64s) -> pa.RecordBatch:
+        if self.groups.values:
+            values = {
+                f"g{at}": own.take(from_numpy(owners)) for at, own in enumerate(self.groups.values)
+            }
+            counts = {"grouping_id": self.groups.grouping_ids[owners], "baskets": baskets[owners]}
+            columns = values | columns | {name: from_numpy(own) for name, own in counts.items()}
+        return pa.RecordBatch.from_arrays(list(columns.values()), list(columns))
+
+
+def _bundles(found: Mapping[Task, Found]) -> Iterator[list[tuple[int, Itemsets]]]:
+    """Chunks with their groups, in order, in runs that are worth a batch. There is at least one."""
+    bundle: list[tuple[int, Itemsets]] = []
+    rows = 0
+    for task, chunks in found.items():
+        for chunk in chunks:
+            if bundle and max(rows, len(chunk.counts)) >= _SMALL_CHUNK:
+                yield bundle
+                bundle, rows = [], 0
+            bundle.append((task.group, chunk))
+            rows += len(chunk.counts)
+    yield bundle or [(0, no_itemsets())]

@@ -1,0 +1,143 @@
+"""Merges the equal baskets of a BITS level, where a deep search below will repay that.
+
+The fewer columns are left, the more baskets agree in all of them. Only the first `keys` columns
+need agree. The others are witnesses of closed sets, of which only one thing is ever asked: whether
+they are in all of some baskets. So a merged basket has those that all its parts have.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from basketry.mining.intrinsics import lowest_bit
+from basketry.mining.jit import Int64s, UInt32s, inline, signed, step, unsigned
+from basketry.mining.lines import WEIGHT_BITS, scramble, shift_of
+from basketry.mining.memory import allocate
+from basketry.mining.projection import BITS, Level, bits, header, lay_out
+
+# These three are fitted to timings.
+_LEAST_WORDS = 64
+_LEAST_DEPTH = 6
+_KEYS_BETWEEN_TRIES = 4
+_MOST_DISTINCT = 1 << 16
+
+
+class Compactor(NamedTuple):
+    square: Int64s  # 64 by 64 bits
+    buckets: UInt32s
+    baskets: Int64s  # a bit for each column
+    weights: Int64s
+
+
+def allocate_compactor(words: int) -> Compactor:
+    most = min(_MOST_DISTINCT, 32 * words) + 64
+    baskets, weights = allocate(2 * most, np.int64).reshape(2, -1)
+    return Compactor(np.empty(64, np.int64), allocate(4 * most, np.uint32), baskets, weights)
+
+
+@inline
+def may_compact(level: Level, keys: int) -> bool:
+    is_narrower = not level.tried or keys <= level.tried - _KEYS_BETWEEN_TRIES
+    return bool(level.words >= _LEAST_WORDS and level.width <= 64 and is_narrower)
+
+
+@step
+def compact(
+    arena: Int64s, level: Level, keys: int, count: int, floor: int, scratch: Compactor
+) -> None:
+    """The level holds `count` baskets, of one segment."""
+    counts, expected = header(arena, level).counts, float(count)
+    for column in range(min(keys, _LEAST_DEPTH)):  # as if the commonest were independent
+        expected *= counts[column] / count
+    if keys < _LEAST_DEPTH or expected < floor:
+        return
+    level.tried = keys
+    distinct = _find_distinct(arena, level, keys, scratch)
+    words, weight_bits = 0, 0
+    for basket in range(distinct):
+        weight_bits |= scratch.weights[basket]
+    for shift in range(WEIGHT_BITS):
+        if weight_bits >> shift & 1:
+            slots = 0
+            for basket in range(distinct):
+                slots += scratch.weights[basket] >> shift & 1
+            words += (slots + 63) >> 6
+    if distinct and 4 * words < 3 * level.words:
+        last_pivot = level.last_pivot
+        lay_out(level, BITS, level.width, words, signed(0))
+        level.last_pivot = last_pivot
+        _write(arena, level, distinct, weight_bits, scratch)
+
+
+@inline
+def _find_distinct(arena: Int64s, level: Level, keys: int, scratch: Compactor) -> int:
+    """Their number, or 0 if there are too many."""
+    (matrix, tags), (square, buckets, baskets, weights) = bits(arena, level), scratch
+    most, mask = min(len(baskets) - 64, 32 * level.words), 127
+    while mask < 2 * most - 1:
+        mask = 2 * mask + 1
+    for bucket in range(mask + 1):
+        buckets[bucket] = 0
+    distinct, key_bits = 0, signed(-1) if keys == 64 else (1 << keys) - 1
+    for word in range(level.words):
+        present, weight = 0, 1 << shift_of(tags[word])
+        for column in range(64):
+            square[column] = (
+                matrix[unsigned(word * level.width + column)] if column < level.width else 0
+            )
+            present |= square[column] if column < keys else 0
+        _transpose(square)
+        while present:
+            own = square[unsigned(lowest_bit(present))]
+            present &= present - 1
+            bucket = scramble(own & key_bits) & mask
+            while buckets[bucket] and (baskets[buckets[bucket] - 1] ^ own) & key_bits:
+                bucket = (bucket + 1) & mask
+            if not buckets[bucket]:
+                baskets[distinct], weights[distinct] = own, 0
+                distinct += 1
+                buckets[bucket] = distinct
+            baskets[buckets[bucket] - 1] &= own
+            weights[buckets[bucket] - 1] += weight
+        if distinct > most:
+            return 0
+    return distinct
+
+
+@inline
+def _write(
+    arena: Int64s, level: Level, distinct: int, weight_bits: int, scratch: Compactor
+) -> None:
+    """A basket of weight 5 is written twice, with shifts 0 and 2."""
+    (matrix, tags), square, word = bits(arena, level), scratch.square, 0
+    for shift in range(WEIGHT_BITS):
+        basket = 0 if weight_bits >> shift & 1 else distinct
+        while basket < distinct:
+            filled = 0
+            while basket < distinct and filled < 64:
+                square[filled] = scratch.baskets[basket]
+                filled += scratch.weights[basket] >> shift & 1
+                basket += 1
+            if filled:
+                for slot in range(filled, 64):
+                    square[slot] = 0
+                _transpose(square)
+                for column in range(level.width):
+                    matrix[unsigned(word * level.width + column)] = square[column]
+                tags[word] = shift
+                word += 1
+
+
+@step
+def _transpose(square: Int64s) -> None:
+    """Bit j of word i becomes bit i of word j: swap the off-diagonal halves, then their halves."""
+    size, mask = 32, signed(0xFFFFFFFF)
+    while size:
+        for first in range(0, 64, 2 * size):
+            for row in range(unsigned(first), unsigned(first + size)):
+                other = row + unsigned(size)
+                swapped = (square[row] >> size ^ square[other]) & mask
+                square[row] ^= swapped << size
+                square[other] ^= swapped
+        size >>= 1
+        mask ^= mask << size

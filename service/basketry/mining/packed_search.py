@@ -1,0 +1,96 @@
+"""Mines many small groups of baskets in one search, which spares each the cost of starting one.
+
+Each group gets item codes of its own, so no itemset can reach from one group into another.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from basketry.mining.baskets import Baskets, Block
+from basketry.mining.itemsets import Itemsets, concatenate, take
+from basketry.mining.jit import Int32s, Int64s, UInt32s, kernel, unsigned
+from basketry.mining.memory import allocate
+from basketry.mining.miner import mine
+from basketry.mining.rows import join_rows, offsets_of
+from basketry.mining.spec import Goal
+from basketry.runtime.threads import Workers
+
+
+def mine_side_by_side(
+    groups: Sequence[Baskets], goal: Goal, labels: Int32s, workers: Workers
+) -> list[Itemsets]:
+    """What `mine` would find in each group. The goal limits their results together."""
+    joined = join_rows([block for group in groups for block in group.blocks])
+    firsts = offsets_of([group.basket_count for group in groups])
+    offsets, ends = np.zeros(len(joined.offsets), np.int64), np.zeros(len(groups), np.int64)
+    renamed, origins = allocate(2 * (joined.line_count + 1), np.uint32).reshape(2, -1)
+    scratch = np.zeros(len(labels), np.int64)
+    _rename(
+        joined.offsets,
+        joined.codes,
+        firsts,
+        goal.min_count,
+        scratch,
+        offsets,
+        renamed,
+        origins,
+        ends,
+    )
+
+    owners = np.repeat(np.arange(len(groups), dtype=np.uint16), np.diff(ends, prepend=0))
+    own_labels = labels[origins[: ends[-1]]]
+    order = np.argsort((owners.astype(np.int64) << 32) + own_labels)
+    ranks = np.empty(len(order), np.int32)
+    ranks[order] = np.arange(len(order))
+    found = concatenate(mine(Baskets((Block(offsets, renamed),), len(ranks)), goal, ranks, workers))
+
+    finders = owners.take(found.labels.take(found.offsets[:-1]))
+    found = take(found, np.argsort(finders, kind="stable"))
+    items = own_labels[order].take(found.labels)
+    return [
+        Itemsets(
+            found.offsets[first : last + 1] - found.offsets[first],
+            items[found.offsets[first] : found.offsets[last]],
+            found.counts[first:last],
+        )
+        for first, last in pairwise(
+            offsets_of(np.bincount(finders, minlength=len(groups))).tolist()
+        )
+    ]
+
+
+@kernel
+def _rename(
+    offsets: Int64s,
+    codes: UInt32s,
+    firsts: Int64s,
+    min_count: int,
+    scratch: Int64s,
+    out_offsets: Int64s,
+    out_codes: UInt32s,
+    origins: UInt32s,
+    ends: Int64s,
+) -> None:
+    """Keep each group's frequent items. New code c was `origins[c]`; group g's end at `ends[g]`.
+
+    `scratch` holds an item's count, and then the complement of its new code.
+    """
+    written, named = 0, 0
+    for group in range(len(ends)):
+        lines = range(unsigned(offsets[firsts[group]]), unsigned(offsets[firsts[group + 1]]))
+        for line in lines:
+            scratch[codes[line]] += 1
+        for line in lines:
+            if scratch[codes[line]] >= min_count:
+                scratch[codes[line]], origins[named] = ~named, codes[line]
+                named += 1
+        for basket in range(firsts[group], firsts[group + 1]):
+            for line in range(unsigned(offsets[basket]), unsigned(offsets[basket + 1])):
+                out_codes[unsigned(written)] = ~scratch[codes[line]]
+                written += scratch[codes[line]] < 0
+            out_offsets[basket + 1] = written
+        for line in lines:
+            scratch[codes[line]] = 0
+        ends[group] = named

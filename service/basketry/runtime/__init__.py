@@ -1,0 +1,1 @@
+"""What every layer may need while a statement runs: threads, progress, memory and scratch files."""

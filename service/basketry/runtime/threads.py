@@ -1,0 +1,105 @@
+"""The threads that run kernels, and the flag that stops them."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from copy import copy
+
+import numpy as np
+
+from basketry.errors import Interrupted
+from basketry.runtime.progress import Progress
+
+
+class Workers:
+    """The caller only waits, so that Ctrl-C reaches it while kernels run."""
+
+    def __init__(self, threads: int = 1) -> None:
+        self.threads = threads
+        self.stop = np.zeros(1, np.int64)  # kernels poll this
+        self.progress = Progress()
+        self._interrupted = False
+        self._pool: ThreadPoolExecutor | None = _new_pool(threads)
+
+    def resize(self, threads: int) -> None:
+        if threads != self.threads:
+            self.close()
+            self.threads, self._pool = threads, _new_pool(threads)
+
+    def interrupt(self) -> None:
+        self._interrupted = True
+        self.stop[0] = 1
+
+    def resume(self) -> None:
+        self._interrupted = False
+        self.stop[0] = 0
+
+    def map[Work, Outcome](
+        self, function: Callable[[Work], Outcome], tasks: Iterable[Work]
+    ) -> list[Outcome]:
+        """Run all tasks. On an error or an interrupt, stop the rest before raising."""
+
+        def run(task: Work) -> Outcome:
+            self.check()
+            return function(task)
+
+        if self._pool is None:
+            outcomes = list(map(run, tasks))
+            self.check()
+            return outcomes
+        futures = []
+        try:
+            for task in tasks:
+                futures.append(self._pool.submit(run, task))
+            outcomes = [future.result() for future in futures]
+        except BaseException:
+            self.stop[0] = 1
+            wait(futures)
+            self.stop[0] = self._interrupted
+            raise
+        self.check()
+        return outcomes
+
+    def stream[Work, Outcome](
+        self, function: Callable[[Work], Outcome], tasks: Iterable[Work]
+    ) -> Iterator[Outcome]:
+        """For short tasks that take time to come by: some run while the next ones are fetched."""
+        if self._pool is None or self.threads == 1:
+            yield from map(function, tasks)
+            return
+        running: deque[Future[Outcome]] = deque()
+        for task in tasks:
+            running.append(self._pool.submit(function, task))
+            if len(running) > self.threads:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+
+    def alone(self) -> Workers:
+        """For use inside a task: runs its own tasks in turn, on the thread that asks."""
+        inner = copy(self)
+        inner.threads, inner._pool, inner.progress = 1, None, Progress()
+        return inner
+
+    def deal[Work](self, tasks: Sequence[Work]) -> list[list[Work]]:
+        """One share of the tasks for each thread that gets any; always at least one share."""
+        shares = max(1, min(self.threads, len(tasks)))
+        return [list(tasks[first::shares]) for first in range(shares)]
+
+    def checking[Work](self, steps: Iterable[Work]) -> Iterator[Work]:
+        """For a loop in Python that may be long."""
+        for step in steps:
+            self.check()
+            yield step
+
+    def check(self) -> None:
+        if self.stop[0]:
+            raise Interrupted
+
+    def close(self) -> None:
+        if self._pool:
+            self._pool.shutdown()
+
+
+def _new_pool(threads: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(threads, thread_name_prefix="basketry")

@@ -1,0 +1,1 @@
+"""Carries out a `ScanPlan`: from rows to encoded baskets."""

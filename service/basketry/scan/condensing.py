@@ -1,0 +1,49 @@
+"""Shrinks each batch of a scan as it arrives, so that the rows as read are never all held."""
+
+from collections.abc import Collection, Generator, Iterator
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from basketry.db.arrays import from_numpy, has_runs, run_starts
+from basketry.runtime.threads import Workers
+from basketry.scan.item_columns import as_lists, flatten
+
+
+def condense(
+    batches: Iterator[pa.RecordBatch], items: Collection[int], may_join: bool, workers: Workers
+) -> Generator[pa.RecordBatch]:
+    """The `items` columns get dictionaries, unless they hold integers.
+
+    With `may_join`, adjacent rows that agree in all other columns may become one, with a list of
+    their items. The first batch decides that, so that all keep one schema.
+    """
+    first = next(batches)
+    shrink = partial(_shrink, items, may_join and has_runs(_others(first, items)))
+    yield shrink(first)
+    del first
+    yield from workers.stream(shrink, batches)
+
+
+def _others(batch: pa.RecordBatch, items: Collection[int]) -> list[pa.Array]:
+    return [column for at, column in enumerate(batch.columns) if at not in items]
+
+
+def _shrink(items: Collection[int], joins: bool, batch: pa.RecordBatch) -> pa.RecordBatch:
+    columns = batch.columns
+    starts = run_starts(_others(batch, items)) if joins else None
+    for at, column in enumerate(columns):
+        if at not in items:
+            columns[at] = column if starts is None else column.take(from_numpy(starts))
+        elif joins or pa.types.is_nested(column.type):
+            offsets, values = flatten(column)
+            offsets = offsets if starts is None else np.append(offsets[starts], offsets[-1])
+            columns[at] = as_lists(offsets, _with_dictionary(values))
+        else:
+            columns[at] = _with_dictionary(column)
+    return pa.record_batch(columns, batch.schema.names)
+
+
+def _with_dictionary(values: pa.Array) -> pa.Array:
+    return values if pa.types.is_integer(values.type) else values.dictionary_encode()

@@ -1,0 +1,65 @@
+"""A column of items in Arrow: one item or a list of them in each row, as values or as codes."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from basketry.db.arrays import from_numpy, to_booleans, to_numpy
+from basketry.mining.baskets import Block
+from basketry.mining.jit import Int64s
+from basketry.mining.rows import offsets_of
+from basketry.scan.codebook import Codebook
+
+
+def flatten(column: pa.Array) -> tuple[Int64s, pa.Array]:
+    """Each row's range among the items, and the items without NULLs."""
+    if not pa.types.is_nested(column.type):
+        if not column.null_count:
+            return _one_each(len(column)), column
+        return offsets_of(to_booleans(column.is_valid())), column.drop_null()
+    items = column.flatten()
+    if pa.types.is_large_list(column.type) and len(column) and not column.null_count:
+        offsets = to_numpy(column.offsets)
+        offsets = offsets - offsets[0] if offsets[0] else offsets
+    else:
+        lengths = to_numpy(pc.list_value_length(column))
+        if column.null_count:
+            lengths = lengths * to_booleans(column.is_valid())
+        offsets = offsets_of(lengths)
+    if items.null_count:
+        valid_before, items = flatten(items)
+        offsets = valid_before[offsets]
+    return offsets, items
+
+
+@lru_cache(maxsize=2)
+def _one_each(rows: int) -> Int64s:
+    """Most batches of a scan have one length, and share these offsets."""
+    return np.arange(rows + 1)
+
+
+def as_lists(offsets: Int64s, items: pa.Array) -> pa.Array:
+    return pa.LargeListArray.from_arrays(from_numpy(offsets), items)
+
+
+def as_blocks(chunks: Sequence[pa.Array], codebook: Codebook) -> list[Block]:
+    offsets, items = zip(*map(flatten, chunks), strict=True)
+    return list(map(Block, offsets, codebook.encode_items(items), strict=True))
+
+
+def with_codes(chunks: Sequence[pa.Array], codebook: Codebook) -> list[pa.Array]:
+    """The same rows, with codes in place of their values."""
+    if pa.types.is_nested(chunks[0].type):
+        return [
+            as_lists(rows.offsets, from_numpy(rows.codes)) for rows in as_blocks(chunks, codebook)
+        ]
+    codes = codebook.encode_items([chunk.drop_null() for chunk in chunks])
+    return [
+        pc.replace_with_mask(pa.nulls(len(chunk), pa.uint32()), chunk.is_valid(), own)
+        if chunk.null_count  # such a line still makes a basket
+        else own
+        for chunk, own in zip(chunks, map(from_numpy, codes), strict=True)
+    ]

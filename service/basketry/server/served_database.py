@@ -1,0 +1,189 @@
+"""The served database: opened once, locked down, and shared by all clients' connections."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, suppress
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from basketry.cluster.schedulers import Schedulers
+from basketry.connection import Connection
+from basketry.db.database import Database, Recast
+from basketry.errors import Error, InvalidValue
+from basketry.language.commands import SettingCommand
+from basketry.language.script import Statement
+from basketry.opening import connect
+from basketry.result import Result
+from basketry.server.admission import Admission
+from basketry.server.guard import Forbidden, Guard, refused_functions
+from basketry.server.postgres.catalog import install_catalog
+from basketry.server.registry import Roster
+from basketry.settings import Settings, parse_bytes, spell_bytes
+from basketry.sqltext import Sql, compose, quote_text
+
+# DuckDB's settings that a client may change, for itself.
+OWN_SETTINGS = (
+    "timezone calendar default_order default_null_order integer_division explain_output "
+    "ieee_floating_point_ops scalar_subquery_error_on_multiple_rows order_by_non_integer_literal"
+).split()
+_SET_AT_CONNECT = (
+    "errors_as_json enable_progress_bar enable_progress_bar_print python_enable_replacements"
+).split()
+_LEAST_MEMORY = 64_000_000
+_MINES_AT_ONCE = 4  # with the default mine_memory
+_SWITCHED_OFF = (
+    "autoinstall_known_extensions autoload_known_extensions allow_community_extensions "
+    "allow_persistent_secrets python_enable_replacements"
+).split()
+
+
+@dataclass(frozen=True)
+class EngineOptions:
+    database: Path | None = None
+    sample: bool = False
+    folder: Path | None = None  # whose files clients may read, and writers write
+    memory: str | None = None  # for DuckDB; mining gets half as much again
+    max_results: int = Settings().mine_max_results
+    cluster: str | None = None
+
+
+class Engine:
+    def __init__(self, options: EngineOptions, roster: Roster) -> None:
+        self.folder = options.folder and options.folder.resolve()
+        with ExitStack() as self._cleanup:
+            root = self._cleanup.enter_context(connect(options.database, sample=options.sample))
+            self.database = ServedConnection.database_of(root)
+            if not options.database:  # or DuckDB would spill into the current folder
+                spill = self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="basketry-"))
+                self._set("temp_directory", quote_text(os.path.join(spill, "spill")))
+            memory = options.memory or self.database.setting("memory_limit")
+            if parse_bytes(memory) < _LEAST_MEMORY:
+                raise InvalidValue(f"--memory must be at least {spell_bytes(_LEAST_MEMORY)}.")
+            self._set("memory_limit", f"'{parse_bytes(memory)}B'")
+            mining_bytes = parse_bytes(memory) // 2
+            self.admission = Admission(mining_bytes)
+            self.loads = Admission(1)
+            self.ceiling = Settings(
+                mine_memory=spell_bytes(mining_bytes), mine_max_results=options.max_results
+            ).changed("mine_cluster", options.cluster)
+            self.schedulers = self._cleanup.enter_context(closing(Schedulers()))
+            if self.ceiling.mine_cluster:
+                self.schedulers.client(self.ceiling.mine_cluster)  # to fail now, not at a MINE
+            self.defaults = replace(
+                self.ceiling, mine_memory=f"{mining_bytes // _MINES_AT_ONCE // 10**6 or 1}MB"
+            )
+            roster.show_in(self.database)
+            self.names = install_catalog(self.database)
+            self.name = str(self._ask("SELECT current_database()")[0][0])
+            listed = "SELECT function_name FROM duckdb_functions() WHERE internal AND function_type"
+            self._refused = refused_functions(
+                {name for (name,) in self._ask(f"{listed} ^@ 'table'")}
+            )
+            self._lock_down()
+            self._cleanup = self._cleanup.pop_all()
+
+    def close(self) -> None:
+        self._cleanup.close()
+
+    def guard(self, may_write: bool) -> Guard:
+        return Guard(may_write, self.folder, self._refused)
+
+    def _lock_down(self) -> None:
+        for name in _SWITCHED_OFF:
+            self._set(name, "false")
+        if self.folder:
+            self._set("allowed_directories", f"[{quote_text(str(self.folder))}]")
+        self._set("allowed_configs", str([*OWN_SETTINGS, *_SET_AT_CONNECT]))
+        self._set("enable_external_access", "false")
+        self._set("lock_configuration", "true")
+
+    def _set(self, name: str, value: str) -> None:
+        self._ask(f"SET GLOBAL {name} = {value}")
+
+    def _ask(self, text: str) -> list[tuple[Any, ...]]:
+        return self.database.rows(Sql(text), {})
+
+
+class ServedConnection(Connection):
+    """Streams its rows, and mines within the server's limits."""
+
+    def __init__(self, engine: Engine, recast: Recast) -> None:
+        super().__init__(engine.database, read_only=False)
+        self._engine, self.database = engine, self._database
+        self._session.recast, self._session.settings = recast, engine.defaults
+        self._session.admit = partial(engine.admission.holding, check_interrupt=self._workers.check)
+
+        self._session.schedulers = engine.schedulers
+
+    def close(self) -> None:
+        self._session.schedulers = Schedulers()  # the server's stay open
+        super().close()
+
+    @staticmethod
+    def database_of(connection: Connection) -> Database:
+        return connection._database
+
+    def mining_settings(self) -> dict[str, str]:
+        return {name: str(value or "") for name, value in asdict(self._session.settings).items()}
+
+    def reset_settings(self) -> None:
+        self._session.settings = self._engine.defaults
+
+    def resume(self) -> None:
+        self._workers.resume()
+
+    def run(self, statements: list[Statement]) -> Iterator[Result]:
+        return self._run_all(statements)
+
+    def ask(self, text: str) -> list[tuple[Any, ...]]:
+        return self._database.rows(Sql(text), {})
+
+    def insert(self, target: Sql, rows: pa.Table, select: str) -> None:
+        with self._database.registered("MINE copied rows", rows):
+            self._database.run(
+                compose('INSERT INTO {} SELECT {} FROM temp."MINE copied rows"', target, select), {}
+            )
+
+    def definitions(self) -> dict[str, str]:
+        """Of the mining views, by id."""
+        catalog, found = self._session.catalog, {}
+        for view in catalog.views():
+            with suppress(Error):  # a view that cannot be used can still be listed
+                found[view.id] = catalog.definition(view)
+        return found
+
+    def _apply(self, command: SettingCommand, statement: Statement) -> Result:
+        if command.name == "mine_cluster" and command.verb == "SET":
+            raise Forbidden("Only the server's operator can choose a cluster, with --cluster.")
+        before, ceiling = self._session.settings, self._engine.ceiling
+        result = super()._apply(command, statement)
+        after = self._session.settings
+        if command.verb == "RESET":
+            default = self._engine.defaults.shown(command.name)
+            self._session.settings = replace(after, **{command.name: default})  # type: ignore[arg-type]
+        elif after.memory_bytes > ceiling.memory_bytes or (
+            after.mine_max_results > ceiling.mine_max_results
+        ):
+            self._session.settings = before
+            raise Forbidden(
+                f"This server allows a {command.name} of at most {ceiling.shown(command.name)}.",
+                hint="Its operator sets that with --memory or --max-results.",
+            )
+        return result
+
+
+def require_apart(folder: Path, *private: Path | None) -> None:
+    """Clients could read or overwrite whatever is in the folder."""
+    if not folder.is_dir():
+        raise InvalidValue(f"--files must name a folder, and {folder} is none.")
+    for path in filter(None, private):
+        if path.resolve().is_relative_to(folder.resolve()):
+            raise InvalidValue(
+                f"The folder {folder} holds {path}, which clients must not reach.",
+                hint="Give --files a folder of its own.",
+            )

@@ -1,1 +1,0 @@
-"""DuckDB: running SQL, and scanning tables into encoded baskets."""

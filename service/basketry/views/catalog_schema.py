@@ -1,0 +1,19 @@
+"""The catalog's tables as they are now. The revisions in migrations/ lead up to this."""
+
+import sqlalchemy as sa
+
+from basketry.views.marks import SCHEMA
+
+metadata = sa.MetaData(schema=SCHEMA)
+
+# A view carries its row's id in its own SQL. So it keeps its row when renamed, even by plain
+# DuckDB, and another object that later takes its name is never mistaken for it.
+views = sa.Table(
+    "views",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("kind", sa.Text, nullable=False),  # live or materialized
+    sa.Column("definition", sa.Text, nullable=False),
+    sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+    sa.Column("refreshed_at", sa.DateTime(timezone=True)),
+)
