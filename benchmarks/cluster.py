@@ -5,13 +5,13 @@ import tempfile
 from pathlib import Path
 
 import pyarrow as pa
-from tests.real_cluster import running_cluster
 
 import basketry
 from basketry.synthetic import SCHEMA, Quest, generate
 from benchmarks.contenders import table_fingerprint
 from benchmarks.measure import Job, measure
 from benchmarks.report import Report, require_agreement
+from tests.support.real_cluster import running_cluster
 
 _FILES, _SUPPORT = 8, 0.001
 _SPARK_PARTITIONS = 32

@@ -12,11 +12,11 @@ from pathlib import Path
 
 import asyncpg
 import psycopg
-from tests.helpers import command
-from tests.real_postgres import running_postgres
-from tests.serving import Served, serving
 
 from benchmarks.report import Report
+from tests.support.helpers import command
+from tests.support.real_postgres import running_postgres
+from tests.support.serving import Served, serving
 
 _TABLES = {
     "order lines": "n AS id, timestamp '2026-01-01' + n * interval '17 seconds' AS seen, "

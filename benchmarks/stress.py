@@ -13,10 +13,10 @@ from pathlib import Path
 
 import psutil
 import psycopg
-from tests.serving import SLOW, Served, serving
 
 import basketry
 from benchmarks.report import Report
+from tests.support.serving import SLOW, Served, serving
 
 _PARTS, _BASKETS, _ROWS_A_LOAD = 4, 20_000, 200
 _LONG_MINE = (

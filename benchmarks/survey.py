@@ -5,8 +5,6 @@ import tempfile
 from pathlib import Path
 
 import pyarrow as pa
-from tests.helpers import command
-from tests.serving import serving
 
 import basketry
 from basketry.synthetic import SCHEMA, Independent, Quest, generate
@@ -14,6 +12,8 @@ from benchmarks.contenders import connect_with
 from benchmarks.data import load
 from benchmarks.measure import Job, best_seconds, measure
 from benchmarks.report import Report
+from tests.support.helpers import command
+from tests.support.serving import serving
 
 SIZES = (1000, 100_000, 1_000_000, 10_000_000)
 _FLOOR = "HAVING support >= 0.2% AND frequency >= 10"

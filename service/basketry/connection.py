@@ -46,7 +46,7 @@ class Connection:
         except Error:
             session.close()
             raise
-        self._database, self._workers = self._session.database, self._session.workers
+        self._database, self._threads = self._session.database, self._session.threads
         self._turn = threading.RLock()
         self._statements_run = 0
 
@@ -90,7 +90,7 @@ class Connection:
         if unknown := options.keys() - {field.name for field in fields(Options)}:
             raise InvalidValue(f"load() has no option {min(unknown)}.")
         with self._turn, self._session.working():
-            self._workers.resume()
+            self._threads.resume()
             self._statements_run += 1
             return load(sources, Options(table, **options), self._session, self._destination)
 
@@ -106,7 +106,7 @@ class Connection:
 
     def progress(self) -> tuple[str, float | None]:
         """The running statement's phase, and the part of it that is done if that is known."""
-        return self._workers.progress.read()
+        return self._threads.progress.read()
 
     @property
     def _destination(self) -> Destination:
@@ -131,7 +131,7 @@ class Connection:
         for position, statement in enumerate(statements):
             with self._turn, self._session.working():
                 if position == 0:
-                    self._workers.resume()
+                    self._threads.resume()
                 if self._statements_run != expected:
                     ahead.clear()  # someone else may have written in between
                 if not ahead and position + 1 < len(statements) and find_mines(statement.tokens):
@@ -147,7 +147,7 @@ class Connection:
     def _run(self, statement: Statement, mining: MiningStatement | None) -> Result:
         if command := parse_setting_command(statement.tokens):
             return self._apply(command, statement)
-        self._workers.progress.begin("Running", self._database.fraction_done)
+        self._threads.progress.begin("Running", self._database.fraction_done)
         if view_command := parse_view_command(statement.tokens):
             return Result(None, run_view_command(view_command, statement, self._session))
         if mining or not (views := self._live_views(statement)):

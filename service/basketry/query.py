@@ -57,7 +57,7 @@ class ItemTest:
     """Whether a side holds `any` or `all` of some items, lies `within` them, or `equals` them."""
 
     side: str  # itemset, antecedent or consequent
-    relation: Literal["any", "all", "within", "equals"]
+    inclusion: Literal["any", "all", "within", "equals"]
     items: tuple[str, ...]  # as SQL: single items, or else one list
     is_list: bool
     negated: bool
@@ -116,7 +116,7 @@ class Target:
 
 
 @dataclass(frozen=True)
-class Top:
+class Ranking:
     """Only this many rows with the highest `measure` can be in the result."""
 
     rows: int
@@ -129,7 +129,7 @@ class Top:
 class Relation:
     """R: a FROM clause, with the WITH clauses that it needs, outermost first."""
 
-    scopes: tuple[Sql, ...]
+    with_clauses: tuple[Sql, ...]
     tables: Sql
     sample: Sql
 
@@ -179,7 +179,7 @@ class MiningQuery:
     grouping: Grouping
     presentation: Presentation
     in_any_group: bool
-    top: Top | None
+    ranking: Ranking | None
     mentions: frozenset[str]  # the extra columns that it shows or uses
     shares_scan: bool  # false if its rows are random, or depend on which others are selected
     where_parts: Condition | None = None  # Σ taken apart, once a batch calls for that

@@ -94,9 +94,9 @@ def compose(template: str, *parts: Sql | str) -> Sql:
     return join("", pieces)
 
 
-def within_scopes(scopes: Sequence[Sql], query: Sql) -> Sql:
+def under_with_clauses(with_clauses: Sequence[Sql], query: Sql) -> Sql:
     """The query under these WITH clauses, outermost first."""
-    for scope in reversed(scopes):
+    for scope in reversed(with_clauses):
         query = compose("{} SELECT * FROM ({})", scope, query)
     return query
 

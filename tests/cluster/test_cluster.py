@@ -10,6 +10,7 @@ import pytest
 import trustme
 
 import basketry
+from basketry.cluster import run as cluster_run
 from tests.support.helpers import explain, failure, use
 from tests.support.real_cluster import running_cluster
 from tests.support.real_postgres import free_port
@@ -194,14 +195,14 @@ def test_a_frozen_worker_is_waited_for(pair, cluster):
 
 def before_each_announcement(monkeypatch, phase, action):
     """Do it once, when the phase is under way."""
-    announce, pending = job.Job.announce, [action]
+    announce, pending = cluster_run.ClusterRun.announce, [action]
 
     def announce_and_act(self, own_phase, fraction):
         announce(self, own_phase, fraction)
         if own_phase == phase and pending:
             pending.pop()()
 
-    monkeypatch.setattr(job.Job, "announce", announce_and_act)
+    monkeypatch.setattr(cluster_run.ClusterRun, "announce", announce_and_act)
     return pending
 
 

@@ -11,9 +11,9 @@ import pytest
 
 import basketry.result
 from basketry.execution import small_partitions
-from basketry.execution.result_builder import Patterns, Shaper
+from basketry.execution.result_builder import PatternTable, ResultBuilder
 from basketry.planning.partitions import mining_bytes
-from basketry.scan import row_sets
+from basketry.scan import row_sets, scanner
 from tests.support.helpers import explain, failure, frequencies, store, union, use
 
 
@@ -90,7 +90,7 @@ class TestSmallLoads:
 
     @pytest.fixture
     def baskets(self, con, monkeypatch):
-        monkeypatch.setattr(small_partitions, "_LOAD_BYTES", mining_bytes(2000, 12_000))
+        monkeypatch.setattr(small_partitions, "_PARTITION_BYTES", mining_bytes(2000, 12_000))
         baskets = (np.random.default_rng(3).zipf(1.1, (20_000, 6)) % 40).tolist()
         store(con, baskets)
         return list(map(set, baskets))
@@ -143,19 +143,19 @@ def test_counts_whose_products_pass_63_bits(con, monkeypatch):
     store(con, "ab ab ab abc a b c c bc")
     query = """MINE RULES WITH (leverage, conviction, improvement) OF items FROM t
         HAVING frequency >= 1 AND (confidence > 0.333333333333 OR lift > 1) ORDER BY antecedent, consequent"""
-    before, shape = con.sql(query).fetchall(), Shaper.shape
+    before, build = con.sql(query).fetchall(), ResultBuilder.build
 
-    def scaled(self, findings):
-        patterns = shape(self, findings)
+    def scaled(self, pattern_sets):
+        patterns = build(self, pattern_sets)
         columns = {
             name: pc.multiply(column, 10**12) if "frequency" in name or "rival" in name else column
             for name, column in zip(
                 patterns.table.column_names, patterns.table.columns, strict=True
             )
         }
-        return Patterns(pa.table(columns), patterns.baskets * 10**12)
+        return PatternTable(pa.table(columns), patterns.baskets * 10**12)
 
-    monkeypatch.setattr(Shaper, "shape", scaled)
+    monkeypatch.setattr(ResultBuilder, "build", scaled)
     after = con.sql(query).fetchall()
     assert [(*row[:3], row[3] * 10**12) for row in before] == [row[:4] for row in after]
     assert [row[4:] for row in after] == [pytest.approx(row[4:]) for row in before]
@@ -174,7 +174,7 @@ class TestTheLimitOnGroups:
 
     @pytest.fixture(autouse=True)
     def low_limit(self, monkeypatch):
-        for module in (row_sets, scan):
+        for module in (row_sets, scanner):
             monkeypatch.setattr(module, "MAX_ROW_SETS", 6)
 
     @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import psycopg
 import pytest
 
 import basketry
-from basketry.server.served_database import EngineOptions
+from basketry.server.served_database import ServeOptions
 from benchmarks.stress import stress
 from tests.support.serving import SLOW, Raw, packed, serving, serving_here, value, wait_until
 
@@ -34,7 +34,7 @@ def test_a_dropped_connection_cancels_its_query(server, pg, query):
 
 def test_mining_waits_for_memory():
     with (
-        serving_here(options=EngineOptions(memory="400MB")) as served,
+        serving_here(options=ServeOptions(memory="400MB")) as served,
         served.connect() as greedy,
         served.connect() as other,
         served.connect() as watcher,

@@ -10,7 +10,7 @@ import pytest
 import trustme
 from psycopg import errors
 
-from basketry.server.served_database import EngineOptions
+from basketry.server.served_database import ServeOptions
 from tests.support.helpers import run_cli
 from tests.support.serving import Raw, packed, serving, serving_here, startup, value, wait_until
 
@@ -81,7 +81,7 @@ def test_the_folder_that_the_operator_names(tmp_path):
     (tmp_path / "outside.csv").write_text("n\n1\n")
     (folder / "link.csv").symlink_to(tmp_path / "outside.csv")
     with (
-        serving_here(options=EngineOptions(folder=folder)) as served,
+        serving_here(options=ServeOptions(folder=folder)) as served,
         served.connect() as writer,
         served.connect("viewer") as reader,
     ):

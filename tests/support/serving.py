@@ -16,7 +16,7 @@ from scramp import ScramClient
 from basketry.server.auth.users import Users
 from basketry.server.limits import Limits
 from basketry.server.listener import Address, Server
-from basketry.server.served_database import EngineOptions
+from basketry.server.served_database import ServeOptions
 from tests.support.helpers import command
 from tests.support.real_postgres import PASSWORD
 
@@ -74,12 +74,12 @@ def serving_here(tls=(), needs_tls=False, options=None, **limits):
     users.add("viewer", "reader", PASSWORD)
     server = Server(
         Address("127.0.0.1", 0, *tls),
-        options or EngineOptions(sample=True),
+        options or ServeOptions(sample=True),
         users,
         Limits(**limits),
     )
     object.__setattr__(
-        server._gate, "needs_tls", needs_tls
+        server._authenticator, "needs_tls", needs_tls
     )  # as on an address that tests may not use
     thread = threading.Thread(target=server.run)
     thread.start()

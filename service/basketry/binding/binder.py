@@ -6,14 +6,14 @@ from basketry.binding.columns import BoundQuery, Known, bind_query
 from basketry.binding.wide import require_one_collation, with_item_list
 from basketry.db.database import Values
 from basketry.engine.session import Session
-from basketry.engine.splicing import is_finished, stand_in
+from basketry.engine.splicing import is_finished, splice_sql
 from basketry.errors import Error
 from basketry.language.clauses import parse_mine
 from basketry.language.constants import Constants
 from basketry.language.spans import MineSpan
 from basketry.planning.bounds import has_floor
 from basketry.query import RULE_COLUMNS, RULE_EXTRAS, MiningQuery
-from basketry.sqltext import Sql, within_scopes
+from basketry.sqltext import Sql, under_with_clauses
 
 
 def bind(
@@ -22,7 +22,7 @@ def bind(
     database = session.database
 
     def select(expression: str) -> Sql:
-        return within_scopes(span.scopes, Sql(f"SELECT {expression}"))
+        return under_with_clauses(span.with_clauses, Sql(f"SELECT {expression}"))
 
     constants = Constants(
         values,
@@ -40,11 +40,13 @@ def bind(
             require_one_collation(written, database, values)
         _require_distinct_names(bound)
         if not is_finished(bound):
-            database.describe(within_scopes(span.scopes, stand_in(bound, None)), values)
+            database.describe(
+                under_with_clauses(span.with_clauses, splice_sql(bound, None)), values
+            )
     except Error as error:
         error.hint = error.hint or _hint_for_unknown_name(error, span, bound)
         raise
-    if not has_floor(bound.query.having) and not bound.query.top:
+    if not has_floor(bound.query.having) and not bound.query.ranking:
         raise _needs_floor(bound.query)
     return bound
 

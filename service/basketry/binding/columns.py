@@ -14,7 +14,7 @@ from duckdb.sqltypes import DuckDBPyType
 from basketry.db.database import Database, Values
 from basketry.errors import Error, NotSupported
 from basketry.query import MiningQuery, Relation
-from basketry.sqltext import Sql, compose, join, within_scopes
+from basketry.sqltext import Sql, compose, join, under_with_clauses
 
 _PLAIN_TYPES = frozenset(
     "boolean tinyint smallint integer bigint utinyint usmallint uinteger ubigint decimal varchar "
@@ -30,7 +30,7 @@ _IS_COLLATED = (
 
 
 @dataclass(frozen=True)
-class Column:
+class BoundColumn:
     """An expression over R. For a list of items, the type is that of its elements."""
 
     expression: Sql
@@ -61,15 +61,15 @@ class Column:
         return f"CASE WHEN {name} IS NOT NULL THEN dense_rank() OVER (ORDER BY {name}) END"
 
 
-Known = dict[object, list[Column]]
+Known = dict[object, list[BoundColumn]]
 
 
 @dataclass(frozen=True)
 class BoundQuery:
     query: MiningQuery
-    items: Column
-    keys: tuple[Column, ...]
-    groups: tuple[Column, ...]
+    items: BoundColumn
+    keys: tuple[BoundColumn, ...]
+    groups: tuple[BoundColumn, ...]
 
     @property
     def group_names(self) -> list[str]:
@@ -77,7 +77,7 @@ class BoundQuery:
         return [written.alias or _own_name(column) for written, column in named]
 
 
-def _own_name(column: Column) -> str:
+def _own_name(column: BoundColumn) -> str:
     """Without the suffix that DuckDB gives the second of two columns with one name."""
     last = column.expression.text.rpartition(".")[2].strip('" ')
     is_second = re.fullmatch(rf"(?i){re.escape(last)}_\d+", column.name)
@@ -96,7 +96,7 @@ def select_list_from(relation: Relation, columns: Sql, where: Sql = Sql()) -> Sq
         where and compose("WHERE {}", where),
         relation.sample,
     ]
-    return within_scopes(relation.scopes, join(" ", filter(None, clauses)))
+    return under_with_clauses(relation.with_clauses, join(" ", filter(None, clauses)))
 
 
 def numbered(query: Sql, count: int) -> Sql:
@@ -129,7 +129,7 @@ def bind_columns(
     database: Database,
     values: Values,
     items_at: int | None = None,
-) -> list[Column]:
+) -> list[BoundColumn]:
     select = select_from(relation, expressions, where)
     described = database.describe(select, values)
     if len(described) != len(expressions):
@@ -153,7 +153,7 @@ def bind_columns(
     ]
     collated = which_are_collated(texts, rows, database, values)
 
-    def column(at: int, kind: DuckDBPyType) -> Column:
+    def column(at: int, kind: DuckDBPyType) -> BoundColumn:
         spelled = "INTEGER" if kind.id == "null" else str(kind)
         is_plain = (
             kind.id in (*_PLAIN_TYPES, "null")
@@ -163,7 +163,7 @@ def bind_columns(
         example = Sql(f"NULL::{spelled}")
         if not is_plain:
             example = compose("(SELECT {} FROM {} LIMIT 0)", elements[at], rows)
-        return Column(
+        return BoundColumn(
             expressions[at], lists[at], described[at][0], spelled, kind.id, is_plain, example
         )
 
@@ -184,7 +184,7 @@ def which_are_collated(texts: list[str], rows: Sql, database: Database, values: 
     return set(compress(texts, database.row(probe, values)))
 
 
-def _needs_per(items: Column, groups: list[Sql]) -> Error:
+def _needs_per(items: BoundColumn, groups: list[Sql]) -> Error:
     item = items.expression.text
     hint = f"Name the key that the rows of one basket share, as in OF {item} PER order_id."
     if groups:

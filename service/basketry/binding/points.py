@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from basketry.binding.columns import Column, bind_columns
+from basketry.binding.columns import BoundColumn, bind_columns
 from basketry.db.database import Database, Values
 from basketry.planning.intervals import Point
 from basketry.query import ColumnTest, Condition, Relation, leaves
@@ -60,7 +60,7 @@ def place_constants(
 
 
 def _rank(
-    column: Column, kinds: Mapping[str, str], database: Database, values: Values
+    column: BoundColumn, kinds: Mapping[str, str], database: Database, values: Values
 ) -> dict[str, Point]:
     if column.type_id in ("integer", "bigint") and all(map(_SMALL_NUMBER.fullmatch, kinds)):
         ranks = {number: rank for rank, number in enumerate(sorted({*map(int, kinds)}), 1)}

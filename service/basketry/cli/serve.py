@@ -21,7 +21,7 @@ from basketry.server.limits import Limits
 from basketry.settings import Settings
 lazy from basketry.server.auth.users import Users
 lazy from basketry.server.listener import Address, Server
-lazy from basketry.server.served_database import EngineOptions, require_apart
+lazy from basketry.server.served_database import ServeOptions, require_apart
 
 _EXAMPLE = """\
 example:
@@ -79,7 +79,7 @@ def run(arguments: argparse.Namespace) -> None:
     names = list(users.all())
     server = Server(
         Address(arguments.host, arguments.port, arguments.tls_cert, arguments.tls_key),
-        EngineOptions(
+        ServeOptions(
             arguments.database,
             arguments.sample,
             arguments.files,
@@ -108,7 +108,7 @@ def run(arguments: argparse.Namespace) -> None:
     host = f"[{arguments.host}]" if ":" in arguments.host else arguments.host
     user = quote(_FIRST_USER if _FIRST_USER in names or not names else names[0], safe="")
     print(
-        f"Serving postgresql://{user}@{host}:{server.port}/{quote(server.engine.name)}", flush=True
+        f"Serving postgresql://{user}@{host}:{server.port}/{quote(server.served.name)}", flush=True
     )
     threading.Thread(target=warm_up, daemon=True).start()
     server.run()

@@ -41,7 +41,7 @@ class File:
 
 
 @dataclass(frozen=True)
-class Piece:
+class FilePart:
     """Some whole files, or some rows of one."""
 
     files: tuple[File, ...]
@@ -60,7 +60,7 @@ class Files:
         """In the longest column: order lines, or the items of lists."""
         return sum(values for _, groups in self.groups for _, values in groups)
 
-    def pieces(self, values: int) -> Iterator[Piece]:
+    def pieces(self, values: int) -> Iterator[FilePart]:
         """Of about this many values, as far as row groups allow.
 
         A piece has one schema, since DuckDB would cast its later files to the types of its first.
@@ -71,16 +71,16 @@ class Files:
             size = sum(own for _, own in groups)
             differs = small and self.schemas[file.path] != self.schemas[small[0].path]
             if small and (differs or held + min(size, values) > values):
-                yield Piece(tuple(small))
+                yield FilePart(tuple(small))
                 small, held = [], 0
             if size <= values:
                 small, held = [*small, file], held + size
             else:
-                yield from (Piece((file,), rows) for rows in _cut(groups, -(-size // values)))
+                yield from (FilePart((file,), rows) for rows in _cut(groups, -(-size // values)))
         if small:
-            yield Piece(tuple(small))
+            yield FilePart(tuple(small))
 
-    def select(self, piece: Piece | None) -> str:
+    def select(self, piece: FilePart | None) -> str:
         """Its rows with the columns of all files; without a piece, no rows."""
         names = list(map(quote_name, self.columns))
         casts = (

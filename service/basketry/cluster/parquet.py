@@ -34,7 +34,7 @@ class ParquetRelation:
 def find_parquet(queries: Sequence[BoundQuery], database: Database) -> ParquetRelation | None:
     """None if only the coordinator can be sure to read the same rows as it would alone."""
     relation = queries[0].query.relation
-    if relation.scopes or relation.sample or not queries[0].query.shares_scan:
+    if relation.with_clauses or relation.sample or not queries[0].query.shares_scan:
         return None
     columns = (each for bound in queries for each in (bound.items, *bound.keys, *bound.groups))
     parts = {column.expression for column in columns} | {bound.query.where for bound in queries}

@@ -13,10 +13,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from basketry.binding.columns import Column
+from basketry.binding.columns import BoundColumn
 from basketry.cluster.files import File
 from basketry.cluster.parquet import FILES
-from basketry.cluster.worker_tasks import Errand, packed, unpacked
+from basketry.cluster.worker_tasks import WorkerTask, pickled, unpickled
 from basketry.db.arrays import arrow_file, from_numpy, to_numpy
 from basketry.db.database import BATCH_ROWS, Values
 from basketry.mining.baskets import Block
@@ -30,7 +30,7 @@ from basketry.scan.codebook import Codebook
 from basketry.scan.condensing import condense
 from basketry.scan.item_columns import with_codes
 from basketry.scan.row_sets import RowSets
-from basketry.scan.scan_query import ScanQuery, Shape
+from basketry.scan.scan_query import BasketForm, ScanQuery
 from basketry.scan.segments import Segments
 from basketry.sqltext import Sql, compose
 
@@ -38,25 +38,25 @@ _UNBOUNDED = Capacity(2**62)  # pieces and buckets are small enough already
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadSpec:
     query: ScanQuery
     values: Values
     settings: list[str]  # statements that make a DuckDB calculate as the coordinator's does
-    shapes: list[Shape]
-    groups: list[Column]
+    forms: list[BasketForm]
+    groups: list[BoundColumn]
     bucket_bits: int
 
 
 @dataclass(frozen=True)
 class PieceSummary:
     rows: int
-    items: list[pa.Array]  # by shape, then by code
+    items: list[pa.Array]  # by form, then by code
     examples: pa.RecordBatch  # a row of each class
 
 
 @dataclass(frozen=True)
-class Forming:
-    shape: Shape
+class FormSpec:
+    form: BasketForm
     wanted: Mask  # segments
     row_sets: RowSets
     has_segments: bool
@@ -64,32 +64,32 @@ class Forming:
 
 @dataclass(frozen=True)
 class BucketSummary:
-    pieces: Int64s  # of its runs, as a stage lists them
+    pieces: Int64s  # of its runs, as a store lists them
     run_count: int
     longest: int
     keyless: list[Int64s]
 
 
 def read_piece(
-    errand: Errand, plan: bytes, number: int, select: str, files: bytes
+    worker_task: WorkerTask, plan: bytes, number: int, select: str, files: bytes
 ) -> dict[object, bytes]:
-    """Its summary under None, and its rows under the numbers of shape and bucket."""
-    reading: Reading = unpacked(plan)
-    query, workers = reading.query, errand.workers
-    batches = _read(errand, reading, number, select, unpacked(files))
-    segments = Segments(query, reading.groups, workers)
+    """Its summary under None, and its rows under the numbers of form and bucket."""
+    reading: ReadSpec = unpickled(plan)
+    query, threads = reading.query, worker_task.threads
+    batches = _read(worker_task, reading, number, select, unpickled(files))
+    segments = Segments(query, reading.groups, threads)
     classes = None if segments.is_single else segments.classify(batches)
     parts: dict[object, bytes] = {}
     items = []
-    for at, shape in enumerate(reading.shapes):
-        codebook, (item, *keys) = Codebook(workers), query.positions(shape)
+    for at, form in enumerate(reading.forms):
+        codebook, (item, *keys) = Codebook(threads), query.positions(form)
         columns = [
             pa.chunked_array(with_codes([batch.column(item) for batch in batches], codebook))
         ]
         columns += [pa.chunked_array([batch.column(key) for batch in batches]) for key in keys]
-        if len(codebook.values) < 2**16 and not shape[0].is_list:
+        if len(codebook.values) < 2**16 and not form[0].is_list:
             columns[0] = columns[0].cast(pa.uint16(), safe=False)
-        if _has_one_number(shape):
+        if _has_one_number(form):
             columns[1] = _high_bits(columns[1], reading.bucket_bits)
         columns += [from_numpy(np.concatenate(classes))] if classes else []
         table = pa.table(columns, [str(place) for place in range(len(columns))]).combine_chunks()
@@ -104,20 +104,20 @@ def read_piece(
             own = table.take(from_numpy(order[first:last]))
             parts[f"{at} {bucket}"] = arrow_file(table.schema, *own.to_batches())
     summary = PieceSummary(sum(map(len, batches)), items, _examples(batches, classes))
-    return parts | {None: packed(summary)}
+    return parts | {None: pickled(summary)}
 
 
 def _read(
-    errand: Errand, reading: Reading, number: int, select: str, files: Sequence[File]
+    worker_task: WorkerTask, reading: ReadSpec, number: int, select: str, files: Sequence[File]
 ) -> list[pa.RecordBatch]:
     digits = "".join(
-        f", {_bucket(reading, shape, number)} AS bucket{at}"
-        for at, shape in enumerate(reading.shapes)
-        if len(shape) > 1
+        f", {_bucket(reading, form, number)} AS bucket{at}"
+        for at, form in enumerate(reading.forms)
+        if len(form) > 1
     )
-    with errand.database() as database:
+    with worker_task.database() as database:
         for file in files:
-            file.require_unchanged(errand.worker)
+            file.require_unchanged(worker_task.worker)
         try:
             for statement in (
                 *reading.settings,
@@ -130,21 +130,21 @@ def _read(
                 return list(stream)
         finally:
             for file in files:
-                file.require_unchanged(errand.worker)
+                file.require_unchanged(worker_task.worker)
 
 
-def _bucket(reading: Reading, shape: Shape, piece: int) -> str:
+def _bucket(reading: ReadSpec, form: BasketForm, piece: int) -> str:
     """SQL for where a line goes. Rows without a key are only counted, so they need not all meet."""
-    keys = [f"#{position + 1}" for position in reading.query.positions(shape)[1:]]
+    keys = [f"#{position + 1}" for position in reading.query.positions(form)[1:]]
     spread = f"(hash({', '.join(keys)}) >> 32)::BIGINT"
-    if _has_one_number(shape):
+    if _has_one_number(form):
         spread = f"xor((hash({keys[0]} >> {reading.bucket_bits}) >> 32)::BIGINT, {keys[0]})"
     has_key = " AND ".join(f"{key} IS NOT NULL" for key in keys)
     return f"(if({has_key}, {spread}, {piece}) & {(1 << reading.bucket_bits) - 1})::USMALLINT"
 
 
-def _has_one_number(shape: Shape) -> bool:
-    return len(shape) == 2 and shape[1].type_id in ("integer", "bigint")
+def _has_one_number(form: BasketForm) -> bool:
+    return len(form) == 2 and form[1].type_id in ("integer", "bigint")
 
 
 def _high_bits(keys: pa.ChunkedArray, bits: int) -> pa.ChunkedArray:
@@ -166,32 +166,32 @@ def _examples(batches: list[pa.RecordBatch], classes: list[UInt32s] | None) -> p
 
 
 def form_baskets(
-    errand: Errand, plan: bytes, numberings: bytes, *parts: bytes
+    worker_task: WorkerTask, plan: bytes, numberings: bytes, *parts: bytes
 ) -> dict[object, bytes | Block]:
     """From a part of each piece. Its summary under None; its runs by number."""
-    forming: Forming = unpacked(plan)
+    forming: FormSpec = unpickled(plan)
     tables = []
-    for part, (codes, segment_of_class) in zip(parts, unpacked(numberings), strict=True):
+    for part, (codes, segment_of_class) in zip(parts, unpickled(numberings), strict=True):
         for batch in pa.ipc.open_stream(part):
             own = [_renumbered(batch.column(0), codes), *batch.columns[1:]]
             if forming.has_segments:
                 own[-1] = from_numpy(segment_of_class).take(own[-1])
             tables.append(pa.table(own, batch.schema.names))
     if not any(map(len, tables)):
-        return {None: packed(BucketSummary(np.zeros((5, 0), np.int64), 0, 0, []))}
-    builder = BasketBuilder(len(forming.shape) - 1, _UNBOUNDED, errand.workers)
+        return {None: pickled(BucketSummary(np.zeros((5, 0), np.int64), 0, 0, []))}
+    builder = BasketBuilder(len(forming.form) - 1, _UNBOUNDED, worker_task.threads)
     # In one batch, each key is hashed only once.
     batches = pa.concat_tables(tables, promote_options="permissive").combine_chunks().to_batches()
-    batches = list(condense(iter(batches), [0], len(forming.shape) > 1, errand.workers))
+    batches = list(condense(iter(batches), [0], len(forming.form) > 1, worker_task.threads))
     segments = [to_numpy(batch.columns[-1]) for batch in batches] if forming.has_segments else None
-    columns = [batch.columns[: len(forming.shape)] for batch in batches]
+    columns = [batch.columns[: len(forming.form)] for batch in batches]
     builder.add(columns, segments, forming.wanted, fits=True)
     builder.finish(forming.row_sets)
-    pieces, runs = builder.stage.contents()
+    pieces, runs = builder.store.contents()
     common = to_numpy(builder.codebook.values)
     if not np.array_equal(common, np.arange(len(common))):
         runs = [renamed(run, common) for run in runs]
-    summary = packed(BucketSummary(pieces, len(runs), builder.stage.longest, builder.keyless))
+    summary = pickled(BucketSummary(pieces, len(runs), builder.store.longest, builder.keyless))
     return {None: summary, **dict(enumerate(runs))}
 
 
@@ -203,10 +203,10 @@ def _renumbered(items: pa.Array, codes: UInt32s) -> pa.Array:
     return from_numpy(codes).take(items)
 
 
-def pick(_: Errand, parts: dict[object, object], name: object) -> object:
+def pick(_: WorkerTask, parts: dict[object, object], name: object) -> object:
     return parts[name]
 
 
-def keep(_: Errand, value: bytes) -> bytes:
+def keep(_: WorkerTask, value: bytes) -> bytes:
     """Unlike scattered data, the result of a task comes back after a worker is lost."""
     return value

@@ -15,7 +15,7 @@ from distributed import Client, Future, KilledWorker
 
 from basketry.cluster import worker_tasks
 from basketry.errors import Error
-from basketry.runtime.threads import Workers
+from basketry.runtime.threads import Threads
 from basketry.settings import spell_bytes
 
 _POLL_SECONDS = 0.05
@@ -26,9 +26,9 @@ _PATIENCE_SECONDS = 15  # for a worker to come back, once all are lost
 warnings.filterwarnings("ignore", "Sending large graph", UserWarning, "distributed")
 
 
-class Job:
-    def __init__(self, client: Client, workers: Workers) -> None:
-        self._client, self._workers = client, workers
+class ClusterRun:
+    def __init__(self, client: Client, threads: Threads) -> None:
+        self._client, self._threads = client, threads
         self._name, self._numbers = uuid4().hex, count()
         self._futures: WeakSet[Future] = WeakSet()
         self._sent = 0
@@ -50,15 +50,15 @@ class Job:
         return self._sent + sum(last - first for first, last in self._transfers.values())
 
     def submit(self, kind: str, function: Callable[..., Any], *arguments: Any) -> Future:
-        """The function gets an `Errand`, then the arguments, with results in place of futures."""
-        self._workers.check()
+        """The function gets a `WorkerTask`, then the arguments, with results for futures."""
+        self._threads.check()
         self._sent += sum(len(each) for each in arguments if isinstance(each, bytes))
         key = f"basketry-{kind}-{self._name}{next(self._numbers):08}"
         with self._reported():
             future = self._client.submit(
-                worker_tasks.run_errand,
+                worker_tasks.run_worker_task,
                 self._name,
-                errands.versions(),
+                worker_tasks.versions(),
                 function,
                 *arguments,
                 key=key,
@@ -71,10 +71,10 @@ class Job:
         with self._reported():
             future.add_done_callback(lambda _: is_done.set())
             while True:
-                self._workers.check()
+                self._threads.check()
                 if future.done() or is_done.wait(_POLL_SECONDS):
                     with suppress(TimeoutError):
-                        return worker_tasks.unpacked(future.result(patience))
+                        return worker_tasks.unpickled(future.result(patience))
                     patience *= 2  # it is large, or its worker has just been lost
                     is_done.clear()
                 self._watch()
@@ -82,7 +82,7 @@ class Job:
     def announce(self, phase: str, fraction: float) -> None:
         workers = f"{self.worker_count} worker{'s' * (self.worker_count != 1)}"
         moved = spell_bytes(self.bytes_moved)
-        self._workers.progress.begin(f"{phase} on {workers}, {moved} moved", lambda: fraction)
+        self._threads.progress.begin(f"{phase} on {workers}, {moved} moved", lambda: fraction)
 
     def close(self, has_failed: bool) -> None:
         with suppress(Error), self._reported():
@@ -134,7 +134,7 @@ class Job:
             if isinstance(own, ImportError):
                 raise Error(f"The worker {address} has no Basketry: {own}.", sqlstate="55000")
             if not isinstance(own, Exception):
-                worker_tasks.require_same(address, own, errands.versions())
+                worker_tasks.require_same(address, own, worker_tasks.versions())
 
     def _no_workers(self) -> Error:
         return Error(

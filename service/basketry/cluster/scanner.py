@@ -10,38 +10,38 @@ from basketry.binding.columns import BoundQuery
 from basketry.cluster.files import Files
 from basketry.cluster.reading import (
     BucketSummary,
-    Forming,
+    FormSpec,
     PieceSummary,
-    Reading,
+    ReadSpec,
     form_baskets,
     keep,
     pick,
     read_piece,
 )
-from basketry.cluster.run import Job
-from basketry.cluster.worker_tasks import packed
+from basketry.cluster.run import ClusterRun
+from basketry.cluster.worker_tasks import pickled
 from basketry.mining.jit import UInt32s
 from basketry.planning.intervals import Mask
 from basketry.planning.partitions import Capacity
-from basketry.runtime.threads import Workers
+from basketry.runtime.threads import Threads
 from basketry.scan.basket_builder import BasketBuilder
-from basketry.scan.basket_store import Stage
+from basketry.scan.basket_store import BasketStore
 from basketry.scan.row_sets import Family, RowSets
-from basketry.scan.scan_query import ScanQuery, Shape
+from basketry.scan.scan_query import BasketForm, ScanQuery
 from basketry.scan.scanner import Scanner
 from basketry.scan.segments import Segments
 
 _MOST_BUCKET_BITS = 16
 
 
-class RemoteStage(Stage):
+class RemoteStore(BasketStore):
     """Its runs are the results of tasks."""
 
     def __init__(self) -> None:
         super().__init__()
         self.futures: list[Future] = []
         self.run_sizes: list[int] = []
-        self.cuts: dict[object, Future] = {}  # parts of runs that loads have needed
+        self.cuts: dict[object, Future] = {}  # parts of runs that partitions have needed
 
     def adopt(self, summary: BucketSummary, runs: list[Future]) -> None:
         _, own, firsts, lasts, _ = summary.pieces
@@ -58,46 +58,49 @@ class RemoteStage(Stage):
 class _RemoteBuilder(BasketBuilder):
     """Keeps the common codebook, and has the workers form the baskets."""
 
-    stage: RemoteStage
+    store: RemoteStore
 
-    def __init__(self, shape: Shape, capacity: Capacity, workers: Workers, job: Job) -> None:
-        super().__init__(len(shape) - 1, capacity, workers)
-        self.stage, self._shape, self._job = RemoteStage(), shape, job
+    def __init__(
+        self, form: BasketForm, capacity: Capacity, threads: Threads, cluster_run: ClusterRun
+    ) -> None:
+        super().__init__(len(form) - 1, capacity, threads)
+        self.store, self._form, self._cluster_run = RemoteStore(), form, cluster_run
         self.parts: list[list[Future]] = []  # by piece, then by bucket
         self.numberings: list[tuple[UInt32s, UInt32s]] = []  # each piece's codes and segments
         self.wanted: Mask = np.ones(1, np.bool_)
         self.has_segments = False
 
     def finish(self, row_sets: RowSets) -> None:
-        job = self._job
-        plan = job.submit(
-            "plan", keep, packed(Forming(self._shape, self.wanted, row_sets, self.has_segments))
+        cluster_run = self._cluster_run
+        plan = cluster_run.submit(
+            "plan", keep, pickled(FormSpec(self._form, self.wanted, row_sets, self.has_segments))
         )
         if self._keys:
-            numberings = job.submit("plan", keep, packed(self.numberings))
+            numberings = cluster_run.submit("plan", keep, pickled(self.numberings))
             inputs = [(numberings, *parts) for parts in zip(*self.parts, strict=True)]
         else:
             inputs = [
-                (packed([own]), *parts)
+                (pickled([own]), *parts)
                 for own, parts in zip(self.numberings, self.parts, strict=True)
             ]
-        formed = [job.submit("form", form_baskets, plan, *each) for each in inputs]
-        summaries = [job.submit("summary", pick, each, None) for each in formed]
+        formed = [cluster_run.submit("form", form_baskets, plan, *each) for each in inputs]
+        summaries = [cluster_run.submit("summary", pick, each, None) for each in formed]
         self.parts.clear()  # so that the workers drop them as they are used
         inputs.clear()
         for number, future in enumerate(summaries):
-            job.announce("Forming baskets", number / len(summaries))
-            summary: BucketSummary = job.result(future)
+            cluster_run.announce("Forming baskets", number / len(summaries))
+            summary: BucketSummary = cluster_run.result(future)
             runs = [
-                job.submit("run", pick, formed[number], run) for run in range(summary.run_count)
+                cluster_run.submit("run", pick, formed[number], run)
+                for run in range(summary.run_count)
             ]
-            self.stage.adopt(summary, runs)
+            self.store.adopt(summary, runs)
             self.keyless += summary.keyless
 
 
 @dataclass(frozen=True)
 class RemoteScanner(Scanner):
-    job: Job
+    cluster_run: ClusterRun
     query: ScanQuery  # over the view that stands for the files
     files: Files
     settings: list[str]
@@ -107,41 +110,39 @@ class RemoteScanner(Scanner):
     def _plan(self, queries: Sequence[BoundQuery]) -> ScanQuery:
         return self.query
 
-    def _builder(self, shape: Shape) -> BasketBuilder:
-        return _RemoteBuilder(shape, self.capacity, self.workers, self.job)
+    def _builder(self, form: BasketForm) -> BasketBuilder:
+        return _RemoteBuilder(form, self.capacity, self.threads, self.cluster_run)
 
     def _read(
         self,
         query: ScanQuery,
         segments: Segments,
-        builders: dict[Shape, BasketBuilder],
-        families: dict[Shape, list[Family]],
+        builders: dict[BasketForm, BasketBuilder],
+        families: dict[BasketForm, list[Family]],
     ) -> int:
-        job, rows = self.job, 0
-        remote = {
-            shape: each for shape, each in builders.items() if isinstance(each, _RemoteBuilder)
-        }
+        cluster_run, rows = self.cluster_run, 0
+        remote = {form: each for form, each in builders.items() if isinstance(each, _RemoteBuilder)}
         bits = min(
             _MOST_BUCKET_BITS, (max(self.files.values - 1, 0) // self.bucket_lines).bit_length()
         )
-        reading = Reading(
+        reading = ReadSpec(
             query, self.parameters, self.settings, list(remote), list(segments.codebooks), bits
         )
-        plan, summaries = job.submit("plan", keep, packed(reading)), []
+        plan, summaries = cluster_run.submit("plan", keep, pickled(reading)), []
         for number, piece in enumerate(self.files.pieces(self.piece_lines)):
-            read = job.submit(
-                "read", read_piece, plan, number, self.files.select(piece), packed(piece.files)
+            read = cluster_run.submit(
+                "read", read_piece, plan, number, self.files.select(piece), pickled(piece.files)
             )
-            summaries.append(job.submit("summary", pick, read, None))
-            for at, (shape, builder) in enumerate(remote.items()):
-                own = range(1 << bits if len(shape) > 1 else 1)
+            summaries.append(cluster_run.submit("summary", pick, read, None))
+            for at, (form, builder) in enumerate(remote.items()):
+                own = range(1 << bits if len(form) > 1 else 1)
                 builder.parts.append(
-                    [job.submit("part", pick, read, f"{at} {bucket}") for bucket in own]
+                    [cluster_run.submit("part", pick, read, f"{at} {bucket}") for bucket in own]
                 )
         del read
         for number, future in enumerate(summaries):
-            job.announce("Reading baskets", number / len(summaries))
-            summary: PieceSummary = job.result(future)
+            cluster_run.announce("Reading baskets", number / len(summaries))
+            summary: PieceSummary = cluster_run.result(future)
             rows += summary.rows
             (own_segments,) = (
                 [np.zeros(0, np.uint32)]
@@ -150,7 +151,7 @@ class RemoteScanner(Scanner):
             )
             for builder, items in zip(remote.values(), summary.items, strict=True):
                 builder.numberings.append((builder.codebook.encode([items])[0], own_segments))
-        for shape, builder in remote.items():
-            builder.wanted = segments.passing_any({family.where for family in families[shape]})
+        for form, builder in remote.items():
+            builder.wanted = segments.passing_any({family.where for family in families[form]})
             builder.has_segments = not segments.is_single
         return rows

@@ -14,12 +14,12 @@ lazy from distributed import get_worker
 import basketry
 from basketry.db.database import Database
 from basketry.errors import Error, Interrupted
-from basketry.runtime.threads import Workers
+from basketry.runtime.threads import Threads
 
 Versions = tuple[str, str]
 
 _lock = threading.Lock()
-_running: dict[Errand, str] = {}  # with its job
+_running: dict[WorkerTask, str] = {}  # with its run
 _cancelled: deque[str] = deque(maxlen=1000)  # for a task that starts just after its cancel
 
 
@@ -39,48 +39,52 @@ def require_same(worker: str, found: Versions, wanted: Versions) -> None:
 
 
 @dataclass(eq=False)
-class Errand:
-    """A task has one thread, so that a worker's own number of threads decides its load."""
+class WorkerTask:
+    """A task has one thread, so that a worker's own number of threads decides its partition."""
 
     worker: str
-    workers: Workers = field(default_factory=lambda: Workers().alone())
+    threads: Threads = field(default_factory=lambda: Threads().alone())
     _database: Database | None = None
 
     def database(self) -> AbstractContextManager[Database]:
-        self._database = Database(":memory:", False, self.workers.check)
+        self._database = Database(":memory:", False, self.threads.check)
         return closing(self._database)
 
     def interrupt(self) -> None:
-        self.workers.interrupt()
+        self.threads.interrupt()
         if self._database:
             self._database.interrupt()
 
 
-def run_errand(job: str, wanted: Versions, function: Callable[..., Any], *arguments: Any) -> Any:
-    errand = Errand(get_worker().address)
-    require_same(errand.worker, versions(), wanted)  # it may have joined after the job began
+def run_worker_task(
+    cluster_run: str, wanted: Versions, function: Callable[..., Any], *arguments: Any
+) -> Any:
+    worker_task = WorkerTask(get_worker().address)
+    require_same(worker_task.worker, versions(), wanted)  # it may have joined after the run began
     with _lock:
-        if job in _cancelled:
+        if cluster_run in _cancelled:
             raise Interrupted
-        _running[errand] = job
+        _running[worker_task] = cluster_run
     try:
-        return function(errand, *arguments)
+        return function(worker_task, *arguments)
     finally:
         with _lock:
-            del _running[errand]
+            del _running[worker_task]
 
 
-def cancel(job: str) -> None:
+def cancel(cluster_run: str) -> None:
     """Dask drops the tasks that wait; this stops those that run."""
     with _lock:
-        _cancelled.append(job)
-        for errand in (errand for errand, own in _running.items() if own == job):
-            errand.interrupt()
+        _cancelled.append(cluster_run)
+        for worker_task in (
+            worker_task for worker_task, own in _running.items() if own == cluster_run
+        ):
+            worker_task.interrupt()
 
 
-def packed(value: object) -> bytes:
+def pickled(value: object) -> bytes:
     """Dask's own pickles give read-only or unaligned arrays, for which numba would compile anew."""
     return pickle.dumps(value, protocol=4)
 
 
-unpacked = pickle.loads
+unpickled = pickle.loads

@@ -63,7 +63,7 @@ def _independent_mines(statements: Sequence[Statement], session: Session) -> lis
             )
         except Error:
             break
-        texts = (sql.text for span in spans for sql in (span.tokens.sql, *span.scopes))
+        texts = (sql.text for span in spans for sql in (span.tokens.sql, *span.with_clauses))
         if spans and (runs_alone or effects.touch(texts)):
             break
         if spans and not statement.tokens.starts_with("EXPLAIN"):

@@ -112,7 +112,7 @@ def _plan(rounds: list[tuple[list[BoundQuery], Profile]], settings: Settings) ->
 
 
 def _method(profiles: list[Profile], settings: Settings) -> tuple[str, str]:
-    loads = max((profile.most_loads for profile in profiles), default=0)
+    partitions = max((profile.most_partitions for profile in profiles), default=0)
     needed = spell_bytes(2 * max((profile.mining_bytes for profile in profiles), default=0))
     limits = f"mine_memory is {settings.mine_memory}"
     if settings.mine_partition_baskets:
@@ -121,13 +121,13 @@ def _method(profiles: list[Profile], settings: Settings) -> tuple[str, str]:
         limits += ", on a cluster"
     facts = (
         f"{sum(profile.baskets for profile in profiles):,} baskets need about {needed}; {limits}, "
-        f"so they {f'make {loads:,} partitions' if loads > 1 else 'fit at once'}"
+        f"so they {f'make {partitions:,} partitions' if partitions > 1 else 'fit at once'}"
     )
     if settings.mine_method != "auto":
         return settings.mine_method, f"set by mine_method; {facts}"
-    if small := max((profile.small_loads for profile in profiles), default=0):
+    if small := max((profile.small_partitions for profile in profiles), default=0):
         return "pmm_plus", f"{facts}, but {small:,} small partitions promise to be quicker"
-    return "pmm_plus" if loads > 1 else "single_scan", facts
+    return "pmm_plus" if partitions > 1 else "single_scan", facts
 
 
 def _tuple(bound: BoundQuery, groups: int) -> Report:
@@ -140,7 +140,9 @@ def _tuple(bound: BoundQuery, groups: int) -> Report:
         for leaf in leaves(query.having)
         if isinstance(leaf, ItemTest) and (leaf.side == "itemset" or not leaf.negated)
     ]
-    prunes += [f"the top {query.top.rows:,} by {query.top.measure}"] if query.top else []
+    prunes += (
+        [f"the top {query.ranking.rows:,} by {query.ranking.measure}"] if query.ranking else []
+    )
     return {
         "relation": join(" ", filter(None, [query.relation.tables, query.relation.sample])).text,
         "target": query.target.kind,

@@ -14,7 +14,7 @@ from basketry.db.private_view import default_memory_limit
 from basketry.errors import InvalidValue, LimitExceeded, NotSupported
 from basketry.language.definitions import Definitions
 from basketry.runtime.memory_watch import WATCH, within_memory
-from basketry.runtime.threads import Workers
+from basketry.runtime.threads import Threads
 from basketry.settings import Settings, parse_bytes
 from basketry.sqltext import Sql, quote_text
 from basketry.views.catalog import Catalog
@@ -22,8 +22,8 @@ from basketry.views.catalog import Catalog
 
 class Session:
     def __init__(self, place: str | Database, read_only: bool) -> None:
-        self.workers, self.schedulers = Workers(), Schedulers()
-        self.database = Database(place, read_only, self.workers.check)
+        self.threads, self.schedulers = Threads(), Schedulers()
+        self.database = Database(place, read_only, self.threads.check)
         if isinstance(place, str):
             self._require_storage(place)
             self._leave_memory_for_mining()
@@ -58,7 +58,7 @@ class Session:
         """Around a statement or a load, so that what stops the libraries is an `Error`."""
         hint = "If this statement is the cause, raise its floor or limit its size."
         try:
-            with within_memory(hint), WATCH.watching(self.interrupt, self.workers.resume):
+            with within_memory(hint), WATCH.watching(self.interrupt, self.threads.resume):
                 yield
         except (pa.ArrowCapacityError, pa.ArrowInvalid) as error:
             if not re.search("overflow|cannot contain more", str(error)):
@@ -74,19 +74,19 @@ class Session:
             raise NotSupported(f"Arrow cannot handle this data: {error}", hint=hint) from None
 
     def interrupt(self) -> None:
-        self.workers.interrupt()
+        self.threads.interrupt()
         for interrupt in (self.database.interrupt, *self.helpers):
             interrupt()
 
     def close(self) -> None:
         self.schedulers.close()
-        self.workers.close()
+        self.threads.close()
         self.database.close()
 
     @contextmanager
     def private_database(self) -> Iterator[Database]:
         """An empty one for the length of a job, with this one's limits and interrupts."""
-        with closing(Database(":memory:", False, self.workers.check)) as database:
+        with closing(Database(":memory:", False, self.threads.check)) as database:
             for name in ("memory_limit", "threads", "TimeZone"):
                 database.rows(
                     Sql(f"SET {name} = {quote_text(str(self.database.setting(name)))}"), {}
@@ -100,6 +100,6 @@ class Session:
     def prepare_to_mine(self) -> Settings:
         """Follow DuckDB's own settings, and return ours with their defaults filled in."""
         query = Sql("SELECT current_setting('threads'), current_setting('memory_limit')")
-        threads, memory_limit = self.database.row(query, {})
-        self.workers.resize(threads)
+        thread_count, memory_limit = self.database.row(query, {})
+        self.threads.resize(thread_count)
         return self.settings.resolved(memory_limit)

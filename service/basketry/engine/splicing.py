@@ -8,12 +8,12 @@ from basketry.binding.columns import BoundQuery
 from basketry.db.arrays import from_numpy, to_numpy
 from basketry.db.database import Database, Values
 from basketry.db.rows import Rows
-from basketry.execution.result_builder import Patterns, count_columns
+from basketry.execution.result_builder import PatternTable, count_columns
 from basketry.language.result_sql import select_passing, select_result
 from basketry.mining.jit import Int64s
 from basketry.planning.bounds import remaining_condition
 from basketry.query import ITEMSET_COLUMNS, AllOf, Condition, MiningQuery, Presentation
-from basketry.sqltext import Sql, compose, join, quote_name, within_scopes
+from basketry.sqltext import Sql, compose, join, quote_name, under_with_clauses
 
 _AS_MINED = Presentation((), Sql(), Sql(), Sql())
 _ROW = "mine row"
@@ -32,7 +32,7 @@ def is_finished(bound: BoundQuery) -> bool:
     )
 
 
-def finished_rows(bound: BoundQuery, patterns: Patterns) -> Rows:
+def finished_rows(bound: BoundQuery, patterns: PatternTable) -> Rows:
     names = [*bound.group_names, *ITEMSET_COLUMNS]
     types = (
         *(column.type for column in bound.groups),
@@ -44,7 +44,7 @@ def finished_rows(bound: BoundQuery, patterns: Patterns) -> Rows:
     return Rows(patterns.table.select(range(len(names))).rename_columns(names), types)
 
 
-def stand_in(bound: BoundQuery, view: tuple[str, Patterns] | None) -> Sql:
+def splice_sql(bound: BoundQuery, view: tuple[str, PatternTable] | None) -> Sql:
     """Over the named view of the patterns; or without it, over no rows."""
     is_applied = bound.query.in_any_group and view is not None
     having = AllOf() if is_applied else remaining_condition(bound.query.having)
@@ -52,22 +52,22 @@ def stand_in(bound: BoundQuery, view: tuple[str, Patterns] | None) -> Sql:
 
 
 @dataclass(frozen=True)
-class DuckDBJudge:
+class DuckDBFilter:
     database: Database
     values: Values
 
-    def __call__(self, bound: BoundQuery, patterns: Patterns, condition: Condition) -> Int64s:
+    def __call__(self, bound: BoundQuery, patterns: PatternTable, condition: Condition) -> Int64s:
         table = patterns.table.append_column(_ROW, [from_numpy(np.arange(len(patterns.table)))])
         rows = _typed_rows(bound, ("MINE trial", patterns), _ROW)
         select = select_passing(bound.query, quote_name(_ROW), rows, condition)
         with self.database.registered("MINE trial", table):
             passing = self.database.table(
-                within_scopes(bound.query.relation.scopes, select), self.values
+                under_with_clauses(bound.query.relation.with_clauses, select), self.values
             )
         return np.sort(to_numpy(passing.column(0).combine_chunks()))
 
 
-def _typed_rows(bound: BoundQuery, view: tuple[str, Patterns] | None, *more: str) -> Sql:
+def _typed_rows(bound: BoundQuery, view: tuple[str, PatternTable] | None, *more: str) -> Sql:
     examples = {f"g{at}": column.example for at, column in enumerate(bound.groups)} | _sides(
         bound.query, bound.items.example
     )

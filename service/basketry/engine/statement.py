@@ -6,15 +6,15 @@ from dataclasses import dataclass, field, replace
 
 from basketry.binding.binder import bind
 from basketry.binding.columns import BoundQuery, Known
-from basketry.cluster.visit import mining_site
+from basketry.cluster.visit import mining_backend
 from basketry.db.database import Values
 from basketry.db.rows import Rows
 from basketry.engine.session import Session
-from basketry.engine.splicing import DuckDBJudge, finished_rows, is_finished, stand_in
+from basketry.engine.splicing import DuckDBFilter, finished_rows, is_finished, splice_sql
 from basketry.errors import LimitExceeded, NotSupported
 from basketry.execution.batch import Batch
 from basketry.execution.profile import Profile
-from basketry.execution.result_builder import Patterns
+from basketry.execution.result_builder import PatternTable
 from basketry.language.script import MAX_NESTING, Statement
 from basketry.language.spans import MineSpan, find_mines, find_random_table
 from basketry.language.tokens import Tokens, tokenize
@@ -35,9 +35,9 @@ class MiningStatement:
     values: Values
     notices: list[str] = field(default_factory=list)
     rounds: list[tuple[list[BoundQuery], Profile]] = field(default_factory=list)
-    stand_ins: list[tuple[str, str]] = field(default_factory=list)  # and what each replaced
+    splices: list[tuple[str, str]] = field(default_factory=list)  # and what each replaced
     ready: list[tuple[MineSpan, BoundQuery]] = field(default_factory=list)
-    mined_ahead: list[Patterns] | None = None
+    mined_ahead: list[PatternTable] | None = None
     only_binds: bool = False  # as for DESCRIBE
 
     @classmethod
@@ -66,7 +66,7 @@ class MiningStatement:
                     return self._bare_rows(results[0])
                 if plan_only and len(self.ready) == len(find_mines(self.tokens)):
                     return None
-            self.session.workers.progress.begin("Finishing", database.fraction_done)
+            self.session.threads.progress.begin("Finishing", database.fraction_done)
             rows = database.run(self.tokens.source, self.values, self.session.recast)
             return _without_internal_names(rows)
 
@@ -78,13 +78,13 @@ class MiningStatement:
 
     def as_written(self, text: str) -> str:
         """A part of the statement, with the MINEs that it held before they were run."""
-        for select, mine in reversed(self.stand_ins):
+        for select, mine in reversed(self.splices):
             text = text.replace(select, mine)
         return text
 
     def _rounds(
         self, cleanup: ExitStack, explains: bool, plan_only: bool
-    ) -> Iterator[Sequence[Patterns | None]]:
+    ) -> Iterator[Sequence[PatternTable | None]]:
         """Yields each round's results, and then splices them in."""
         for _ in range(MAX_NESTING + 1):
             if not find_mines(self.tokens):
@@ -105,7 +105,7 @@ class MiningStatement:
             cleanup.enter_context(self.session.database.stored(name, rows, self.values))
             self.tokens = tokenize(self.tokens.source.replace([(*body.span, Sql(f"FROM {name}"))]))
 
-    def _mine_round(self, explains: bool, plan_only: bool) -> Sequence[Patterns | None]:
+    def _mine_round(self, explains: bool, plan_only: bool) -> Sequence[PatternTable | None]:
         if self.mined_ahead:
             results, self.mined_ahead = self.mined_ahead, None
             return results
@@ -119,20 +119,20 @@ class MiningStatement:
         span, bound = self.ready[0]
         return len(span.tokens) == len(self.tokens) and is_finished(bound)
 
-    def _bare_rows(self, patterns: Patterns) -> Rows:
+    def _bare_rows(self, patterns: PatternTable) -> Rows:
         self.notices += patterns.notices
         return finished_rows(self.ready[0][1], patterns)
 
-    def _splice(self, results: Sequence[Patterns | None], views: ExitStack) -> None:
+    def _splice(self, results: Sequence[PatternTable | None], views: ExitStack) -> None:
         edits = []
         for (span, bound), patterns in zip(self.ready, results, strict=True):
             name = f"MINE result {next(self.session.numbers)}"
             if patterns:
                 views.enter_context(self.session.database.registered(name, patterns.table))
                 self.notices += patterns.notices
-            select = stand_in(bound, (name, patterns) if patterns else None)
+            select = splice_sql(bound, (name, patterns) if patterns else None)
             edits.append((*span.tokens.span, select))
-            self.stand_ins.append((select.text, span.tokens.sql.text))
+            self.splices.append((select.text, span.tokens.sql.text))
         self.tokens = tokenize(self.tokens.source.replace(edits))
 
 
@@ -142,12 +142,14 @@ def mine_batch(
     session: Session,
     profile: Profile,
     plan_only: bool = False,
-) -> list[Patterns]:
+) -> list[PatternTable]:
     if len({bound.query.where for bound in queries}) > 1:
         queries = [replace(bound, query=with_where_parts(bound.query)) for bound in queries]
-    settings, judge = session.prepare_to_mine(), DuckDBJudge(session.database, values)
-    with session.admit(settings.memory_bytes), mining_site(session, profile) as site:
-        batch = Batch(session.database, values, settings, session.workers, judge, profile, site)
+    settings, residual_filter = session.prepare_to_mine(), DuckDBFilter(session.database, values)
+    with session.admit(settings.memory_bytes), mining_backend(session, profile) as backend:
+        batch = Batch(
+            session.database, values, settings, session.threads, residual_filter, profile, backend
+        )
         return batch.run(queries, plan_only)
 
 

@@ -1,56 +1,56 @@
-"""Where a batch's baskets are read and worked on. This one is here; cluster/backend.py is on Dask."""
+"""Where a batch's baskets are read and worked on. This one is local; see also cluster/."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any
 
 from basketry.binding.columns import BoundQuery
-from basketry.execution.context import Bench
+from basketry.execution.context import TaskContext
 from basketry.execution.tasks import Task
 from basketry.mining.jit import Int64s
 from basketry.planning.partitions import Capacity
-from basketry.scan.basket_store import Load, LoadPlan, Stage
+from basketry.scan.basket_store import BasketStore, Partition, PartitionPlan
 from basketry.scan.scanner import Scan, Scanner
 
 type Work[Given, Outcome] = Callable[
-    [Bench, Load, Given], Outcome
+    [TaskContext, Partition, Given], Outcome
 ]  # it can be pickled, and repeated
 
 
-class Site:
-    cuts_small = False  # whether `cut` itself keeps loads well below their capacity
+class Backend:
+    cuts_small = False  # whether `cut` itself keeps partitions well below their capacity
 
     def most_bytes(self, wanted: int) -> int:
-        """How much memory the work on one load may use."""
+        """How much memory the work on one partition may use."""
         return wanted
 
     def scan(self, scanner: Scanner, queries: Sequence[BoundQuery], cleanup: ExitStack) -> Scan:
         return scanner.scan(queries, cleanup)
 
-    def cut(self, stage: Stage, segments: Int64s, capacity: Capacity) -> list[LoadPlan]:
-        return stage.plan(segments, capacity)
+    def cut(self, store: BasketStore, segments: Int64s, capacity: Capacity) -> list[PartitionPlan]:
+        return store.plan(segments, capacity)
 
     def map[Given: Mapping[Task, Any], Outcome](
         self,
-        bench: Bench,
-        stage: Stage,
-        loads: Iterable[tuple[LoadPlan, Given]],
+        context: TaskContext,
+        store: BasketStore,
+        partitions: Iterable[tuple[PartitionPlan, Given]],
         work: Work[Given, Outcome],
         phase: str,
         count: int,
     ) -> Iterator[tuple[Given, Outcome]]:
-        """In order. The next of the `count` loads may be asked for before an outcome is used."""
-        for number, (planned, given) in enumerate(loads, 1):
-            bench.workers.check()
-            bench.workers.progress.begin(
+        """In order. The next of the `count` partitions may be taken before an outcome is used."""
+        for number, (planned, given) in enumerate(partitions, 1):
+            context.threads.check()
+            context.threads.progress.begin(
                 phase + f" partition {number:,} of {count:,}" * (count > 1)
             )
-            with bench.profile.timing("load"):
-                load = stage.read(planned)
-            outcome = work(bench, load, given)
-            del load
+            with context.profile.timing("load"):
+                partition = store.read(planned)
+            outcome = work(context, partition, given)
+            del partition
             yield given, outcome
 
-    def run[Outcome](self, bench: Bench, work: Callable[[Bench], Outcome]) -> Outcome:
+    def run[Outcome](self, context: TaskContext, work: Callable[[TaskContext], Outcome]) -> Outcome:
         """For work that needs no baskets."""
-        return work(bench)
+        return work(context)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from basketry.execution.tasks import Found
+from basketry.execution.tasks import ItemsetChunks
 from basketry.mining.itemsets import Itemsets, build_index, concatenate, find, keep, no_itemsets
 
 _COPIES = 3  # the table, its index and its enlarged successor
@@ -13,7 +13,7 @@ def bytes_held(itemsets: Itemsets) -> int:
     return _COPIES * sum(array.nbytes for array in itemsets)
 
 
-class Pool:
+class CandidateTable:
     """Candidates, with the sum of their reported counts."""
 
     def __init__(self, thresholds: list[int]) -> None:
@@ -22,7 +22,7 @@ class Pool:
         self.itemsets = no_itemsets()
         self._reports, self._slack_used = np.zeros((2, 0), np.int64)
 
-    def add(self, chunks: Found, threshold: int) -> None:
+    def add(self, chunks: ItemsetChunks, threshold: int) -> None:
         """Take in one slice's itemsets."""
         new = concatenate(chunks)
         rows = find(build_index(self.itemsets), new)

@@ -8,24 +8,24 @@ from functools import partial
 
 import numpy as np
 
-from basketry.execution.context import Bench, Slices
-from basketry.execution.in_memory import goal_for
+from basketry.execution.context import Slices, TaskContext
+from basketry.execution.in_memory import spec_for
 from basketry.execution.passes import Passes, count_items
-from basketry.execution.tasks import Found, Task, blaming
+from basketry.execution.tasks import ItemsetChunks, Task, blaming
 from basketry.mining.itemsets import count_rows
 from basketry.mining.jit import Int64s
 from basketry.mining.miner import mine_root
 from basketry.mining.root import Root, build_bit_root, join_bit_roots
-from basketry.mining.spec import Goal
-from basketry.scan.basket_store import Load
+from basketry.mining.spec import SearchSpec
+from basketry.scan.basket_store import Partition
 
 LEAST_DENSITY = 0.05  # of set bits
 _LEVELS = 4  # the search's levels below the root take some times its size
 
 
-def condense_dense(passes: Passes, task: Task) -> Found | None:
+def condense_dense(passes: Passes, task: Task) -> ItemsetChunks | None:
     """None if the data is sparse, or too large even so."""
-    plan, counts, words = passes.plan([task]), np.zeros(len(passes.labels), np.int64), 0
+    plan, counts, words = passes.plan([task]), np.zeros(len(passes.ordinals), np.int64), 0
     for (codes, found), own_words in passes.scan(plan, _survey):
         counts[codes] += found
         words += own_words
@@ -33,27 +33,29 @@ def condense_dense(passes: Passes, task: Task) -> Found | None:
     codes = codes[np.argsort(-counts[codes], kind="stable")]
     if len(codes) < task.bounds.min_size:
         return []
-    needed = 8 * words * len(codes) * _LEVELS * passes.workers.threads
+    needed = 8 * words * len(codes) * _LEVELS * passes.threads.count
     if counts[codes].mean() < LEAST_DENSITY * task.baskets or needed > passes.candidate_bytes:
         return None
     root = join_bit_roots(passes.scan(plan, partial(_to_bits, codes)), codes, words)
-    goal = goal_for(task.bounds, passes.quota.room(task))._replace(kind=task.kind)
-    passes.profile.partitions += len(plan.loads)
+    spec = spec_for(task.bounds, passes.budget.room(task))._replace(kind=task.kind)
+    passes.profile.partitions += len(plan.partitions)
     with blaming(task):
-        closed = passes.site.run(passes, partial(_search, root, goal))
-    passes.quota.hold(task, count_rows(closed))
+        closed = passes.backend.run(passes, partial(_search, root, spec))
+    passes.budget.hold(task, count_rows(closed))
     return closed
 
 
-def _survey(bench: Bench, load: Load, slices: Slices) -> tuple[tuple[Int64s, Int64s], int]:
-    words = sum(part.basket_count // 64 + 1 for part in load.baskets.parts())
-    return count_items(bench, load, slices), words
+def _survey(
+    context: TaskContext, partition: Partition, slices: Slices
+) -> tuple[tuple[Int64s, Int64s], int]:
+    words = sum(part.basket_count // 64 + 1 for part in partition.baskets.parts())
+    return count_items(context, partition, slices), words
 
 
-def _to_bits(codes: Int64s, bench: Bench, load: Load, _: Slices) -> Root:
-    return build_bit_root(load.baskets, codes, bench.workers)
+def _to_bits(codes: Int64s, context: TaskContext, partition: Partition, _: Slices) -> Root:
+    return build_bit_root(partition.baskets, codes, context.threads)
 
 
-def _search(root: Root, goal: Goal, bench: Bench) -> Found:
-    with bench.profile.timing("mine"):
-        return mine_root(root, goal, bench.labels, bench.workers)
+def _search(root: Root, spec: SearchSpec, context: TaskContext) -> ItemsetChunks:
+    with context.profile.timing("mine"):
+        return mine_root(root, spec, context.ordinals, context.threads)

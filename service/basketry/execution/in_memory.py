@@ -1,4 +1,4 @@
-"""Mines one load for all the tasks that have baskets in it, sharing what searches it can."""
+"""Mines one partition for all the tasks that have baskets in it, sharing what searches it can."""
 
 import functools
 from contextlib import suppress
@@ -7,87 +7,101 @@ from typing import Any
 
 import numpy as np
 
-from basketry.execution.context import Bench
-from basketry.execution.tasks import Found, Overflow, Scope, Task, without_floors
+from basketry.execution.context import TaskContext
+from basketry.execution.tasks import ItemConstraints, ItemsetChunks, Overflow, Task, without_floors
 from basketry.mining.baskets import Baskets
-from basketry.mining.constrained import Miner, mine_focused
+from basketry.mining.constrained import Miner, mine_constrained
 from basketry.mining.fastarm import mine_fastarm
 from basketry.mining.itemsets import TooManyResults, count_rows, keep, sizes_of
 from basketry.mining.jit import Int32s
-from basketry.mining.miner import mine, mine_together
-from basketry.mining.packed_search import mine_side_by_side
-from basketry.mining.spec import Goal, Sizes
+from basketry.mining.miner import mine, mine_shared
+from basketry.mining.packed_search import mine_packed
+from basketry.mining.spec import SearchSpec, Sizes
 from basketry.planning.bounds import Bounds
-from basketry.planning.overlap import Demand, find_crowds, find_suppliers, find_teams
-from basketry.runtime.threads import Workers
-from basketry.scan.basket_store import Load
+from basketry.planning.overlap import (
+    SliceSpec,
+    find_packed_searches,
+    find_shared_searches,
+    find_subsuming,
+)
+from basketry.runtime.threads import Threads
+from basketry.scan.basket_store import Partition
 
 CANDIDATE_BYTES = 96  # to hold one and merge it with others, if it is of a usual size
-_CROWD_RESULTS = 500_000  # more take longer to sort into their groups than to find apart
+_PACKED_RESULTS = 500_000  # more take longer to sort into their groups than to find apart
 
 
-Mined = dict[Task, Found | None]
+Mined = dict[Task, ItemsetChunks | None]
 
 
-def mine_load(bench: Bench, load: Load, demands: dict[Task, Demand], partial: set[Task]) -> Mined:
+def mine_partition(
+    context: TaskContext,
+    partition: Partition,
+    slice_specs: dict[Task, SliceSpec],
+    partial: set[Task],
+) -> Mined:
     """Too many patterns raise `Overflow`; a `partial` task, at a local threshold, gets None."""
-    miner, tasks = _LoadMiner(bench, load, demands, partial), list(demands)
-    suppliers = [tasks[at] for at in find_suppliers(list(demands.values()))]
-    searched = {task: demands[task] for task in suppliers}
+    miner, tasks = _PartitionMiner(context, partition, slice_specs, partial), list(slice_specs)
+    subsuming = [tasks[at] for at in find_subsuming(list(slice_specs.values()))]
+    searched = {task: slice_specs[task] for task in subsuming}
     found: Mined = {}
 
-    def left(wanted: dict[Task, Demand]) -> dict[Task, Demand]:
-        return {task: demand for task, demand in wanted.items() if task not in found}
+    def left(wanted: dict[Task, SliceSpec]) -> dict[Task, SliceSpec]:
+        return {task: slice_spec for task, slice_spec in wanted.items() if task not in found}
 
-    may_merge = bench.kernel == "auto" and len(searched) > 1
-    for team in find_teams(searched, load.sizes) if may_merge else ():
+    may_merge = context.kernel == "auto" and len(searched) > 1
+    for shared in find_shared_searches(searched, partition.sizes) if may_merge else ():
         with suppress(TooManyResults):  # mined apart below, which shows who has too many
-            found |= miner.team(team)
-            bench.profile.shared_searches += 1
-            bench.profile.searches += 1
-    bench.profile.searches += len(left(searched))
+            found |= miner.shared(shared)
+            context.profile.shared_searches += 1
+            context.profile.searches += 1
+    context.profile.searches += len(left(searched))
     if may_merge:
-        crowds = find_crowds(left(searched), load.lines, bench.workers.threads)
-        for own in bench.workers.map(miner.crowd, crowds):
+        packed_searches = find_packed_searches(
+            left(searched), partition.lines, context.threads.count
+        )
+        for own in context.threads.map(miner.packed, packed_searches):
             found |= own
     found |= miner.apart(left(searched))
-    for task, supplier in zip(tasks, suppliers, strict=True):
-        if (supplied := found[supplier]) is not None and task not in found:
-            found[task] = miner.settle(task, within(supplied, demands[task].bounds))
-    return found | miner.apart(left(demands))
+    for task, subsumer in zip(tasks, subsuming, strict=True):
+        if (superset := found[subsumer]) is not None and task not in found:
+            found[task] = miner.settle(task, within(superset, slice_specs[task].bounds))
+    return found | miner.apart(left(slice_specs))
 
 
 @dataclass(frozen=True)
-class _LoadMiner:
-    bench: Bench
-    load: Load
-    demands: dict[Task, Demand]
+class _PartitionMiner:
+    context: TaskContext
+    partition: Partition
+    slice_specs: dict[Task, SliceSpec]
     partial: set[Task]
 
-    def apart(self, demands: dict[Task, Demand]) -> Mined:
-        slices = {task: demand.segments for task, demand in demands.items()}
-        return self.bench.each(self.load, slices, self._alone)
+    def apart(self, slice_specs: dict[Task, SliceSpec]) -> Mined:
+        slices = {task: slice_spec.segments for task, slice_spec in slice_specs.items()}
+        return self.context.each(self.partition, slices, self._alone)
 
-    def team(self, tasks: list[Task]) -> Mined:
-        wishes, room = [self.demands[task] for task in tasks], min(map(self._room, tasks))
-        results = _mine_team(self.bench, self.load, wishes, room)
+    def shared(self, tasks: list[Task]) -> Mined:
+        specs, room = [self.slice_specs[task] for task in tasks], min(map(self._room, tasks))
+        results = _mine_shared(self.context, self.partition, specs, room)
         return {task: self.settle(task, own) for task, own in zip(tasks, results, strict=True)}
 
-    def crowd(self, tasks: list[Task]) -> Mined:
-        goal = goal_for(self.demands[tasks[0]].bounds, min(_CROWD_RESULTS, *map(self._room, tasks)))
-        groups = {task: self.load.select(self.demands[task].segments) for task in tasks}
-        workers = self.bench.workers.alone()
+    def packed(self, tasks: list[Task]) -> Mined:
+        spec = spec_for(
+            self.slice_specs[tasks[0]].bounds, min(_PACKED_RESULTS, *map(self._room, tasks))
+        )
+        groups = {task: self.partition.select(self.slice_specs[task].segments) for task in tasks}
+        threads = self.context.threads.alone()
         try:
-            results = mine_side_by_side(list(groups.values()), goal, self.bench.labels, workers)
+            results = mine_packed(list(groups.values()), spec, self.context.ordinals, threads)
         except TooManyResults:
-            return {task: self._alone(task, baskets, workers) for task, baskets in groups.items()}
+            return {task: self._alone(task, baskets, threads) for task, baskets in groups.items()}
         return {task: self.settle(task, [own]) for task, own in zip(tasks, results, strict=True)}
 
-    def settle(self, task: Task, chunks: Found | None) -> Found | None:
+    def settle(self, task: Task, chunks: ItemsetChunks | None) -> ItemsetChunks | None:
         try:
             if chunks is None:
                 raise Overflow(task)
-            self.bench.quota.hold(task, count_rows(chunks))
+            self.context.budget.hold(task, count_rows(chunks))
         except Overflow:
             if task not in self.partial:
                 raise
@@ -95,48 +109,52 @@ class _LoadMiner:
         return chunks
 
     def _room(self, task: Task) -> int:
-        room, most = self.bench.quota.room(task), self.bench.candidate_bytes // CANDIDATE_BYTES
+        room, most = self.context.budget.room(task), self.context.candidate_bytes // CANDIDATE_BYTES
         return min(room, most) if task in self.partial else room
 
-    def _alone(self, task: Task, baskets: Baskets, workers: Workers) -> Found | None:
-        bench, chunks = self.bench, None
+    def _alone(self, task: Task, baskets: Baskets, threads: Threads) -> ItemsetChunks | None:
+        context, chunks = self.context, None
         miner: Miner = mine
-        if bench.kernel == "fastarm":
+        if context.kernel == "fastarm":
             miner = functools.partial(
-                mine_fastarm, budget=bench.capacity.bytes + bench.candidate_bytes
+                mine_fastarm, budget=context.capacity.bytes + context.candidate_bytes
             )
-        # The local threshold takes the place of every scope's floor.
-        scopes = without_floors(task.scopes) if task in self.partial else task.scopes
-        floor, room = self.demands[task].bounds.min_count, self._room(task)
+        # The local threshold takes the place of every branch's floor.
+        constraints = without_floors(task.constraints) if task in self.partial else task.constraints
+        floor, room = self.slice_specs[task].bounds.min_count, self._room(task)
         with suppress(TooManyResults):
-            chunks = mine_scopes(miner, baskets, scopes, floor, room, bench.labels, workers)
+            chunks = mine_branches(
+                miner, baskets, constraints, floor, room, context.ordinals, threads
+            )
         return self.settle(task, chunks)
 
 
-def mine_scopes(
+def mine_branches(
     miner: Miner,
     baskets: Baskets,
-    scopes: tuple[Scope, ...],
+    constraints: tuple[ItemConstraints, ...],
     floor: int,
     limit: int,
-    labels: Int32s,
-    workers: Workers,
+    ordinals: Int32s,
+    threads: Threads,
     **options: Any,
-) -> Found:
-    """Each scope at its own floor, or this one if higher. `options` are fields of `Goal`."""
-    found: Found = []
-    for scope in scopes:
-        goal = goal_for(scope.bounds, limit - count_rows(found))
-        goal = goal._replace(min_count=max(goal.min_count, floor), **options)
-        found += mine_focused(miner, baskets, goal, scope.required, scope.excluded, labels, workers)
+) -> ItemsetChunks:
+    """Each branch at its own floor, or this one if higher. `options` are fields of `SearchSpec`."""
+    found: ItemsetChunks = []
+    for branch in constraints:
+        spec = spec_for(branch.bounds, limit - count_rows(found))
+        spec = spec._replace(min_count=max(spec.min_count, floor), **options)
+        found += mine_constrained(
+            miner, baskets, spec, branch.required, branch.excluded, ordinals, threads
+        )
     return found
 
 
-def goal_for(bounds: Bounds, max_results: int) -> Goal:
-    return Goal(bounds.min_count, Sizes(bounds.min_size, bounds.max_size), max_results)
+def spec_for(bounds: Bounds, max_results: int) -> SearchSpec:
+    return SearchSpec(bounds.min_count, Sizes(bounds.min_size, bounds.max_size), max_results)
 
 
-def within(chunks: Found, bounds: Bounds) -> Found:
+def within(chunks: ItemsetChunks, bounds: Bounds) -> ItemsetChunks:
     kept = []
     for chunk in chunks:
         sizes = sizes_of(chunk)
@@ -145,21 +163,23 @@ def within(chunks: Found, bounds: Bounds) -> Found:
     return kept
 
 
-def _mine_team(bench: Bench, load: Load, team: list[Demand], room: int) -> list[Found]:
-    positions = np.unique(np.concatenate([wish.segments for wish in team]))
-    members = np.column_stack([np.isin(positions, wish.segments) for wish in team])
-    # Segments that only other queries tell apart are one to this team.
+def _mine_shared(
+    context: TaskContext, partition: Partition, shared: list[SliceSpec], room: int
+) -> list[ItemsetChunks]:
+    positions = np.unique(np.concatenate([rule_spec.segments for rule_spec in shared]))
+    members = np.column_stack([np.isin(positions, rule_spec.segments) for rule_spec in shared])
+    # Segments that only other queries tell apart are one to this search.
     members, classes = np.unique(members, axis=0, return_inverse=True)
     blocks = [
         replace(block, segment=number)
         for number in range(len(members))
-        for block in load.select(positions[classes.ravel() == number]).blocks
+        for block in partition.select(positions[classes.ravel() == number]).blocks
     ]
-    min_counts = [wish.bounds.min_count for wish in team]
-    record_bytes = 4 * 4 * (len(team) + 12)  # a count for each query, in a buffer that quadruples
-    goal = goal_for(
-        replace(team[0].bounds, min_count=min(min_counts)),
-        min(room, bench.candidate_bytes // record_bytes),
+    min_counts = [rule_spec.bounds.min_count for rule_spec in shared]
+    record_bytes = 4 * 4 * (len(shared) + 12)  # a count for each query, in a buffer that quadruples
+    spec = spec_for(
+        replace(shared[0].bounds, min_count=min(min_counts)),
+        min(room, context.candidate_bytes // record_bytes),
     )
-    baskets = Baskets(tuple(blocks), load.baskets.item_count)
-    return mine_together(baskets, goal, min_counts, members, bench.labels, bench.workers)
+    baskets = Baskets(tuple(blocks), partition.baskets.item_count)
+    return mine_shared(baskets, spec, min_counts, members, context.ordinals, context.threads)

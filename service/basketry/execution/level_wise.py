@@ -6,25 +6,25 @@ from functools import partial
 
 import numpy as np
 
-from basketry.execution.candidate_table import Pool, bytes_held
-from basketry.execution.context import Bench, Slices
+from basketry.execution.candidate_table import CandidateTable, bytes_held
+from basketry.execution.context import Slices, TaskContext
 from basketry.execution.in_memory import within
 from basketry.execution.passes import Passes
-from basketry.execution.tasks import Found, Task, blaming
+from basketry.execution.tasks import ItemsetChunks, Task, blaming
 from basketry.mining.apriori import Level
 from basketry.mining.baskets import Baskets
 from basketry.mining.itemsets import Itemsets, count_rows, from_matrix, keep
 from basketry.mining.jit import Int32s
 from basketry.mining.memory import OverBudget
 from basketry.mining.miner import mine
-from basketry.mining.spec import Goal, Sizes
-from basketry.runtime.threads import Workers
-from basketry.scan.basket_store import Load
+from basketry.mining.spec import SearchSpec, Sizes
+from basketry.runtime.threads import Threads
+from basketry.scan.basket_store import Partition
 
 
-def common_counting(passes: Passes, tasks: Sequence[Task]) -> dict[Task, Found]:
-    levels: dict[Task, Found] = {task: [] for task in tasks}
-    passes.profile.partitions += len(passes.plan(tasks).loads)
+def common_counting(passes: Passes, tasks: Sequence[Task]) -> dict[Task, ItemsetChunks]:
+    levels: dict[Task, ItemsetChunks] = {task: [] for task in tasks}
+    passes.profile.partitions += len(passes.plan(tasks).partitions)
     size = 0
     while active := [task for task in tasks if _goes_on(task, levels[task], size)]:
         size += 1
@@ -36,61 +36,64 @@ def common_counting(passes: Passes, tasks: Sequence[Task]) -> dict[Task, Found]:
         for task, candidates in counted.items():
             passes.profile.candidates += len(candidates.counts)
             levels[task].append(keep(candidates, candidates.counts >= task.bounds.min_count))
-            passes.quota.hold(task, count_rows(levels[task]))
+            passes.budget.hold(task, count_rows(levels[task]))
     return {task: within(levels[task], task.bounds) for task in tasks}
 
 
-def _goes_on(task: Task, levels: Found, size: int) -> bool:
+def _goes_on(task: Task, levels: ItemsetChunks, size: int) -> bool:
     """An itemset of size + 1 has that many frequent subsets of the size before."""
     enough = not levels or len(levels[-1].counts) > size
     return len(levels) == size < task.bounds.max_size and enough
 
 
 def _count_small(
-    passes: Passes, tasks: list[Task], levels: dict[Task, Found], size: int
+    passes: Passes, tasks: list[Task], levels: dict[Task, ItemsetChunks], size: int
 ) -> dict[Task, Itemsets]:
     """All items are candidates, then all pairs of frequent ones. Only those that occur are held."""
-    pools = {task: Pool([]) for task in tasks}
-    frequent = {task: levels[task][0].labels for task in tasks} if size == 2 else None
+    tables = {task: CandidateTable([]) for task in tasks}
+    frequent = {task: levels[task][0].ordinals for task in tasks} if size == 2 else None
     for found in passes.scan(passes.plan(tasks), partial(_tally, frequent), "Counting"):
         for task, chunks in found.items():
             with passes.profile.timing("count"):
-                pools[task].add(chunks, 1)
-            passes.quota.hold(task, count_rows([*levels[task], pools[task].itemsets]))
-        _require_room(passes, sum(bytes_held(pool.itemsets) for pool in pools.values()))
-    return {task: pool.itemsets for task, pool in pools.items()}
+                tables[task].add(chunks, 1)
+            passes.budget.hold(task, count_rows([*levels[task], tables[task].itemsets]))
+        _require_room(passes, sum(bytes_held(table.itemsets) for table in tables.values()))
+    return {task: table.itemsets for task, table in tables.items()}
 
 
 def _tally(
-    frequent: dict[Task, Int32s] | None, bench: Bench, load: Load, slices: Slices
-) -> dict[Task, Found]:
-    """All items that occur; or, given the labels of the frequent ones, all their pairs."""
+    frequent: dict[Task, Int32s] | None, context: TaskContext, partition: Partition, slices: Slices
+) -> dict[Task, ItemsetChunks]:
+    """All items that occur; or, given the ordinals of the frequent ones, all their pairs."""
     size = 1 if frequent is None else 2
 
-    def tally(task: Task, baskets: Baskets, workers: Workers) -> Found:
+    def tally(task: Task, baskets: Baskets, threads: Threads) -> ItemsetChunks:
         if frequent is not None:
-            baskets = replace(baskets, ignored=~np.isin(bench.labels, frequent[task]))
+            baskets = replace(baskets, ignored=~np.isin(context.ordinals, frequent[task]))
         with blaming(task):
             return mine(
-                baskets, Goal(1, Sizes(size, size), bench.quota.limit), bench.labels, workers
+                baskets,
+                SearchSpec(1, Sizes(size, size), context.budget.limit),
+                context.ordinals,
+                threads,
             )
 
-    with bench.profile.timing("count"):
-        return bench.each(load, slices, tally)
+    with context.profile.timing("count"):
+        return context.each(partition, slices, tally)
 
 
 def _count_next(
-    passes: Passes, tasks: list[Task], levels: dict[Task, Found], size: int
+    passes: Passes, tasks: list[Task], levels: dict[Task, ItemsetChunks], size: int
 ) -> dict[Task, Itemsets]:
     candidates, held = {}, 0
     for task in tasks:
         with passes.profile.timing("candidates"):
             level, parts, rows = Level.of(levels[task][-1], size - 1), [], 0
             for lefts in level.chunks():
-                passes.workers.check()
+                passes.threads.check()
                 parts.append(level.unions(level.joins(lefts)))
                 rows += len(parts[-1])
-                passes.quota.hold(task, count_rows(levels[task]) + rows)
+                passes.budget.hold(task, count_rows(levels[task]) + rows)
         if rows:
             candidates[task] = from_matrix(np.concatenate(parts), np.zeros(rows, np.int64))
             _require_room(passes, held := held + bytes_held(candidates[task]))

@@ -6,21 +6,21 @@ from functools import partial
 
 import numpy as np
 
-from basketry.execution.candidate_table import Pool, bytes_held
-from basketry.execution.context import Bench, Slices
-from basketry.execution.in_memory import mine_load, within
+from basketry.execution.candidate_table import CandidateTable, bytes_held
+from basketry.execution.context import Slices, TaskContext
+from basketry.execution.in_memory import mine_partition, within
 from basketry.execution.level_wise import common_counting
 from basketry.execution.passes import Passes
-from basketry.execution.small_partitions import with_small_loads
-from basketry.execution.tasks import Found, Overflow, Scope, Task
+from basketry.execution.small_partitions import with_small_partitions
+from basketry.execution.tasks import ItemConstraints, ItemsetChunks, Overflow, Task
 from basketry.mining.itemsets import count_rows
 from basketry.mining.memory import OverBudget
 from basketry.planning.bounds import Bounds
-from basketry.planning.overlap import Demand
+from basketry.planning.overlap import SliceSpec
 from basketry.planning.thresholds import local_thresholds
-from basketry.scan.basket_store import Load
+from basketry.scan.basket_store import Partition
 
-Method = Callable[[Passes, Sequence[Task]], dict[Task, Found]]
+Method = Callable[[Passes, Sequence[Task]], dict[Task, ItemsetChunks]]
 
 
 class _Merger:
@@ -31,7 +31,7 @@ class _Merger:
         thresholds = {
             task: local_thresholds(sizes, task.bounds.min_count) for task, sizes in slices.items()
         }
-        self._pools = {task: Pool(own) for task, own in thresholds.items()}
+        self._tables = {task: CandidateTable(own) for task, own in thresholds.items()}
         self._next = {task: zip(own, slices[task], strict=True) for task, own in thresholds.items()}
         self._bytes = 0
 
@@ -40,115 +40,118 @@ class _Merger:
         threshold, size = next(self._next[task])
         return (
             replace(task.bounds, min_count=threshold)
-            if task in self._pools and threshold <= size
+            if task in self._tables and threshold <= size
             else None
         )
 
-    def add(self, task: Task, found: Found | None, bounds: Bounds) -> None:
+    def add(self, task: Task, found: ItemsetChunks | None, bounds: Bounds) -> None:
         """None stands for more local patterns than may be held."""
-        if (pool := self._pools.pop(task, None)) is None:
+        if (table := self._tables.pop(task, None)) is None:
             return  # it was given up while this slice was being mined
-        self._bytes -= bytes_held(pool.itemsets)
+        self._bytes -= bytes_held(table.itemsets)
         if found is not None:
-            pool.add(found, bounds.min_count)
-        rows, needed = len(pool.itemsets.counts), self._bytes + bytes_held(pool.itemsets)
+            table.add(found, bounds.min_count)
+        rows, needed = len(table.itemsets.counts), self._bytes + bytes_held(table.itemsets)
         if (
             found is None
-            or rows > self._passes.quota.room(task)
+            or rows > self._passes.budget.room(task)
             or needed > self._passes.candidate_bytes
         ):
-            self._passes.quota.hold(task, 0)
+            self._passes.budget.hold(task, 0)
             return
-        self._passes.quota.hold(task, rows)
-        self._pools[task], self._bytes = pool, needed
+        self._passes.budget.hold(task, rows)
+        self._tables[task], self._bytes = table, needed
 
-    def finish(self, fallback: Method) -> dict[Task, Found]:
+    def finish(self, fallback: Method) -> dict[Task, ItemsetChunks]:
         """`fallback` takes the tasks whose local thresholds let too much through."""
         found, doubtful = {}, {}
-        for task, pool in self._pools.items():
-            self._passes.profile.candidates += len(pool.itemsets.counts)
-            certain, unsure = pool.sort_out(task.bounds.min_count)
+        for task, table in self._tables.items():
+            self._passes.profile.candidates += len(table.itemsets.counts)
+            certain, unsure = table.sort_out(task.bounds.min_count)
             found[task] = [certain]
             if len(unsure.counts):
                 doubtful[task] = unsure
-        self._pools.clear()
+        self._tables.clear()
         for task, counted in self._passes.count(doubtful).items() if doubtful else ():
             found[task] += within([counted], task.bounds)
         for task, chunks in found.items():
-            self._passes.quota.hold(task, count_rows(chunks))
+            self._passes.budget.hold(task, count_rows(chunks))
         if failed := [task for task in self._tasks if task not in found]:
             found |= fallback(self._passes, failed)
         return found
 
 
-def _level_wise(passes: Passes, tasks: Sequence[Task]) -> dict[Task, Found]:
+def _level_wise(passes: Passes, tasks: Sequence[Task]) -> dict[Task, ItemsetChunks]:
     """Apriori holds only what is nearly frequent."""
     passes.profile.level_wise_fallbacks += len(tasks)
     return common_counting(passes, tasks)
 
 
-def auto(passes: Passes, tasks: Sequence[Task]) -> dict[Task, Found]:
-    """PMM+ on small loads where that promises to be quicker, and else on the largest possible."""
-    if not (trial := with_small_loads(passes, tasks)):
+def auto(passes: Passes, tasks: Sequence[Task]) -> dict[Task, ItemsetChunks]:
+    """PMM+ on small partitions where that promises to be quicker, and else on the largest."""
+    if not (trial := with_small_partitions(passes, tasks)):
         return pmm_plus(passes, tasks)
     if passes.profile.explains:
-        passes.profile.small_loads = len(trial.plan(tasks).loads)
+        passes.profile.small_partitions = len(trial.plan(tasks).partitions)
     return pmm_plus(trial, tasks, lambda _, failed: pmm_plus(passes, failed))
 
 
 def pmm_plus(
     passes: Passes, tasks: Sequence[Task], fallback: Method = _level_wise
-) -> dict[Task, Found]:
-    """Mine each load once for all tasks; then one more pass for those that span loads."""
+) -> dict[Task, ItemsetChunks]:
+    """Mine each partition once for all tasks; then one more pass for those that span partitions."""
     plan = passes.plan(tasks)
-    passes.profile.partitions += len(plan.loads)
-    sizes = plan.slice_sizes if len(plan.loads) > 1 else {}
+    passes.profile.partitions += len(plan.partitions)
+    sizes = plan.slice_sizes if len(plan.partitions) > 1 else {}
     spanning = {task: own for task, own in sizes.items() if len(own) > 1}
     merger, finished = _Merger(passes, spanning), {}
 
-    def demands_on(slices: Slices) -> dict[Task, Demand]:
+    def demands_on(slices: Slices) -> dict[Task, SliceSpec]:
         bounds = {
             task: merger.next_bounds(task) if task in spanning else task.bounds for task in slices
         }
         return {
-            task: Demand(slices[task], own, task.is_plain) for task, own in bounds.items() if own
+            task: SliceSpec(slices[task], own, task.is_plain) for task, own in bounds.items() if own
         }
 
-    for demands, results in passes.scan_with(
+    for slice_specs, results in passes.scan_with(
         plan, demands_on, partial(_mine, set(spanning)), "Mining"
     ):
         with passes.profile.timing("mine"):
             for task, found in results.items():
                 if task in spanning:
-                    merger.add(task, found, demands[task].bounds)
+                    merger.add(task, found, slice_specs[task].bounds)
                 else:
                     finished[task] = found or []
-                    passes.quota.hold(task, count_rows(finished[task]))
+                    passes.budget.hold(task, count_rows(finished[task]))
                     passes.profile.candidates += count_rows(finished[task])
     return finished | merger.finish(fallback)
 
 
 def _mine(
-    spanning: set[Task], bench: Bench, load: Load, demands: dict[Task, Demand]
-) -> dict[Task, Found | None]:
-    with bench.profile.timing("mine"):
-        return mine_load(bench, load, demands, spanning)
+    spanning: set[Task],
+    context: TaskContext,
+    partition: Partition,
+    slice_specs: dict[Task, SliceSpec],
+) -> dict[Task, ItemsetChunks | None]:
+    with context.profile.timing("mine"):
+        return mine_partition(context, partition, slice_specs, spanning)
 
 
-def once_for_twins(method: Method) -> Method:
-    """Tasks with the same baskets and scopes share one answer, and so one set of candidates."""
+def once_for_duplicates(method: Method) -> Method:
+    """Tasks with the same baskets and branches share one answer, and so one set of candidates."""
 
-    def run(passes: Passes, tasks: Sequence[Task]) -> dict[Task, Found]:
+    def run(passes: Passes, tasks: Sequence[Task]) -> dict[Task, ItemsetChunks]:
         firsts: dict[object, Task] = {}
-        twins = [
-            firsts.setdefault((task.segments.tobytes(), task.scopes), task)
-            for task in passes.workers.checking(tasks)
+        originals = [
+            firsts.setdefault((task.segments.tobytes(), task.constraints), task)
+            for task in passes.threads.checking(tasks)
         ]
         found = method(passes, list(firsts.values()))
-        for task, twin in zip(tasks, twins, strict=True):
-            if task is not twin:
-                found[task] = list(found[twin])
-                passes.quota.hold(task, count_rows(found[task]))
+        for task, original in zip(tasks, originals, strict=True):
+            if task is not original:
+                found[task] = list(found[original])
+                passes.budget.hold(task, count_rows(found[task]))
         return found
 
     return run
@@ -161,26 +164,28 @@ def one_by_one(method: Method) -> Method:
 def mine_merge(method: Method) -> Method:
     """Mine each segment on its own, with the least β and the widest Φ of its tasks; then count."""
 
-    def run(passes: Passes, tasks: Sequence[Task]) -> dict[Task, Found]:
-        sizes = passes.stage.sizes
+    def run(passes: Passes, tasks: Sequence[Task]) -> dict[Task, ItemsetChunks]:
+        sizes = passes.store.sizes
         merger = _Merger(passes, {task: sizes[task.segments].tolist() for task in tasks})
         users: dict[int, list[Task]] = {}
         for task in tasks:
             for segment in task.segments.tolist():
                 users.setdefault(segment, []).append(task)
         for segment in sorted(users):
-            wishes = {task: own for task in users[segment] if (own := merger.next_bounds(task))}
-            if not wishes:
+            specs = {task: own for task in users[segment] if (own := merger.next_bounds(task))}
+            if not specs:
                 continue
             intermediate = Task(
-                np.array([segment]), int(sizes[segment]), (Scope(Bounds.around(wishes.values())),)
+                np.array([segment]),
+                int(sizes[segment]),
+                (ItemConstraints(Bounds.around(specs.values())),),
             )
             try:
                 found = method(passes, [intermediate])[intermediate]
             except Overflow, OverBudget:
                 found = None
-            passes.quota.hold(intermediate, 0)
-            for task, own in wishes.items():
+            passes.budget.hold(intermediate, 0)
+            for task, own in specs.items():
                 merger.add(task, None if found is None else within(found, own), own)
         return merger.finish(_level_wise)
 
@@ -188,8 +193,8 @@ def mine_merge(method: Method) -> Method:
 
 
 METHODS: dict[str, Method] = {
-    "auto": once_for_twins(auto),  # with one load, PMM+ is a single scan
-    "pmm_plus": once_for_twins(pmm_plus),
+    "auto": once_for_duplicates(auto),  # with one partition, PMM+ is a single scan
+    "pmm_plus": once_for_duplicates(pmm_plus),
     "seqp": one_by_one(pmm_plus),
     "common_counting": common_counting,
     "seqa": one_by_one(common_counting),

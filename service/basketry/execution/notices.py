@@ -1,49 +1,55 @@
-"""Explains results that would puzzle. The checks read the stage, and only when there is cause."""
+"""Explains results that would puzzle. The checks read the store, and only when there is cause."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
 
-from basketry.execution.context import Bench, Slices
+from basketry.execution.context import Slices, TaskContext
 from basketry.execution.passes import count_items
-from basketry.execution.pattern_sets import Findings, RuleList, count_patterns
-from basketry.execution.query_plans import Job
+from basketry.execution.pattern_sets import PatternSet, RuleList, count_patterns
+from basketry.execution.query_plans import QueryPlan
 from basketry.execution.solver import Solver
-from basketry.execution.tasks import Overflow, Scope, Task
-from basketry.execution.top_k import Wanted
+from basketry.execution.tasks import ItemConstraints, Overflow, Task
+from basketry.execution.top_k import TopK
 from basketry.mining.baskets import has_pair
 from basketry.mining.itemsets import concatenate
 from basketry.mining.memory import OverBudget
 from basketry.mining.spec import ALL
 from basketry.planning.bounds import Bounds, find_bounds, has_floor
-from basketry.scan.basket_store import Load
+from basketry.scan.basket_store import Partition
 from basketry.sqltext import quote_text
 
 _MOST_NAMED = 10
 _MOST_PROBED = 1000  # groups; each takes a search of its own, which is far slower than mining it
 
 
-def find_notices(job: Job, findings: Mapping[Task, Findings], solver: Solver) -> Iterator[str]:
-    keyless = job.shaper.groups.keyless_rows
+def find_notices(
+    query_plan: QueryPlan, pattern_sets: Mapping[Task, PatternSet], solver: Solver
+) -> Iterator[str]:
+    keyless = query_plan.builder.groups.keyless_rows
     if keyless:
         rows = "1 row was" if keyless == 1 else f"{keyless:,} rows were"
         yield f"{rows} left out for having NULL in the PER key."
-    if not job.tasks:
+    if not query_plan.tasks:
         yield "There are no baskets" + ("." if keyless else ": FROM and WHERE select no rows.")
         return
-    if absent := _absent_items(job, solver):
+    if absent := _absent_items(query_plan, solver):
         listed = ", ".join(map(quote_text, absent[:_MOST_NAMED])) + ", ..." * (
             len(absent) > _MOST_NAMED
         )
         yield f"{listed} in HAVING {'does' if len(absent) == 1 else 'do'} not occur in any basket."
     bounds, is_empty = (
-        find_bounds(job.bound.query.having, 0),
-        not any(map(count_patterns, findings.values())),
+        find_bounds(query_plan.bound.query.having, 0),
+        not any(map(count_patterns, pattern_sets.values())),
     )
-    if bounds.max_size > 1 and not _has_long_pattern(findings) and not _has_pair(job, solver):
-        advice = " Is the PER key the one that a basket's rows share?" * bool(job.bound.keys)
-        if job.bound.query.where:
+    if (
+        bounds.max_size > 1
+        and not _has_long_pattern(pattern_sets)
+        and not _has_pair(query_plan, solver)
+    ):
+        advice = " Is the PER key the one that a basket's rows share?" * bool(query_plan.bound.keys)
+        if query_plan.bound.query.where:
             advice = (
                 " WHERE removes rows before baskets are made; "
                 "to ask about one item, write HAVING ... AND 'milk' IN itemset."
@@ -52,50 +58,52 @@ def find_notices(job: Job, findings: Mapping[Task, Findings], solver: Solver) ->
     elif (
         is_empty
         and not absent
-        and has_floor(job.bound.query.having)
-        and len(job.tasks) <= _MOST_PROBED
+        and has_floor(query_plan.bound.query.having)
+        and len(query_plan.tasks) <= _MOST_PROBED
     ):
         yield from _nothing_reached_the_floor(
-            job, solver, 2 if job.wish or bounds.min_size > 1 else 1
+            query_plan, solver, 2 if query_plan.rule_spec or bounds.min_size > 1 else 1
         )
 
 
-def _has_long_pattern(findings: Mapping[Task, Findings]) -> bool:
+def _has_long_pattern(pattern_sets: Mapping[Task, PatternSet]) -> bool:
     return any(
         len(own)
         if isinstance(own, RuleList)
-        else any(len(chunk.labels) > len(chunk.counts) for chunk in own)
-        for own in findings.values()
+        else any(len(chunk.ordinals) > len(chunk.counts) for chunk in own)
+        for own in pattern_sets.values()
     )
 
 
-def _has_pair(job: Job, solver: Solver) -> bool:
-    return any(solver.passes.scan(solver.passes.plan(job.tasks), _load_has_pair))
+def _has_pair(query_plan: QueryPlan, solver: Solver) -> bool:
+    return any(solver.passes.scan(solver.passes.plan(query_plan.tasks), _partition_has_pair))
 
 
-def _load_has_pair(bench: Bench, load: Load, _: Slices) -> bool:
-    return any(has_pair(block.offsets, block.codes) for block in load.baskets.blocks)
+def _partition_has_pair(context: TaskContext, partition: Partition, _: Slices) -> bool:
+    return any(has_pair(block.offsets, block.codes) for block in partition.baskets.blocks)
 
 
-def _absent_items(job: Job, solver: Solver) -> list[str]:
+def _absent_items(query_plan: QueryPlan, solver: Solver) -> list[str]:
     """The dictionary may list more than these baskets hold, so only a count can tell."""
-    unseen, passes = {code for item in job.named for code in item.codes}, solver.passes
-    for codes, _ in passes.scan(passes.plan(job.tasks), count_items) if unseen else ():
+    unseen, passes = {code for item in query_plan.named for code in item.codes}, solver.passes
+    for codes, _ in passes.scan(passes.plan(query_plan.tasks), count_items) if unseen else ():
         unseen -= set(np.intersect1d(codes, list(unseen)).tolist())
         if not unseen:
             break
-    return [item.text for item in job.named if item.codes <= unseen]
+    return [item.text for item in query_plan.named if item.codes <= unseen]
 
 
-def _nothing_reached_the_floor(job: Job, solver: Solver, size: int) -> Iterator[str]:
+def _nothing_reached_the_floor(query_plan: QueryPlan, solver: Solver, size: int) -> Iterator[str]:
     floors = {
-        task: find_bounds(job.bound.query.having, task.baskets).min_count for task in job.tasks
+        task: find_bounds(query_plan.bound.query.having, task.baskets).min_count
+        for task in query_plan.tasks
     }
     probes = {
-        replace(task, kind=ALL, scopes=(Scope(Bounds(1, size, size)),)): task for task in job.tasks
+        replace(task, kind=ALL, constraints=(ItemConstraints(Bounds(1, size, size)),)): task
+        for task in query_plan.tasks
     }
     try:
-        found = solver.solve(list(probes), dict.fromkeys(probes, Wanted(1, True, True)))
+        found = solver.solve(list(probes), dict.fromkeys(probes, TopK(1, True, True)))
     except Overflow, OverBudget:
         return  # a notice is not worth an error
     best = {
@@ -107,6 +115,6 @@ def _nothing_reached_the_floor(job: Job, solver: Solver, size: int) -> Iterator[
         yield (
             f"Nothing reached the floor. The highest support of any {what} is {100 * share:.3g}% "
             f"({best[task]:,} of {task.baskets:,} "
-            f"baskets{' in its group' * bool(job.bound.groups)}), "
+            f"baskets{' in its group' * bool(query_plan.bound.groups)}), "
             f"where the floor is {floors[task]:,}."
         )

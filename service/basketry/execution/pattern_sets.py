@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from basketry.execution.passes import Passes
-from basketry.execution.tasks import Found, Overflow, Task, blaming
+from basketry.execution.tasks import ItemsetChunks, Overflow, Task, blaming
 from basketry.mining.itemsets import (
     Index,
     Itemsets,
@@ -19,7 +19,7 @@ from basketry.mining.itemsets import (
     take,
 )
 from basketry.mining.jit import Int32s, Int64s
-from basketry.mining.rules import Recipe, Rules, join_rules, make_rules
+from basketry.mining.rules import RuleLimits, Rules, join_rules, make_rules
 from basketry.mining.subsets import missing_sides, missing_subsets
 
 
@@ -33,98 +33,107 @@ class RuleList:
 
 
 @dataclass(frozen=True)
-class RuleWish:
+class RuleSpec:
     most_consequents: int
     min_confidence: float
     least_size: int
-    consequents: Int32s | None  # the labels that may be concluded; None for all
+    consequents: Int32s | None  # the ordinals that may be concluded; None for all
     needs_all_subsets: bool
 
-    def may_conclude(self, labels: Int32s) -> np.typing.NDArray[np.bool_]:
+    def may_conclude(self, ordinals: Int32s) -> np.typing.NDArray[np.bool_]:
         return (
-            np.ones(len(labels), np.bool_)
+            np.ones(len(ordinals), np.bool_)
             if self.consequents is None
-            else np.isin(labels, self.consequents)
+            else np.isin(ordinals, self.consequents)
         )
 
 
-Findings = Found | RuleList
+PatternSet = ItemsetChunks | RuleList
 
 
-def count_patterns(findings: Findings) -> int:
-    return len(findings) if isinstance(findings, RuleList) else count_rows(findings)
+def count_patterns(pattern_sets: PatternSet) -> int:
+    return len(pattern_sets) if isinstance(pattern_sets, RuleList) else count_rows(pattern_sets)
 
 
 def derive_rules(
-    passes: Passes, found: Mapping[Task, Found], wishes: Mapping[Task, RuleWish], partial: set[Task]
+    passes: Passes,
+    found: Mapping[Task, ItemsetChunks],
+    specs: Mapping[Task, RuleSpec],
+    partial: set[Task],
 ) -> dict[Task, RuleList]:
     """`partial` tasks may lack subsets of their itemsets; one pass counts those that rules need."""
-    mined = {task: concatenate(found[task]) for task in wishes}
+    mined = {task: concatenate(found[task]) for task in specs}
     missing = {}
-    for task in (task for task in wishes if task in partial):
-        missing[task] = _missing(passes, task, mined[task], wishes[task])
+    for task in (task for task in specs if task in partial):
+        missing[task] = _missing(passes, task, mined[task], specs[task])
     uncounted = {task: own for task, own in missing.items() if len(own.counts)}
     counted = passes.count(uncounted) if uncounted else {}
     lists = {}
-    for task, wish in wishes.items():
-        passes.workers.progress.begin("Making rules")
+    for task, rule_spec in specs.items():
+        passes.threads.progress.begin("Making rules")
         with passes.profile.timing("rules"):
-            unions = np.flatnonzero(sizes_of(mined[task]) >= wish.least_size)
+            unions = np.flatnonzero(sizes_of(mined[task]) >= rule_spec.least_size)
             index = build_index(
                 concatenate([mined[task], *([counted[task]] if task in counted else [])])
             )
-            recipe = Recipe(wish.most_consequents, wish.min_confidence, passes.quota.room(task))
+            limits = RuleLimits(
+                rule_spec.most_consequents, rule_spec.min_confidence, passes.budget.room(task)
+            )
             with blaming(task):
                 rules = make_rules(
-                    index, unions, wish.may_conclude(index.itemsets.labels), recipe, passes.workers
+                    index,
+                    unions,
+                    rule_spec.may_conclude(index.itemsets.ordinals),
+                    limits,
+                    passes.threads,
                 )
         lists[task] = RuleList(index, rules)
-        passes.quota.hold(task, len(lists[task]))
+        passes.budget.hold(task, len(lists[task]))
     return lists
 
 
 def spread_over_groups(
     passes: Passes,
-    findings: Mapping[Task, Findings],
+    pattern_sets: Mapping[Task, PatternSet],
     passing: Mapping[Task, Int64s],
-    wish: RuleWish | None,
-) -> dict[Task, Findings]:
+    rule_spec: RuleSpec | None,
+) -> dict[Task, PatternSet]:
     """The patterns that pass in some group, with their counts in each: ANY GROUP."""
     sides: list[list[Itemsets]] = []  # by task, then by column
-    for task, own in findings.items():
+    for task, own in pattern_sets.items():
         if isinstance(own, RuleList):
             sides.append(
                 [take(own.index.itemsets, rows) for rows in own.rules.picked(passing[task])]
             )
-        elif not wish:
+        elif not rule_spec:
             sides.append([take(concatenate(own), passing[task])])
     columns = [concatenate(column) for column in zip(*sides, strict=True)]
-    first = next(iter(findings))
+    first = next(iter(pattern_sets))
     itemsets = distinct(concatenate(columns))
-    if wish and wish.needs_all_subsets:
-        itemsets = concatenate([itemsets, _missing(passes, first, itemsets, wish)])
+    if rule_spec and rule_spec.needs_all_subsets:
+        itemsets = concatenate([itemsets, _missing(passes, first, itemsets, rule_spec)])
     index, rules = build_index(itemsets), join_rules([])
-    if wish:
+    if rule_spec:
         rules = Rules(*(find(index, column) for column in columns))
         rules = rules.picked(
             np.unique(rules.unions * len(itemsets.counts) + rules.consequents, return_index=True)[1]
         )
-    for task in findings:
-        passes.quota.hold(task, 0)
-    for task in findings:
-        passes.quota.hold(task, len(rules.unions if wish else itemsets.counts))
-    everywhere = dict.fromkeys(findings, itemsets)
+    for task in pattern_sets:
+        passes.budget.hold(task, 0)
+    for task in pattern_sets:
+        passes.budget.hold(task, len(rules.unions if rule_spec else itemsets.counts))
+    everywhere = dict.fromkeys(pattern_sets, itemsets)
     counted = passes.count(everywhere) if len(itemsets.counts) else everywhere
     return {
-        task: RuleList(index._replace(itemsets=own), rules) if wish else [own]
+        task: RuleList(index._replace(itemsets=own), rules) if rule_spec else [own]
         for task, own in counted.items()
     }
 
 
-def _missing(passes: Passes, task: Task, itemsets: Itemsets, wish: RuleWish) -> Itemsets:
-    if not wish.needs_all_subsets:
-        return missing_sides(itemsets, wish.may_conclude(itemsets.labels))
-    missing = missing_subsets(itemsets, passes.quota.limit)
+def _missing(passes: Passes, task: Task, itemsets: Itemsets, rule_spec: RuleSpec) -> Itemsets:
+    if not rule_spec.needs_all_subsets:
+        return missing_sides(itemsets, rule_spec.may_conclude(itemsets.ordinals))
+    missing = missing_subsets(itemsets, passes.budget.limit)
     if missing is None:
         raise Overflow(task)
     return missing

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 
-class Segment(NamedTuple):
+class ElementaryPredicate(NamedTuple):
     predicate: str
     queries: list[int]  # by position in the batch
 
@@ -16,15 +16,15 @@ class Segment(NamedTuple):
 @dataclass
 class Profile:
     explains: bool = False  # whether to describe the segments, which takes time
-    segments: list[Segment] = field(default_factory=list)
+    segments: list[ElementaryPredicate] = field(default_factory=list)
     segment_count: int = 0
     groups: dict[int, int] = field(default_factory=dict)
     source_rows: int = 0
     baskets: int = 0
     mining_bytes: int = 0  # estimated, had all baskets been mined at once
     scratch_bytes: int = 0
-    most_loads: int = 0  # that one stage needs
-    small_loads: int = 0  # if `auto` cuts more than memory calls for
+    most_partitions: int = 0  # that one store needs
+    small_partitions: int = 0  # if `auto` cuts more than memory calls for
     scans: int = 0
     partitions: int = 0
     baskets_read: int = 0

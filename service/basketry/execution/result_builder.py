@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from basketry.db.arrays import from_numpy
-from basketry.execution.pattern_sets import Findings, RuleList
-from basketry.execution.tasks import Found, Task
+from basketry.execution.pattern_sets import PatternSet, RuleList
+from basketry.execution.tasks import ItemsetChunks, Task
 from basketry.mining.fisher import p_values
 from basketry.mining.itemsets import (
     Itemsets,
@@ -23,7 +23,7 @@ from basketry.mining.jit import Int64s
 from basketry.mining.memory import allocate
 from basketry.mining.rules import Rules, best_simpler_rules, join_rules
 from basketry.query import MiningQuery
-from basketry.runtime.threads import Workers
+from basketry.runtime.threads import Threads
 from basketry.scan.codebook import Dictionary
 from basketry.scan.scanner import Groups
 
@@ -34,7 +34,7 @@ _Columns = dict[str, pa.Array]
 
 
 @dataclass(frozen=True)
-class Patterns:
+class PatternTable:
     """The patterns within HAVING's bounds, group after group. The rest of HAVING is yet to come.
 
     The table has the group columns g0, g1, ..., then the sides and `count_columns`; itemsets also
@@ -58,34 +58,34 @@ def count_columns(query: MiningQuery) -> dict[str, str]:
 
 
 @dataclass(frozen=True)
-class Shaper:
+class ResultBuilder:
     query: MiningQuery
     groups: Groups
     dictionary: Dictionary
-    workers: Workers
+    threads: Threads
 
-    def shape(self, findings: Mapping[Task, Findings]) -> Patterns:
-        baskets = np.array([task.baskets for task in findings], np.int64)
+    def build(self, pattern_sets: Mapping[Task, PatternSet]) -> PatternTable:
+        baskets = np.array([task.baskets for task in pattern_sets], np.int64)
         if self.query.target.kind == "rules":
-            lists = {task: own for task, own in findings.items() if isinstance(own, RuleList)}
-            batches = self.workers.map(
+            lists = {task: own for task, own in pattern_sets.items() if isinstance(own, RuleList)}
+            batches = self.threads.map(
                 lambda part: self._rule_batch(*part, baskets), self._rule_parts(lists)
             )
         else:
-            found = {task: own for task, own in findings.items() if isinstance(own, list)}
-            batches = self.workers.map(
+            found = {task: own for task, own in pattern_sets.items() if isinstance(own, list)}
+            batches = self.threads.map(
                 lambda bundle: self._itemset_batch(bundle, baskets), _bundles(found)
             )
-        return Patterns(pa.Table.from_batches(batches), int(baskets.sum()))
+        return PatternTable(pa.Table.from_batches(batches), int(baskets.sum()))
 
-    def one_row_each(self, tasks: list[Task]) -> Patterns:
+    def one_row_each(self, tasks: list[Task]) -> PatternTable:
         """A made-up pattern in each group, for conditions that are about the group alone."""
-        if not len(self.dictionary.labels):
-            return self.shape({task: [] for task in tasks})
-        one = from_matrix(self.dictionary.labels[None, :1].copy(), np.ones(1, np.int64))
+        if not len(self.dictionary.ordinals):
+            return self.build({task: [] for task in tasks})
+        one = from_matrix(self.dictionary.ordinals[None, :1].copy(), np.ones(1, np.int64))
         rule = RuleList(build_index(one), Rules(*np.zeros((3, 1), np.int64)))
-        made_up: Findings = rule if self.query.target.kind == "rules" else [one]
-        return self.shape(dict.fromkeys(tasks, made_up))
+        made_up: PatternSet = rule if self.query.target.kind == "rules" else [one]
+        return self.build(dict.fromkeys(tasks, made_up))
 
     def _itemset_batch(self, chunks: list[tuple[int, Itemsets]], baskets: Int64s) -> pa.RecordBatch:
         itemsets = concatenate([chunk for _, chunk in chunks])
@@ -139,12 +139,12 @@ class Shaper:
         ]
         if "p_value" in self.query.mentions:
             total = int(baskets[group]) if len(part) else 0
-            values.append(p_values(values[1], values[2], values[3], total, self.workers.stop))
+            values.append(p_values(values[1], values[2], values[3], total, self.threads.stop))
         columns = {
             "antecedent": self._lists(antecedents),
             "consequent": self._lists(consequents)
             if is_list
-            else self.dictionary.decode(consequents.labels),
+            else self.dictionary.decode(consequents.ordinals),
             **dict(zip(count_columns(self.query), map(from_numpy, values), strict=True)),
         }
         return self._batch(columns, self._owners([group], [len(part)]), baskets)
@@ -153,7 +153,7 @@ class Shaper:
         return np.repeat(groups, rows) if self.groups.values else np.zeros(0, np.int64)
 
     def _lists(self, itemsets: Itemsets) -> pa.Array:
-        items = self.dictionary.decode(itemsets.labels)
+        items = self.dictionary.decode(itemsets.ordinals)
         list_type = pa.list_(pa.field("l", items.type))  # as DuckDB names the field
         return pa.ListArray.from_arrays(from_numpy(itemsets.offsets), items, list_type)
 
@@ -167,7 +167,7 @@ class Shaper:
         return pa.RecordBatch.from_arrays(list(columns.values()), list(columns))
 
 
-def _bundles(found: Mapping[Task, Found]) -> Iterator[list[tuple[int, Itemsets]]]:
+def _bundles(found: Mapping[Task, ItemsetChunks]) -> Iterator[list[tuple[int, Itemsets]]]:
     """Chunks with their groups, in order, in runs that are worth a batch. There is at least one."""
     bundle: list[tuple[int, Itemsets]] = []
     rows = 0

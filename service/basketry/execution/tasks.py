@@ -12,11 +12,11 @@ from basketry.mining.jit import Int64s
 from basketry.mining.spec import ALL
 from basketry.planning.bounds import Bounds
 
-Found = list[Itemsets]  # in chunks
+ItemsetChunks = list[Itemsets]  # in chunks
 
 
 @dataclass(frozen=True)
-class Scope:
+class ItemConstraints:
     """The itemsets within the bounds that hold some item codes and lack others."""
 
     bounds: Bounds
@@ -24,17 +24,19 @@ class Scope:
     excluded: frozenset[int] = frozenset()
 
 
-def without_floors(scopes: tuple[Scope, ...]) -> tuple[Scope, ...]:
-    return tuple(replace(scope, bounds=replace(scope.bounds, min_count=1)) for scope in scopes)
+def without_floors(constraints: tuple[ItemConstraints, ...]) -> tuple[ItemConstraints, ...]:
+    return tuple(
+        replace(branch, bounds=replace(branch.bounds, min_count=1)) for branch in constraints
+    )
 
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Task:
-    """A method may return any itemsets within `bounds`, but must return all in the scopes."""
+    """A method may return any itemsets within `bounds`, but must return all in the branches."""
 
     segments: Int64s
     baskets: int
-    scopes: tuple[Scope, ...]  # disjoint
+    constraints: tuple[ItemConstraints, ...]  # disjoint
     kind: int = ALL
     query: int | None = None  # None for an intermediate query of Mine Merge
     group: int = 0
@@ -49,24 +51,29 @@ class Task:
 
     @property
     def bounds(self) -> Bounds:
-        if len(self.scopes) == 1:
-            return self.scopes[0].bounds
-        return Bounds.around([scope.bounds for scope in self.scopes])
+        if len(self.constraints) == 1:
+            return self.constraints[0].bounds
+        return Bounds.around([branch.bounds for branch in self.constraints])
 
     def raised_to(self, floor: int) -> Task:
         raised = (
             replace(
-                scope, bounds=replace(scope.bounds, min_count=max(floor, scope.bounds.min_count))
+                branch, bounds=replace(branch.bounds, min_count=max(floor, branch.bounds.min_count))
             )
-            for scope in self.scopes
+            for branch in self.constraints
         )
         return replace(
-            self, scopes=tuple(scope for scope in raised if scope.bounds.is_reachable(self.baskets))
+            self,
+            constraints=tuple(
+                branch for branch in raised if branch.bounds.is_reachable(self.baskets)
+            ),
         )
 
     @property
     def is_plain(self) -> bool:
-        return len(self.scopes) == 1 and not (self.scopes[0].required or self.scopes[0].excluded)
+        return len(self.constraints) == 1 and not (
+            self.constraints[0].required or self.constraints[0].excluded
+        )
 
 
 class Overflow(Exception):
@@ -86,7 +93,7 @@ def blaming(task: Task) -> Iterator[None]:
         raise Overflow(task) from None
 
 
-class Quota:
+class ResultBudget:
     """How many patterns each MINE holds, over all its groups. Threads share it."""
 
     _lock = threading.Lock()  # not its own, so that it can be pickled
@@ -96,9 +103,9 @@ class Quota:
         self._by_task: dict[Task, int] = {}
         self._by_query: Counter[int | None] = Counter()
 
-    def excerpt(self, tasks: Iterable[Task]) -> Quota:
+    def excerpt(self, tasks: Iterable[Task]) -> ResultBudget:
         """A copy for work on these tasks elsewhere."""
-        copy = Quota(self.limit)
+        copy = ResultBudget(self.limit)
         copy._by_query = self._by_query.copy()
         copy._by_task = {task: self._by_task[task] for task in tasks if task in self._by_task}
         return copy

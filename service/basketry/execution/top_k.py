@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from basketry.execution.in_memory import mine_scopes
-from basketry.execution.tasks import Found, Scope, Task, blaming, without_floors
+from basketry.execution.in_memory import mine_branches
+from basketry.execution.tasks import ItemConstraints, ItemsetChunks, Task, blaming, without_floors
 from basketry.mining.baskets import PART_LINES, Baskets, frequent_codes
 from basketry.mining.itemsets import TooManyResults, count_rows, keep
 from basketry.mining.jit import Int32s
 from basketry.mining.miner import mine
 from basketry.mining.rows import join_rows
 from basketry.mining.spec import ALL
-from basketry.runtime.threads import Workers
+from basketry.runtime.threads import Threads
 
 _SPARE_FACTOR, _SPARE_ROWS = 20, 50_000  # so many more than wanted are listed without a thought
 _SAMPLE_SHARE = 16
@@ -22,7 +22,7 @@ _SAMPLE_RUNS = 8
 
 
 @dataclass(frozen=True)
-class Wanted:
+class TopK:
     """At least this many itemsets, and all that come before the last of them.
 
     With `cuts_ties`, the order is by count, size, then itemset; otherwise all ties are included.
@@ -34,16 +34,16 @@ class Wanted:
 
 
 @dataclass(frozen=True)
-class InMemory:
+class TopKSearch:
     """Finds the floor by raising it during the search."""
 
     task: Task
     baskets: Baskets
-    labels: Int32s
+    ordinals: Int32s
     limit: int
-    workers: Workers
+    threads: Threads
 
-    def top(self, wanted: Wanted) -> Found:
+    def top(self, wanted: TopK) -> ItemsetChunks:
         with blaming(self.task):
             return self._top(wanted)
 
@@ -52,9 +52,9 @@ class InMemory:
         sample = _sample(self.baskets)
         if sample.basket_count == self.task.baskets or not sample.basket_count:
             return self.task.bounds.min_count
-        scopes = without_floors(self.task.scopes)
+        constraints = without_floors(self.task.constraints)
         count = _floor(
-            replace(self, baskets=sample)._search(scopes, 1, self.limit, rows, True), rows
+            replace(self, baskets=sample)._search(constraints, 1, self.limit, rows, True), rows
         )
         spread = math.sqrt(count * (1 - count / sample.basket_count) + 1)
         # Too high a floor costs another try; too low a one can cost without bound.
@@ -63,8 +63,8 @@ class InMemory:
         )
         return max(self.task.bounds.min_count, int(estimate))
 
-    def _top(self, wanted: Wanted) -> Found:
-        lowest, scopes = self.task.bounds.min_count, self.task.scopes
+    def _top(self, wanted: TopK) -> ItemsetChunks:
+        lowest, constraints = self.task.bounds.min_count, self.task.constraints
         floor, modest = (
             self.estimate_floor(wanted.rows),
             min(self.limit, _SPARE_FACTOR * wanted.rows + _SPARE_ROWS),
@@ -73,7 +73,11 @@ class InMemory:
         while True:
             try:
                 found = self._search(
-                    scopes, floor, self.limit if skips_ties else modest, wanted.rows, skips_ties
+                    constraints,
+                    floor,
+                    self.limit if skips_ties else modest,
+                    wanted.rows,
+                    skips_ties,
                 )
             except TooManyResults:
                 if skips_ties:
@@ -91,39 +95,43 @@ class InMemory:
                 self.task,
                 wanted,
                 floor,
-                lambda scopes, floor: self._level(scopes, floor, wanted, modest),
+                lambda constraints, floor: self._level(constraints, floor, wanted, modest),
             )
-        return self._search(scopes, floor, self.limit)
+        return self._search(constraints, floor, self.limit)
 
     def _search(
         self,
-        scopes: tuple[Scope, ...],
+        constraints: tuple[ItemConstraints, ...],
         floor: int,
         limit: int,
         top: int = 0,
         skips_ties: bool = False,
-    ) -> Found:
+    ) -> ItemsetChunks:
         options = {
             "kind": self.task.kind,
             "top": min(top, self.limit + 1),
             "skips_ties": skips_ties,
         }
-        return mine_scopes(
-            mine, self.baskets, scopes, floor, limit, self.labels, self.workers, **options
+        return mine_branches(
+            mine, self.baskets, constraints, floor, limit, self.ordinals, self.threads, **options
         )
 
-    def _level(self, scopes: tuple[Scope, ...], floor: int, wanted: Wanted, modest: int) -> Found:
+    def _level(
+        self, constraints: tuple[ItemConstraints, ...], floor: int, wanted: TopK, modest: int
+    ) -> ItemsetChunks:
         """The itemsets of one size. Of a huge tie at the floor, only the first."""
         try:
-            return self._search(scopes, floor, modest if wanted.cuts_within_size else self.limit)
+            return self._search(
+                constraints, floor, modest if wanted.cuts_within_size else self.limit
+            )
         except TooManyResults:
             if not wanted.cuts_within_size:
                 raise
-        codes, _ = frequent_codes(self.baskets, floor, self.workers)
-        order = codes[np.argsort(self.labels[codes])].tolist()
-        found = self._search(scopes, floor + 1, self.limit)
+        codes, _ = frequent_codes(self.baskets, floor, self.threads)
+        order = codes[np.argsort(self.ordinals[codes])].tolist()
+        found = self._search(constraints, floor + 1, self.limit)
         # Those with the next item come before those without it.
-        pending, ties = [(scopes, 0)], 0
+        pending, ties = [(constraints, 0)], 0
         while pending and ties < wanted.rows:
             part, decided = pending.pop()
             try:
@@ -146,45 +154,52 @@ class InMemory:
         return found
 
 
-def top_across_loads(
+def top_across_partitions(
     task: Task,
-    wanted: Wanted,
+    wanted: TopK,
     floor: int,
-    run: Callable[[Task], Found],
-    run_if_few: Callable[[Task], Found | None],
-) -> Found:
+    run: Callable[[Task], ItemsetChunks],
+    run_if_few: Callable[[Task], ItemsetChunks | None],
+) -> ItemsetChunks:
     """`run` mines all the task's baskets; `floor` is an estimate, and falls until it is enough."""
 
-    def mine_at(scopes: tuple[Scope, ...], floor: int) -> Found:
-        attempt = replace(task, scopes=scopes).raised_to(floor)
-        return run(attempt) if attempt.scopes else []
+    def mine_at(constraints: tuple[ItemConstraints, ...], floor: int) -> ItemsetChunks:
+        attempt = replace(task, constraints=constraints).raised_to(floor)
+        return run(attempt) if attempt.constraints else []
 
     while True:
         if wanted.cuts_ties and task.kind == ALL:
             # Only a huge tie calls for a pass for each size.
             whole = task.raised_to(floor)
-            few = run_if_few(whole) if whole.scopes else []
+            few = run_if_few(whole) if whole.constraints else []
             found = by_size(task, wanted, floor, mine_at) if few is None else few
         else:
-            found = mine_at(task.scopes, floor)
+            found = mine_at(task.constraints, floor)
         if count_rows(found) >= wanted.rows or floor == task.bounds.min_count:
             return _reaching(found, _floor(found, wanted.rows))
         floor = max(task.bounds.min_count, floor * 2 // 3)
 
 
 def by_size(
-    task: Task, wanted: Wanted, floor: int, mine_at: Callable[[tuple[Scope, ...], int], Found]
-) -> Found:
+    task: Task,
+    wanted: TopK,
+    floor: int,
+    mine_at: Callable[[tuple[ItemConstraints, ...], int], ItemsetChunks],
+) -> ItemsetChunks:
     """One size at a time. Once there are enough, a longer itemset must beat them, not just tie."""
-    found: Found = []
-    last_start = max(max(scope.bounds.min_size, len(scope.required)) for scope in task.scopes)
+    found: ItemsetChunks = []
+    last_start = max(
+        max(branch.bounds.min_size, len(branch.required)) for branch in task.constraints
+    )
     for size in range(task.bounds.min_size, task.bounds.max_size + 1):
-        scopes = tuple(
-            replace(scope, bounds=replace(scope.bounds, min_size=size, max_size=size))
-            for scope in task.scopes
-            if scope.bounds.min_size <= size <= scope.bounds.max_size
+        constraints = tuple(
+            replace(branch, bounds=replace(branch.bounds, min_size=size, max_size=size))
+            for branch in task.constraints
+            if branch.bounds.min_size <= size <= branch.bounds.max_size
         )
-        level = mine_at(scopes, max(floor, _floor(found, wanted.rows) + 1)) if scopes else []
+        level = (
+            mine_at(constraints, max(floor, _floor(found, wanted.rows) + 1)) if constraints else []
+        )
         if not count_rows(level) and size >= last_start:
             break
         found += level
@@ -192,14 +207,14 @@ def by_size(
     return found
 
 
-def _floor(found: Found, rows: int) -> int:
+def _floor(found: ItemsetChunks, rows: int) -> int:
     """The count of the given row from the top, or 0 if there are fewer."""
     if count_rows(found) < rows:
         return 0
     return int(np.partition(np.concatenate([chunk.counts for chunk in found]), -rows)[-rows])
 
 
-def _reaching(found: Found, floor: int) -> Found:
+def _reaching(found: ItemsetChunks, floor: int) -> ItemsetChunks:
     return [keep(chunk, chunk.counts >= floor) for chunk in found]
 
 

@@ -8,7 +8,7 @@ from basketry.language.constants import Constants
 from basketry.language.grouping import parse_grouping
 from basketry.language.having import parse_having
 from basketry.language.head import SYNOPSIS, parse_head
-from basketry.language.ranking import find_top, needs_all_rows
+from basketry.language.ranking import find_ranking, needs_all_rows
 from basketry.language.spans import MineSpan, is_random
 from basketry.language.tokens import Tokens
 from basketry.query import (
@@ -66,7 +66,7 @@ def parse_mine(span: MineSpan, constants: Constants) -> MiningQuery:
     top = None
     if not in_any_group and target.kind != "maximal":
         shown = [""] * len(grouping.columns) + [*target.columns]
-        top = find_top(
+        top = find_ranking(
             clauses.get("QUALIFY"), order_by, clauses.get("LIMIT"), shown, target, constants
         )
     if top and needs_all_rows(top, clauses, target, constants):
@@ -74,7 +74,7 @@ def parse_mine(span: MineSpan, constants: Constants) -> MiningQuery:
     return MiningQuery(
         text=span.tokens.sql,
         target=target,
-        relation=Relation(span.scopes, text["FROM"], text.get("USING SAMPLE", Sql())),
+        relation=Relation(span.with_clauses, text["FROM"], text.get("USING SAMPLE", Sql())),
         items=items,
         where=text.get("WHERE", Sql()),
         having=having,
@@ -86,7 +86,7 @@ def parse_mine(span: MineSpan, constants: Constants) -> MiningQuery:
             text.get("LIMIT", Sql()),
         ),
         in_any_group=in_any_group,
-        top=top,
+        ranking=top,
         mentions=frozenset(target.extras if "columns" in words else words & {*target.extras}),
         shares_scan=_shares_scan(subject, clauses, constants),
     )

@@ -17,7 +17,7 @@ from basketry.query import AllOf, AnyOf, Condition, Opaque, Operator
 from basketry.sqltext import Sql, compose
 
 ReadLeaf = Callable[[Tokens, bool], Condition]  # a leaf, and whether it is negated
-Relation = tuple[exp.Expr, Operator, exp.Expr]
+_Compared = tuple[exp.Expr, Operator, exp.Expr]
 
 _OPERATORS: dict[type[exp.Expr], Operator] = {
     exp.LT: "<",
@@ -120,9 +120,9 @@ def read_comparisons(
 ) -> Condition | None:
     """Rewrite a comparison, BETWEEN or IN list with `read`, which is offered both directions."""
     leaf, negated = without_not(leaf, negated)
-    relations, is_conjunction = _relations(leaf)
+    comparisons, is_conjunction = _comparisons(leaf)
     parts = []
-    for left, operator, right in relations:
+    for left, operator, right in comparisons:
         operator = _NEGATED[operator] if negated else operator
         left, right = _unbracketed(left), _unbracketed(right)
         part = read(left, operator, right) or read(right, _MIRRORED[operator], left)
@@ -132,7 +132,7 @@ def read_comparisons(
     return combine(parts, is_conjunction != negated) if parts else None
 
 
-def _relations(leaf: exp.Expr) -> tuple[list[Relation], bool]:
+def _comparisons(leaf: exp.Expr) -> tuple[list[_Compared], bool]:
     if type(leaf) in _OPERATORS:
         return [(leaf.this, _OPERATORS[type(leaf)], leaf.expression)], True
     if isinstance(leaf, exp.Between) and not leaf.args.get("symmetric"):

@@ -9,11 +9,11 @@ from basketry.language.constants import Constants
 from basketry.query import ItemTest, Target
 from basketry.sqltext import Sql
 
-_Relation = Literal["any", "all", "within", "equals"]
+_Inclusion = Literal["any", "all", "within", "equals"]
 
 # What f(side, x) means; and what f(x, side) does, where x is a list.
 _ONE_ITEM = frozenset("list_contains list_has array_contains array_has contains".split())
-_TWO_LISTS: dict[str, tuple[_Relation, _Relation]] = {
+_TWO_LISTS: dict[str, tuple[_Inclusion, _Inclusion]] = {
     "list_has_any": ("any", "any"),
     "array_has_any": ("any", "any"),
     "list_has_all": ("all", "within"),
@@ -42,12 +42,12 @@ def read_item_test(
     lists -= {"consequent"} if has_one_consequent else set()
 
     def test(
-        side: exp.Expr, relation: _Relation, items: list[exp.Expr], is_list: bool
+        side: exp.Expr, inclusion: _Inclusion, items: list[exp.Expr], is_list: bool
     ) -> ItemTest | None:
         if not all(map(constants.is_constant, items)):
             return None
         return ItemTest(
-            column_name(side), relation, tuple(map(spell, items)), is_list, negated, sql
+            column_name(side), inclusion, tuple(map(spell, items)), is_list, negated, sql
         )
 
     def is_single(node: exp.Expr) -> bool:

@@ -16,7 +16,7 @@ from basketry.language.conditions import (
 )
 from basketry.language.constants import Constants, NoNumber
 from basketry.language.tokens import Tokens
-from basketry.query import Comparison, Condition, Opaque, Operator, Target, Top, conjuncts
+from basketry.query import Comparison, Condition, Opaque, Operator, Ranking, Target, conjuncts
 from basketry.sqltext import Sql, compose
 
 _RANKED_BY = ("support", "frequency")
@@ -25,14 +25,14 @@ _TIE_KEYS = ["size", "itemset"]
 _Key = tuple[str, bool]  # a column, and whether it descends
 
 
-def find_top(
+def find_ranking(
     qualify: Tokens | None,
     order_by: list[Tokens],
     limit: Tokens | None,
     columns: list[str],
     target: Target,
     constants: Constants,
-) -> Top | None:
+) -> Ranking | None:
     """`columns` are those of the result, for a sort key that is a number."""
     top = None
     with suppress(NoNumber):
@@ -50,7 +50,7 @@ def find_top(
 
 
 def needs_all_rows(
-    top: Top, clauses: dict[str, Tokens], target: Target, constants: Constants
+    top: Ranking, clauses: dict[str, Tokens], target: Target, constants: Constants
 ) -> bool:
     """A top-k search tries the clauses on some rows first, and never lists the rest."""
 
@@ -86,13 +86,15 @@ def _windows(clause: Tokens) -> list[tuple[str, ...]]:
     return found
 
 
-def _top(rows: int, keys: list[_Key], is_per_group: bool, numbers_ties: bool = True) -> Top | None:
+def _top(
+    rows: int, keys: list[_Key], is_per_group: bool, numbers_ties: bool = True
+) -> Ranking | None:
     if not keys or keys[0][0] not in _RANKED_BY or not keys[0][1]:
         return None
     is_only_key = (
         numbers_ties and keys[1:] == [(name, False) for name in _TIE_KEYS][: len(keys) - 1]
     )
-    return Top(max(rows, 1), keys[0][0], is_per_group, is_only_key)
+    return Ranking(max(rows, 1), keys[0][0], is_per_group, is_only_key)
 
 
 def _sort_key(key: Tokens, columns: list[str]) -> _Key:
@@ -119,7 +121,7 @@ def _rows_needed(limit: Tokens, constants: Constants) -> int | None:
     return sum(math.ceil(constants.number(part)) for part in parts)
 
 
-def _top_by_window(qualify: Tokens, target: Target, constants: Constants) -> Top | None:
+def _top_by_window(qualify: Tokens, target: Target, constants: Constants) -> Ranking | None:
     """Any other window would see that rows are missing, so there must be just one."""
     tops = []
 

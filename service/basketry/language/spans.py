@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from basketry.errors import NotSupported
 from basketry.language.definitions import Definitions
 from basketry.language.tokens import Tokens
-from basketry.sqltext import Sql, compose, join, within_scopes
+from basketry.sqltext import Sql, compose, join, under_with_clauses
 
 _RANDOM_CALLS = frozenset("RANDOM UUID GEN_RANDOM_UUID UUIDV4 UUIDV7 NEXTVAL".split())
 _READS_NO_TABLE = re.compile(r"(?i)read_\w+|range|generate_series|unnest|lateral")
@@ -27,7 +27,7 @@ _ENDINGS_OF_AN_OPERAND = (*_ENDINGS, ("ORDER", "BY"), ("LIMIT",), ("OFFSET",), (
 @dataclass(frozen=True)
 class MineSpan:
     tokens: Tokens
-    scopes: tuple[Sql, ...]  # WITH clauses, outermost first
+    with_clauses: tuple[Sql, ...]  # WITH clauses, outermost first
     is_ready: bool  # it reads no MINE that has yet to run
 
 
@@ -73,7 +73,7 @@ def find_random_table(statement: Tokens, definitions: Definitions) -> tuple[Toke
                 rows = compose(
                     "FROM {}", table.tokens.between(table.tokens.first, table.tokens.first + 1).sql
                 )
-                return body, within_scopes(_with_clauses(needed[:count]), rows)
+                return body, under_with_clauses(_with_clauses(needed[:count]), rows)
     return None
 
 

@@ -33,13 +33,13 @@ def load(
         raise InvalidValue("A database URL must be the only source.")
     names = names if is_database else expand(names)
     table = table_name(names, options)
-    progress = session.workers.progress
+    progress = session.threads.progress
     existing = existing_columns(table, options, database)
     with ExitStack() as cleanup:
         try:
             folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="basketry-")))
             scout = cleanup.enter_context(session.private_database())
-            reading = Reading(options, scout, folder, progress, session.workers.check, existing)
+            reading = Reading(options, scout, folder, progress, session.threads.check, existing)
             incoming = (
                 _read_database(names[0], reading) if is_database else read_files(names, reading)
             )

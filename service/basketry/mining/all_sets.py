@@ -7,19 +7,19 @@ import numpy as np
 from basketry.mining.extensions import count_bits, count_lists, select_rows
 from basketry.mining.jit import Int64s, UInt32s, inline, unsigned
 from basketry.mining.memory import allocate
-from basketry.mining.merging import compact, may_compact
+from basketry.mining.merging import may_merge_equal, merge_equal
 from basketry.mining.projection import BITS, header
 from basketry.mining.records import (
     COUNT,
     ITEM,
-    MAX_SPARES,
+    MAX_PERFECT,
+    PERFECT,
     RECORD_WIDTH,
     SIZE,
-    SPARES,
     itemsets_in_record,
 )
 from basketry.mining.shared_search import Sharing, count_by_query
-from basketry.mining.spec import Goal, Sizes
+from basketry.mining.spec import SearchSpec, Sizes
 from basketry.mining.workspace import SORT_UP_TO, Workspace, descend, insert_extension
 
 
@@ -37,7 +37,7 @@ def allocate_recorder(sharing: Sharing, rows: int) -> Recorder:
 
 @inline
 def has_room_for_records(out: Recorder, written: int) -> bool:
-    return written + MAX_SPARES < len(out.records)
+    return written + MAX_PERFECT < len(out.records)
 
 
 @inline
@@ -53,62 +53,67 @@ def visit_all(
     cells: Int64s,
     depth: int,
     min_count: int,
-    goal: Goal,
+    spec: SearchSpec,
     space: Workspace,
     out: Recorder,
     written: int,
 ) -> tuple[int, int, bool]:
-    """Record the level's pivot, and lay out the level below it.
+    """Record the projection's pivot, and lay out the projection below it.
 
-    Returns the new number of records, the itemsets found, and whether there is a level below.
+    Returns the new number of records, the itemsets found, and whether there is a projection below.
     """
-    level, size, sizes, kept = space.levels[depth], depth + 1, goal.sizes, space.extensions
-    items, counts, _ = header(cells, level)
-    pivot, spares, count = level.pivot, level.spares, counts[level.pivot]
+    projection, size, sizes, kept = (
+        space.projections[depth],
+        depth + 1,
+        spec.sizes,
+        space.extensions,
+    )
+    items, counts, _ = header(cells, projection)
+    pivot, perfect, count = projection.pivot, projection.perfect, counts[projection.pivot]
     if count < min_count or size + pivot < sizes.least:
         return written, 0, False
     is_shared = len(out.query_counts) > 0
-    if is_shared and not count_by_query(cells, level, out.sharing, out.query_counts):
+    if is_shared and not count_by_query(cells, projection, out.sharing, out.query_counts):
         return written, 0, False
-    found = _record(out, written, items[pivot], count, size, spares, sizes)
+    found = _record(out, written, items[pivot], count, size, perfect, sizes)
     written += 1
     if pivot == 0 or size == sizes.most:
         return written, found, False
 
     rows, lines = 0, space.lists.projected
-    if level.form == BITS:
-        rows = select_rows(cells, level, space.bits)
-        frequent = count_bits(cells, level, rows, pivot, min_count, space.bits, kept)
+    if projection.form == BITS:
+        rows = select_rows(cells, projection, space.bits)
+        frequent = count_bits(cells, projection, rows, pivot, min_count, space.bits, kept)
     else:
-        frequent, lines = count_lists(cells, level, pivot, min_count, space.lists, kept)
+        frequent, lines = count_lists(cells, projection, pivot, min_count, space.lists, kept)
     width = 0
     for index in range(frequent):
         column, together = kept.columns[index], kept.counts[index]
-        if together == count and spares < MAX_SPARES and size + 1 >= sizes.least:
-            found += _record(out, written, items[column], count, size + 1, spares, sizes)
-            written, spares = written + 1, spares + 1
+        if together == count and perfect < MAX_PERFECT and size + 1 >= sizes.least:
+            found += _record(out, written, items[column], count, size + 1, perfect, sizes)
+            written, perfect = written + 1, perfect + 1
         else:
             insert_extension(kept, width, column, together, frequent <= SORT_UP_TO)
             width += 1
     if width == 0 or size + width < sizes.least:
         return written, found, False
     has_body = is_shared or (width > 1 and size + 1 < sizes.most)
-    child = space.levels[depth + 1]
+    child = space.projections[depth + 1]
     is_built = descend(cells, depth, space, width, rows, lines, has_body, not is_shared)
-    child.spares = spares
+    child.perfect = perfect
     goes_deep = is_built and not is_shared and sizes.most - size > 3
-    if goes_deep and child.form == BITS and may_compact(child, width):
-        compact(space.arena, child, width, count, min_count, space.compactor)
+    if goes_deep and child.form == BITS and may_merge_equal(child, width):
+        merge_equal(space.arena, child, width, count, min_count, space.merging)
     return written, found, True
 
 
 @inline
 def _record(
-    out: Recorder, index: int, item: int, count: int, size: int, spares: int, sizes: Sizes
+    out: Recorder, index: int, item: int, count: int, size: int, perfect: int, sizes: Sizes
 ) -> int:
     records, row = out.records, unsigned(index)
     for query in range(len(out.query_counts)):
         records[row, RECORD_WIDTH + query] = out.query_counts[query]
     records[row, ITEM], records[row, COUNT] = item, count
-    records[row, SIZE], records[row, SPARES] = size, spares
-    return itemsets_in_record(size, spares, sizes)
+    records[row, SIZE], records[row, PERFECT] = size, perfect
+    return itemsets_in_record(size, perfect, sizes)

@@ -40,7 +40,7 @@ class Level:
 
     @classmethod
     def of(cls, itemsets: Itemsets, size: int) -> Level:
-        matrix = itemsets.labels.reshape(-1, size)
+        matrix = itemsets.ordinals.reshape(-1, size)
         order = np.lexsort(matrix.T[::-1])
         return cls(matrix[order], itemsets.counts[order])
 
@@ -64,14 +64,14 @@ class Level:
 
 @kernel
 def _join(index: Index, ends: Int64s, first: int, last: int, subset: Int32s, out: Joins) -> int:
-    labels, size, found = index.itemsets.labels, len(subset), 0
+    ordinals, size, found = index.itemsets.ordinals, len(subset), 0
     for left in range(first, last):
         for right in range(left + 1, ends[left]):
-            subset[size - 1] = labels[right * size + size - 1]
+            subset[size - 1] = ordinals[right * size + size - 1]
             # Leaving out either of the last two items gives a parent, which is frequent.
             for gap in range(size - 1):
                 for at in range(size - 1):
-                    subset[at] = labels[left * size + at + (at >= gap)]
+                    subset[at] = ordinals[left * size + at + (at >= gap)]
                 if look_up(index, subset, signed(0), size) < 0:
                     break
             else:

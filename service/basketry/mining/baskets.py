@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from basketry.mining.jit import Int64s, UInt32s, kernel
-from basketry.runtime.threads import Workers
+from basketry.runtime.threads import Threads
 
 MAX_LINES = 2**31  # in memory at once: kernels address items and count baskets with 32 bits
 PART_LINES = 1 << 18  # what one thread works on at a time, so that it stays in its cache
@@ -85,7 +85,7 @@ class Baskets:
         return [part for block in self.blocks for part in block.split(lines)]
 
 
-def frequent_codes(baskets: Baskets, min_count: int, workers: Workers) -> tuple[Int64s, Int64s]:
+def frequent_codes(baskets: Baskets, min_count: int, threads: Threads) -> tuple[Int64s, Int64s]:
     """The codes that occur `min_count` times, commonest first, and how often.
 
     Repeats within a basket are counted here, so a few of these may prove infrequent.
@@ -94,11 +94,11 @@ def frequent_codes(baskets: Baskets, min_count: int, workers: Workers) -> tuple[
     def count(share: list[Block]) -> Int64s:
         counts = np.zeros(baskets.item_count, np.int64)
         for block in share:
-            workers.check()
+            threads.check()
             _count_codes(block.codes[block.offsets[0] : block.offsets[-1]], counts)
         return counts
 
-    counts = np.sum(workers.map(count, workers.deal(baskets.parts())), axis=0)
+    counts = np.sum(threads.map(count, threads.deal(baskets.parts())), axis=0)
     if baskets.ignored is not None:
         counts[baskets.ignored] = 0
     codes = np.flatnonzero(counts >= min_count)

@@ -2,7 +2,7 @@
 
 A pivot is counted against all columns, not only the earlier ones. Earlier columns that are in all
 its baskets join the prefix. If a later one is, every set below has a superset with the same count,
-which that column's own visit finds. So later columns go down the levels as witnesses, after the
+which that column's own visit finds. So later columns are carried down as witnesses, after the
 `candidates` that may become pivots. A closed set is maximal if no other column is frequent with it.
 """
 
@@ -16,37 +16,37 @@ from basketry.mining.itemsets import Itemsets
 from basketry.mining.jit import Int32s, Int64s, inline, signed, step, unsigned
 from basketry.mining.lines import shift_of
 from basketry.mining.memory import allocate
-from basketry.mining.merging import compact, may_compact
-from basketry.mining.projection import BITS, LISTS, Level, bits, header
+from basketry.mining.merging import may_merge_equal, merge_equal
+from basketry.mining.projection import BITS, LISTS, Projection, bits, header
 from basketry.mining.records import HIGHEST, LOWEST
-from basketry.mining.spec import MAXIMAL, Goal
+from basketry.mining.spec import MAXIMAL, SearchSpec
 from basketry.mining.workspace import SORT_UP_TO, Workspace, descend, insert_extension
 
-_CHUNK_ROWS, _CHUNK_LABELS = 1 << 17, 1 << 20
+_CHUNK_ROWS, _CHUNK_ORDINALS = 1 << 17, 1 << 20
 
 
 class Lister(NamedTuple):
     itemsets: Itemsets
-    labels: Int32s  # of the root's columns
-    prefix: Int32s  # labels, in the order they joined
+    ordinals: Int32s  # of the root's columns
+    prefix: Int32s  # ordinals, in the order they joined
     witnesses: Extensions
 
 
-def allocate_lister(labels: Int32s, longest: int) -> Lister:
-    witnesses = Extensions(*np.empty((2, len(labels)), np.int64))
-    return Lister(allocate_chunk(longest), labels, np.empty(longest + 1, np.int32), witnesses)
+def allocate_lister(ordinals: Int32s, longest: int) -> Lister:
+    witnesses = Extensions(*np.empty((2, len(ordinals)), np.int64))
+    return Lister(allocate_chunk(longest), ordinals, np.empty(longest + 1, np.int32), witnesses)
 
 
 def allocate_chunk(longest: int) -> Itemsets:
     offsets = allocate(_CHUNK_ROWS + 1, np.int32)
     offsets[0] = 0
-    labels = allocate(_CHUNK_LABELS + longest + 2 * NARROW_LANES, np.int32)
-    return Itemsets(offsets, labels, allocate(_CHUNK_ROWS, np.int64))
+    ordinals = allocate(_CHUNK_ORDINALS + longest + 2 * NARROW_LANES, np.int32)
+    return Itemsets(offsets, ordinals, allocate(_CHUNK_ROWS, np.int64))
 
 
 @inline
 def has_room_for_itemset(out: Lister, written: int) -> bool:
-    return bool(written < _CHUNK_ROWS and out.itemsets.offsets[written] < _CHUNK_LABELS)
+    return bool(written < _CHUNK_ROWS and out.itemsets.offsets[written] < _CHUNK_ORDINALS)
 
 
 @inline
@@ -54,36 +54,40 @@ def visit_closed(
     cells: Int64s,
     depth: int,
     min_count: int,
-    goal: Goal,
+    spec: SearchSpec,
     space: Workspace,
     out: Lister,
     written: int,
 ) -> tuple[int, int, bool]:
     """Like `visit_all`, but it writes finished itemsets."""
-    level, kept, sizes = space.levels[depth], space.extensions, goal.sizes
-    items, counts, _ = header(cells, level)
-    pivot, is_bundle = level.pivot, level.pivot + 1 == level.bundle
-    count = level.bundle_count if is_bundle else counts[pivot]
-    if count < min_count or level.size + 1 + pivot < sizes.least:
+    projection, kept, sizes = space.projections[depth], space.extensions, spec.sizes
+    items, counts, _ = header(cells, projection)
+    pivot, is_bundle = projection.pivot, projection.pivot + 1 == projection.bundle
+    count = projection.bundle_count if is_bundle else counts[pivot]
+    if count < min_count or projection.size + 1 + pivot < sizes.least:
         return written, 0, False
     rows, lines, frequent = 0, space.lists.projected, 1
-    if level.form == BITS:
-        rows = select_rows(cells, level, space.bits)
+    if projection.form == BITS:
+        rows = select_rows(cells, projection, space.bits)
         for column in range(pivot if is_bundle else 0):
-            _restrict_rows(bits(cells, level).matrix, column, rows, space.bits)
-        frequent = count_bits(cells, level, rows, level.width, min_count, space.bits, kept)
-    elif level.form == LISTS:
-        frequent, lines = count_lists(cells, level, level.width, min_count, space.lists, kept)
+            _restrict_rows(bits(cells, projection).matrix, column, rows, space.bits)
+        frequent = count_bits(
+            cells, projection, rows, projection.width, min_count, space.bits, kept
+        )
+    elif projection.form == LISTS:
+        frequent, lines = count_lists(
+            cells, projection, projection.width, min_count, space.lists, kept
+        )
     else:
         kept.columns[0], kept.counts[0] = pivot, count
 
-    size, candidates, witnesses = level.size, 0, 0
+    size, candidates, witnesses = projection.size, 0, 0
     for index in range(frequent):
         column, together = kept.columns[index], kept.counts[index]
         if together == count:
             if column > pivot or size == sizes.most:
                 return written, 0, False
-            out.prefix[size] = out.labels[items[column]]
+            out.prefix[size] = out.ordinals[items[column]]
             size += 1
         elif column < pivot:
             insert_extension(kept, candidates, column, together, candidates < SORT_UP_TO)
@@ -92,7 +96,7 @@ def visit_closed(
             out.witnesses.columns[witnesses], out.witnesses.counts[witnesses] = column, together
             witnesses += 1
     width = candidates + witnesses
-    found = signed(size >= sizes.least and (goal.kind != MAXIMAL or width == 0))
+    found = signed(size >= sizes.least and (spec.kind != MAXIMAL or width == 0))
     if found:
         _write(out.itemsets, written, out.prefix, size, count)
     if candidates == 0 or size == sizes.most or size + candidates < sizes.least:
@@ -101,13 +105,13 @@ def visit_closed(
     for index in range(witnesses):
         kept.columns[candidates + index] = out.witnesses.columns[index]
         kept.counts[candidates + index] = out.witnesses.counts[index]
-    child = space.levels[depth + 1]
+    child = space.projections[depth + 1]
     is_built = descend(cells, depth, space, width, rows, lines, width > 1, width > 0)
     child.size, child.last_pivot, child.bundle = size, candidates - 1, 0
-    keys = width if goal.kind == MAXIMAL else candidates  # there, witnesses' counts matter
-    if is_built and child.form == BITS and may_compact(child, keys):
-        compact(space.arena, child, keys, count, min_count, space.compactor)
-    if is_built and goal.kind == MAXIMAL and child.form == BITS and candidates > 1:
+    keys = width if spec.kind == MAXIMAL else candidates  # there, witnesses' counts matter
+    if is_built and child.form == BITS and may_merge_equal(child, keys):
+        merge_equal(space.arena, child, keys, count, min_count, space.merging)
+    if is_built and spec.kind == MAXIMAL and child.form == BITS and candidates > 1:
         _bundle(space.arena, child, min_count, space.bits.masks)
     return written + found, found, True
 
@@ -119,33 +123,33 @@ def _restrict_rows(matrix: Int64s, column: int, rows: int, scratch: BitScratch) 
 
 
 @step
-def _bundle(arena: Int64s, level: Level, min_count: int, masks: Int64s) -> None:
+def _bundle(arena: Int64s, projection: Projection, min_count: int, masks: Int64s) -> None:
     """Move to the front as many candidates as are frequent all together, and start at the last.
 
     That one visit takes them all. Any other maximal set has a pivot outside the bundle.
     """
     (items, counts, tags), matrix, width = (
-        header(arena, level),
-        bits(arena, level).matrix,
-        level.width,
+        header(arena, projection),
+        bits(arena, projection).matrix,
+        projection.width,
     )
-    for word in range(level.words):
+    for word in range(projection.words):
         masks[word] = -1
-    for column in range(level.last_pivot + 1):
-        together, front = 0, level.bundle
-        for word in range(level.words):
+    for column in range(projection.last_pivot + 1):
+        together, front = 0, projection.bundle
+        for word in range(projection.words):
             together += popcount(masks[word] & matrix[unsigned(word * width + column)]) << shift_of(
                 tags[word]
             )
         if together < min_count:
             continue
-        for word in range(level.words):
+        for word in range(projection.words):
             own, other = unsigned(word * width + column), unsigned(word * width + front)
             masks[word] &= matrix[own]
             matrix[own], matrix[other] = matrix[other], matrix[own]
         items[column], items[front] = items[front], items[column]
         counts[column], counts[front] = counts[front], counts[column]
-        level.pivot, level.bundle, level.bundle_count = front, front + 1, together
+        projection.pivot, projection.bundle, projection.bundle_count = front, front + 1, together
 
 
 @inline
@@ -156,14 +160,14 @@ def _write(out: Itemsets, row: int, prefix: Int32s, size: int, count: int) -> No
         lanes = spread(HIGHEST)
         for index in range(size):
             lanes = insert_sorted(spread(LOWEST), lanes, prefix[index])
-        store(out.labels, start, lanes)
+        store(out.ordinals, start, lanes)
     else:
         for first in range(0, size, NARROW_LANES):
-            store(out.labels, start + first, spread(HIGHEST))
+            store(out.ordinals, start + first, spread(HIGHEST))
         for index in range(size):
             before = spread(LOWEST)
             for first in range(start, start + index + 1, NARROW_LANES):
-                lanes = load(out.labels, first)
-                store(out.labels, first, insert_sorted(before, lanes, prefix[index]))
+                lanes = load(out.ordinals, first)
+                store(out.ordinals, first, insert_sorted(before, lanes, prefix[index]))
                 before = lanes
     out.offsets[row + 1], out.counts[row] = start + size, count

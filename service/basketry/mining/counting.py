@@ -11,7 +11,7 @@ from basketry.mining.intrinsics import WIDE_LANES, load, popcount, read_shared, 
 from basketry.mining.itemsets import Itemsets, sizes_of, take
 from basketry.mining.jit import Int32s, Int64s, UInt32s, kernel, unsigned
 from basketry.mining.memory import allocate
-from basketry.runtime.threads import Workers
+from basketry.runtime.threads import Threads
 
 _TILE_CELLS = 1 << 17  # a megabyte
 _MOST_WORDS = 128
@@ -19,7 +19,7 @@ _MOST_WORDS = 128
 
 @dataclass(frozen=True)
 class Candidates:
-    """Itemsets in an order where neighbours share prefixes, with tile rows in place of labels."""
+    """Itemsets in an order where neighbours share prefixes, with tile rows in place of ordinals."""
 
     order: Int64s
     offsets: Int32s
@@ -29,22 +29,22 @@ class Candidates:
     longest: int
 
 
-def prepare_candidates(itemsets: Itemsets, labels: Int32s) -> Candidates:
-    """`labels[code]` is each item's label."""
-    buffers = [None, pa.py_buffer(itemsets.offsets * np.int64(4)), pa.py_buffer(itemsets.labels)]
+def prepare_candidates(itemsets: Itemsets, ordinals: Int32s) -> Candidates:
+    """`ordinals[code]` is each item's ordinal."""
+    buffers = [None, pa.py_buffer(itemsets.offsets * np.int64(4)), pa.py_buffer(itemsets.ordinals)]
     spellings = pa.Array.from_buffers(pa.large_binary(), len(itemsets.counts), buffers)
     order = np.from_dlpack(pc.sort_indices(spellings)).astype(np.int64)
     ordered = take(itemsets, order)
-    used = np.unique(ordered.labels)
-    row_of_code = np.where(np.isin(labels, used), np.searchsorted(used, labels), len(used))
-    rows = np.searchsorted(used, ordered.labels).astype(np.uint32)
+    used = np.unique(ordered.ordinals)
+    row_of_code = np.where(np.isin(ordinals, used), np.searchsorted(used, ordinals), len(used))
+    rows = np.searchsorted(used, ordered.ordinals).astype(np.uint32)
     longest = int(sizes_of(itemsets).max(initial=0))
     return Candidates(
         order, ordered.offsets, rows, row_of_code.astype(np.uint32), len(used) + 1, longest
     )
 
 
-def count(baskets: Baskets, candidates: Candidates, workers: Workers) -> Int64s:
+def count(baskets: Baskets, candidates: Candidates, threads: Threads) -> Int64s:
     """Each candidate's frequency, in the order in which they were given."""
     words = min(
         _TILE_CELLS // candidates.row_count, _MOST_WORDS, baskets.basket_count // 64 + WIDE_LANES
@@ -64,12 +64,12 @@ def count(baskets: Baskets, candidates: Candidates, workers: Workers) -> Int64s:
         for tile in share:
             _fill_tile(tile.offsets, tile.codes, candidates.row_of_code, words, vectors)
             _count_tile(
-                candidates.offsets, candidates.rows, vectors, words, prefixes, counts, workers.stop
+                candidates.offsets, candidates.rows, vectors, words, prefixes, counts, threads.stop
             )
         return counts
 
     counts = np.empty(len(candidates.order), np.int64)
-    counts[candidates.order] = np.sum(workers.map(count_share, workers.deal(tiles)), axis=0)
+    counts[candidates.order] = np.sum(threads.map(count_share, threads.deal(tiles)), axis=0)
     return counts
 
 

@@ -1,4 +1,4 @@
-"""The two steps from a level and a pivot to the next level: count the columns, then descend.
+"""The two steps from a projection and a pivot to the next one: count the columns, then descend.
 
 A pivot is extended only by the columns before it, so each itemset is reached once.
 """
@@ -33,7 +33,7 @@ from basketry.mining.lines import (
 )
 from basketry.mining.projection import (
     BITS,
-    Level,
+    Projection,
     bits,
     choose_form,
     fill_bits,
@@ -44,8 +44,8 @@ from basketry.mining.projection import (
 )
 
 _TILE_ROWS = 64  # rows whose cache lines stay near while their columns are swept
-_FETCH_AHEAD = 24  # occurrences; their baskets lie far apart in a large level
-_FEW_WORDS = 4  # no level this short is worth merging, or listing
+_FETCH_AHEAD = 24  # occurrences; their baskets lie far apart in a large projection
+_FEW_WORDS = 4  # no projection this short is worth merging, or listing
 
 
 class Extensions(NamedTuple):
@@ -104,11 +104,11 @@ def _pick_frequent(totals: Int64s, columns: int, min_count: int, out: Extensions
 
 
 @inline
-def select_rows(cells: Int64s, level: Level, scratch: BitScratch) -> int:
-    """List the rows of a BITS level in which the pivot's word is not zero; return their number."""
-    matrix, tags = bits(cells, level)
-    rows, width, pivot = 0, level.width, level.pivot
-    for word in range(level.words):
+def select_rows(cells: Int64s, projection: Projection, scratch: BitScratch) -> int:
+    """List the rows of a BITS projection with a non-zero pivot word; return their number."""
+    matrix, tags = bits(cells, projection)
+    rows, width, pivot = 0, projection.width, projection.pivot
+    for word in range(projection.words):
         mask, row = matrix[unsigned(word * width + pivot)], unsigned(rows)
         scratch.starts[row], scratch.masks[row] = word * width, mask
         scratch.tags[row] = tags[word]
@@ -119,7 +119,7 @@ def select_rows(cells: Int64s, level: Level, scratch: BitScratch) -> int:
 @inline
 def count_bits(
     cells: Int64s,
-    level: Level,
+    projection: Projection,
     rows: int,
     columns: int,
     min_count: int,
@@ -127,7 +127,7 @@ def count_bits(
     out: Extensions,
 ) -> int:
     """Find which of the first `columns` are frequent in the selected rows; return their number."""
-    matrix = bits(cells, level).matrix
+    matrix = bits(cells, projection).matrix
     shift_bits = spread(shift_of(signed(-1)))
     for tile in range(0, rows, _TILE_ROWS):
         for first in range(0, columns, WIDE_LANES):
@@ -141,10 +141,15 @@ def count_bits(
 
 @inline
 def descend_bits(
-    cells: Int64s, level: Level, scratch: BitScratch, columns: Int64s, arena: Int64s, child: Level
+    cells: Int64s,
+    projection: Projection,
+    scratch: BitScratch,
+    columns: Int64s,
+    arena: Int64s,
+    child: Projection,
 ) -> None:
     """Fill `child`, already laid out as BITS, from the rows that `count_bits` left."""
-    source = bits(cells, level).matrix
+    source = bits(cells, projection).matrix
     target, tags = bits(arena, child)
     rows, width = child.words, child.width
     for row in range(rows):
@@ -160,10 +165,15 @@ def descend_bits(
 
 @step
 def count_lists(
-    cells: Int64s, level: Level, columns: int, min_count: int, scratch: ListScratch, out: Extensions
+    cells: Int64s,
+    projection: Projection,
+    columns: int,
+    min_count: int,
+    scratch: ListScratch,
+    out: Extensions,
 ) -> tuple[int, Lines]:
-    """Like `count_bits` for a LISTS level. Also returns the pivot's baskets."""
-    lines, totals = _project(cells, level, level.pivot, scratch.projected), scratch.totals
+    """Like `count_bits` for a LISTS projection. Also returns the pivot's baskets."""
+    lines, totals = _project(cells, projection, projection.pivot, scratch.projected), scratch.totals
     tally(lines, totals)
     if columns <= WIDE_LANES * len(lines.items):
         found = _pick_frequent(totals, columns, min_count, out)
@@ -179,10 +189,10 @@ def count_lists(
 
 
 @inline
-def _project(cells: Int64s, level: Level, pivot: int, out: Lines) -> Lines:
-    """Copy what precedes the pivot in each of its baskets; in a `whole` level, all of them."""
-    bounds, slots, positions, starts, columns = lists(cells, level)
-    tags = header(cells, level).tags
+def _project(cells: Int64s, projection: Projection, pivot: int, out: Lines) -> Lines:
+    """Copy what precedes the pivot in each of its baskets; in a `whole` projection, all of them."""
+    bounds, slots, positions, starts, columns = lists(cells, projection)
+    tags = header(cells, projection).tags
     count, slot, tag = 0, 0, 0
     for occurrence in range(unsigned(bounds[pivot]), unsigned(bounds[pivot + 1])):
         ahead = unsigned(min(signed(occurrence) + _FETCH_AHEAD, len(slots) - 1))
@@ -207,7 +217,7 @@ def _project(cells: Int64s, level: Level, pivot: int, out: Lines) -> Lines:
 
 @step
 def narrow(
-    lines: Lines, kept: Extensions, scratch: ListScratch, child: Level, may_merge: bool
+    lines: Lines, kept: Extensions, scratch: ListScratch, child: Projection, may_merge: bool
 ) -> Lines:
     """Keep only the lines of the `kept` columns, renumbered, and lay `child` out for them."""
     width, renamed = len(kept.columns), scratch.renamed
@@ -221,7 +231,7 @@ def narrow(
     for column in range(width):
         renamed[kept.columns[column]] = 0
     lines, form = first_lines(lines, count, len(lines.tags)), BITS
-    # A dense level is searched deeply, so that fewer words repay the merging.
+    # A dense projection is searched deeply, so that fewer words repay the merging.
     is_dense = width >= 8 and 4 * count > 64 * len(lines.tags) * width
     if may_merge and is_dense and len(lines.tags) > _FEW_WORDS:
         lines = merge_repeats(lines, width, TRIAL_BASKETS, scratch.table, scratch.merged)
@@ -232,7 +242,7 @@ def narrow(
 
 
 @step
-def descend_lists(lines: Lines, scratch: ListScratch, arena: Int64s, child: Level) -> None:
+def descend_lists(lines: Lines, scratch: ListScratch, arena: Int64s, child: Projection) -> None:
     """Fill `child` from the lines that `narrow` returned."""
     tags, origin = header(arena, child).tags, signed(0)
     for word in range(child.words):

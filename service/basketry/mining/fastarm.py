@@ -14,8 +14,8 @@ from basketry.mining.intrinsics import popcount, read_shared
 from basketry.mining.itemsets import Itemsets, TooManyResults
 from basketry.mining.jit import Int32s, Int64s, UInt32s, kernel, unsigned
 from basketry.mining.memory import OverBudget, allocate
-from basketry.mining.spec import Goal
-from basketry.runtime.threads import Workers
+from basketry.mining.spec import SearchSpec
+from basketry.runtime.threads import Threads
 
 _WORD_BYTES = 12  # with its key
 
@@ -30,27 +30,27 @@ class Vectors(NamedTuple):
 
 
 def mine_fastarm(
-    baskets: Baskets, goal: Goal, labels: Int32s, workers: Workers, budget: int
+    baskets: Baskets, spec: SearchSpec, ordinals: Int32s, threads: Threads, budget: int
 ) -> list[Itemsets]:
     """The same answer as `miner.mine`. Two levels of vectors must fit in `budget` bytes."""
-    codes, bounds = frequent_codes(baskets, goal.min_count, workers)
-    order = np.argsort(labels[codes])
+    codes, bounds = frequent_codes(baskets, spec.min_count, threads)
+    order = np.argsort(ordinals[codes])
     vectors, counts = encode_vectors(baskets, codes[order], bounds[order])
-    frequent = counts >= goal.min_count
+    frequent = counts >= spec.min_count
     vectors = vectors._replace(starts=vectors.starts[frequent], ends=vectors.ends[frequent])
-    level = Level(labels[codes[order][frequent]].reshape(-1, 1), counts[frequent])
+    level = Level(ordinals[codes[order][frequent]].reshape(-1, 1), counts[frequent])
     found, held = [], 0
-    for size in range(1, goal.sizes.most + 1):
+    for size in range(1, spec.sizes.most + 1):
         held += len(level.matrix)
-        if held > goal.max_results:
+        if held > spec.max_results:
             raise TooManyResults
-        if size >= goal.sizes.least:
+        if size >= spec.sizes.least:
             found.append(level.itemsets)
-        if size == goal.sizes.most or not any(level.chunks()):
+        if size == spec.sizes.most or not any(level.chunks()):
             break
-        rest = goal._replace(max_results=goal.max_results - held)
-        room = None if size + 1 == goal.sizes.most else budget
-        level, vectors = _next_level(level, vectors, rest, room, workers)
+        rest = spec._replace(max_results=spec.max_results - held)
+        room = None if size + 1 == spec.sizes.most else budget
+        level, vectors = _next_level(level, vectors, rest, room, threads)
     return found
 
 
@@ -72,7 +72,7 @@ def _allocate_vectors(lengths: Int64s) -> Vectors:
 
 
 def _next_level(
-    level: Level, vectors: Vectors, goal: Goal, budget: int | None, workers: Workers
+    level: Level, vectors: Vectors, spec: SearchSpec, budget: int | None, threads: Threads
 ) -> tuple[Level, Vectors]:
     """Without a `budget`, the new level is the last, and gets no vectors."""
     span = int(vectors.keys[vectors.ends - 1].max()) + 1
@@ -80,19 +80,19 @@ def _next_level(
 
     def intersect(joins: Joins, out: Vectors) -> tuple[Int64s, Int64s]:
         counts, lengths = np.zeros((2, len(joins.lefts)), np.int64)
-        _intersect(vectors, joins, np.zeros(span, np.int64), counts, lengths, out, workers.stop)
+        _intersect(vectors, joins, np.zeros(span, np.int64), counts, lengths, out, threads.stop)
         return counts, lengths
 
     def measure(lefts: range) -> tuple[Int64s, ...]:
         joins = level.joins(lefts)
         counts, lengths = intersect(joins, _allocate_vectors(np.zeros(0, np.int64)))
-        frequent = counts >= goal.min_count
+        frequent = counts >= spec.min_count
         totals.append(int(frequent.sum()))
-        if sum(totals) > goal.max_results:
+        if sum(totals) > spec.max_results:
             raise TooManyResults
         return tuple(column[frequent] for column in (*joins, counts, lengths))
 
-    chunks = workers.map(measure, level.chunks())
+    chunks = threads.map(measure, level.chunks())
     lefts, rights, counts, lengths = map(np.concatenate, zip(*chunks, strict=True))
     following = Level(level.unions(Joins(lefts, rights)), counts)
     if budget is None:
@@ -106,7 +106,7 @@ def _next_level(
         intersect(Joins(lefts[rows], rights[rows]), own)
 
     ends = np.cumsum([len(chunk[0]) for chunk in chunks])
-    workers.map(fill, map(slice, [0, *ends], ends, strict=False))
+    threads.map(fill, map(slice, [0, *ends], ends, strict=False))
     return following, out
 
 

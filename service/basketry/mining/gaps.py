@@ -1,9 +1,9 @@
-"""Closes the gaps that a pivot leaves in the words of the BITS level below it."""
+"""Closes the gaps that a pivot leaves in the words of the BITS projection below it."""
 
 from basketry.mining.extensions import BitScratch
 from basketry.mining.intrinsics import WIDE_LANES, extract, has_quick_extract, popcount
 from basketry.mining.jit import Int64s, inline, signed, step, unsigned
-from basketry.mining.projection import Level, bits
+from basketry.mining.projection import Projection, bits
 
 # Fitted to timings. Costs are in cycles.
 _LEAST_ROWS = 8
@@ -11,8 +11,8 @@ _VISIT_COST = 4  # of a row, for each pivot
 
 
 @inline
-def words_if_packed(scratch: BitScratch, rows: int, counts: Int64s) -> int:
-    """How many words the selected rows would fill; or 0, unless that repays the packing."""
+def words_without_gaps(scratch: BitScratch, rows: int, counts: Int64s) -> int:
+    """How many words the selected rows would fill; or 0, unless that repays closing the gaps."""
     if rows < _LEAST_ROWS:
         return 0
     slot = 0
@@ -27,10 +27,15 @@ def words_if_packed(scratch: BitScratch, rows: int, counts: Int64s) -> int:
 
 
 @step
-def descend_packed(
-    source: Int64s, scratch: BitScratch, rows: int, columns: Int64s, arena: Int64s, child: Level
+def descend_without_gaps(
+    source: Int64s,
+    scratch: BitScratch,
+    rows: int,
+    columns: Int64s,
+    arena: Int64s,
+    child: Projection,
 ) -> None:
-    """Like `descend_bits`, for a child that has `words_if_packed`."""
+    """Like `descend_bits`, for a child that has `words_without_gaps`."""
     (target, tags), width, slot = bits(arena, child), len(columns), 0
     for cell in range(len(target)):
         target[cell] = 0

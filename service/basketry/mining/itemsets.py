@@ -11,7 +11,7 @@ from basketry.mining.lines import scramble
 from basketry.mining.memory import allocate
 from basketry.runtime.memory_watch import WATCH
 
-_MAX_LABELS = 2**31 - 1
+_MAX_ORDINALS = 2**31 - 1
 
 
 class TooManyResults(Exception):
@@ -19,10 +19,10 @@ class TooManyResults(Exception):
 
 
 class Itemsets(NamedTuple):
-    """Itemset i is labels[offsets[i]:offsets[i + 1]], ascending. Labels are ordered like items."""
+    """Itemset i is ordinals[offsets[i]:offsets[i + 1]], ascending. Ordinals sort like items."""
 
     offsets: Int32s
-    labels: Int32s
+    ordinals: Int32s
     counts: Int64s
 
 
@@ -39,7 +39,7 @@ def no_itemsets() -> Itemsets:
 
 def from_matrix(rows: Int32s, counts: Int64s) -> Itemsets:
     """From itemsets of one size, a row each."""
-    if rows.size > _MAX_LABELS:
+    if rows.size > _MAX_ORDINALS:
         raise TooManyResults
     return Itemsets(np.arange(len(rows) + 1, dtype=np.int32) * rows.shape[1], rows.ravel(), counts)
 
@@ -60,17 +60,17 @@ def concatenate(chunks: Sequence[Itemsets]) -> Itemsets:
     WATCH.require_room(sum(array.nbytes for chunk in chunks for array in chunk))
     offsets, length = [chunks[0].offsets[:1]], 0
     for chunk in chunks:
-        if length + len(chunk.labels) > _MAX_LABELS:
+        if length + len(chunk.ordinals) > _MAX_ORDINALS:
             raise TooManyResults
         offsets.append(chunk.offsets[1:] + length)
-        length += len(chunk.labels)
-    labels, counts = [chunk.labels for chunk in chunks], [chunk.counts for chunk in chunks]
-    return Itemsets(np.concatenate(offsets), np.concatenate(labels), np.concatenate(counts))
+        length += len(chunk.ordinals)
+    ordinals, counts = [chunk.ordinals for chunk in chunks], [chunk.counts for chunk in chunks]
+    return Itemsets(np.concatenate(offsets), np.concatenate(ordinals), np.concatenate(counts))
 
 
 def take(itemsets: Itemsets, rows: Int64s) -> Itemsets:
     ends = np.cumsum(itemsets.offsets[rows + 1] - itemsets.offsets[rows], dtype=np.int64)
-    if len(ends) and ends[-1] > _MAX_LABELS:
+    if len(ends) and ends[-1] > _MAX_ORDINALS:
         raise TooManyResults
     offsets = np.concatenate([[0], ends]).astype(np.int32)
     out = Itemsets(offsets, allocate(offsets[-1], np.int32), itemsets.counts[rows])
@@ -101,18 +101,18 @@ def find(index: Index, wanted: Itemsets) -> Int64s:
 
 
 @inline
-def look_up(index: Index, labels: Int32s, start: int, end: int) -> int:
-    """The row of the itemset `labels[start:end]`, or -1."""
-    return signed(index.buckets[_find_bucket(index, labels, start, end)]) - 1
+def look_up(index: Index, ordinals: Int32s, start: int, end: int) -> int:
+    """The row of the itemset `ordinals[start:end]`, or -1."""
+    return signed(index.buckets[_find_bucket(index, ordinals, start, end)]) - 1
 
 
 @inline
-def _find_bucket(index: Index, labels: Int32s, start: int, end: int) -> int:
+def _find_bucket(index: Index, ordinals: Int32s, start: int, end: int) -> int:
     """The bucket that holds the itemset, or else the empty one where it belongs."""
     (offsets, held, _), buckets = index
     digest = 0
     for at in range(unsigned(start), unsigned(end)):
-        digest = digest * 0x100000001B3 + labels[at] + 1
+        digest = digest * 0x100000001B3 + ordinals[at] + 1
     bucket = scramble(digest) & (len(buckets) - 1)
     while buckets[unsigned(bucket)]:
         row = unsigned(buckets[unsigned(bucket)] - 1)
@@ -120,7 +120,7 @@ def _find_bucket(index: Index, labels: Int32s, start: int, end: int) -> int:
         if offsets[signed(row) + 1] - first == end - start:
             while (
                 same < end - start
-                and held[unsigned(first + same)] == labels[unsigned(start + same)]
+                and held[unsigned(first + same)] == ordinals[unsigned(start + same)]
             ):
                 same += 1
             if same == end - start:
@@ -131,17 +131,17 @@ def _find_bucket(index: Index, labels: Int32s, start: int, end: int) -> int:
 
 @kernel
 def _fill_index(index: Index) -> None:
-    (offsets, labels, counts), buckets = index
+    (offsets, ordinals, counts), buckets = index
     for row in range(len(counts)):
-        bucket = _find_bucket(index, labels, signed(offsets[row]), signed(offsets[row + 1]))
+        bucket = _find_bucket(index, ordinals, signed(offsets[row]), signed(offsets[row + 1]))
         buckets[bucket] = buckets[bucket] or row + 1
 
 
 @kernel
 def _find_all(index: Index, wanted: Itemsets, rows: Int64s) -> None:
-    offsets, labels, _ = wanted
+    offsets, ordinals, _ = wanted
     for row in range(len(rows)):
-        rows[row] = look_up(index, labels, signed(offsets[row]), signed(offsets[row + 1]))
+        rows[row] = look_up(index, ordinals, signed(offsets[row]), signed(offsets[row + 1]))
 
 
 @kernel
@@ -149,5 +149,5 @@ def _copy_rows(itemsets: Itemsets, rows: Int64s, out: Itemsets) -> None:
     written = 0
     for row in rows:
         for at in range(unsigned(itemsets.offsets[row]), unsigned(itemsets.offsets[row + 1])):
-            out.labels[unsigned(written)] = itemsets.labels[at]
+            out.ordinals[unsigned(written)] = itemsets.ordinals[at]
             written += 1

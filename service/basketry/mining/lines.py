@@ -1,4 +1,4 @@
-"""Baskets as flat (item, slot) pairs: the form from which every search level is built.
+"""Baskets as flat (item, slot) pairs: the form from which every search projection is built.
 
 A basket occupies a slot, and 64 slots make a word. A word's tag holds a shift: each of its baskets
 stands for 2 ** shift real ones, so a weighted count is a shifted popcount. In a shared search,

@@ -1,4 +1,4 @@
-"""Merges the equal baskets of a BITS level, where a deep search below will repay that.
+"""Merges the equal baskets of a BITS projection, where a deep search below will repay that.
 
 The fewer columns are left, the more baskets agree in all of them. Only the first `keys` columns
 need agree. The others are witnesses of closed sets, of which only one thing is ever asked: whether
@@ -13,7 +13,7 @@ from basketry.mining.intrinsics import lowest_bit
 from basketry.mining.jit import Int64s, UInt32s, inline, signed, step, unsigned
 from basketry.mining.lines import WEIGHT_BITS, scramble, shift_of
 from basketry.mining.memory import allocate
-from basketry.mining.projection import BITS, Level, bits, header, lay_out
+from basketry.mining.projection import BITS, Projection, bits, header, lay_out
 
 # These three are fitted to timings.
 _LEAST_WORDS = 64
@@ -22,37 +22,37 @@ _KEYS_BETWEEN_TRIES = 4
 _MOST_DISTINCT = 1 << 16
 
 
-class Compactor(NamedTuple):
+class MergeScratch(NamedTuple):
     square: Int64s  # 64 by 64 bits
     buckets: UInt32s
     baskets: Int64s  # a bit for each column
     weights: Int64s
 
 
-def allocate_compactor(words: int) -> Compactor:
+def allocate_merge_scratch(words: int) -> MergeScratch:
     most = min(_MOST_DISTINCT, 32 * words) + 64
     baskets, weights = allocate(2 * most, np.int64).reshape(2, -1)
-    return Compactor(np.empty(64, np.int64), allocate(4 * most, np.uint32), baskets, weights)
+    return MergeScratch(np.empty(64, np.int64), allocate(4 * most, np.uint32), baskets, weights)
 
 
 @inline
-def may_compact(level: Level, keys: int) -> bool:
-    is_narrower = not level.tried or keys <= level.tried - _KEYS_BETWEEN_TRIES
-    return bool(level.words >= _LEAST_WORDS and level.width <= 64 and is_narrower)
+def may_merge_equal(projection: Projection, keys: int) -> bool:
+    is_narrower = not projection.tried or keys <= projection.tried - _KEYS_BETWEEN_TRIES
+    return bool(projection.words >= _LEAST_WORDS and projection.width <= 64 and is_narrower)
 
 
 @step
-def compact(
-    arena: Int64s, level: Level, keys: int, count: int, floor: int, scratch: Compactor
+def merge_equal(
+    arena: Int64s, projection: Projection, keys: int, count: int, floor: int, scratch: MergeScratch
 ) -> None:
-    """The level holds `count` baskets, of one segment."""
-    counts, expected = header(arena, level).counts, float(count)
+    """The projection holds `count` baskets, of one segment."""
+    counts, expected = header(arena, projection).counts, float(count)
     for column in range(min(keys, _LEAST_DEPTH)):  # as if the commonest were independent
         expected *= counts[column] / count
     if keys < _LEAST_DEPTH or expected < floor:
         return
-    level.tried = keys
-    distinct = _find_distinct(arena, level, keys, scratch)
+    projection.tried = keys
+    distinct = _find_distinct(arena, projection, keys, scratch)
     words, weight_bits = 0, 0
     for basket in range(distinct):
         weight_bits |= scratch.weights[basket]
@@ -62,28 +62,30 @@ def compact(
             for basket in range(distinct):
                 slots += scratch.weights[basket] >> shift & 1
             words += (slots + 63) >> 6
-    if distinct and 4 * words < 3 * level.words:
-        last_pivot = level.last_pivot
-        lay_out(level, BITS, level.width, words, signed(0))
-        level.last_pivot = last_pivot
-        _write(arena, level, distinct, weight_bits, scratch)
+    if distinct and 4 * words < 3 * projection.words:
+        last_pivot = projection.last_pivot
+        lay_out(projection, BITS, projection.width, words, signed(0))
+        projection.last_pivot = last_pivot
+        _write(arena, projection, distinct, weight_bits, scratch)
 
 
 @inline
-def _find_distinct(arena: Int64s, level: Level, keys: int, scratch: Compactor) -> int:
+def _find_distinct(arena: Int64s, projection: Projection, keys: int, scratch: MergeScratch) -> int:
     """Their number, or 0 if there are too many."""
-    (matrix, tags), (square, buckets, baskets, weights) = bits(arena, level), scratch
-    most, mask = min(len(baskets) - 64, 32 * level.words), 127
+    (matrix, tags), (square, buckets, baskets, weights) = bits(arena, projection), scratch
+    most, mask = min(len(baskets) - 64, 32 * projection.words), 127
     while mask < 2 * most - 1:
         mask = 2 * mask + 1
     for bucket in range(mask + 1):
         buckets[bucket] = 0
     distinct, key_bits = 0, signed(-1) if keys == 64 else (1 << keys) - 1
-    for word in range(level.words):
+    for word in range(projection.words):
         present, weight = 0, 1 << shift_of(tags[word])
         for column in range(64):
             square[column] = (
-                matrix[unsigned(word * level.width + column)] if column < level.width else 0
+                matrix[unsigned(word * projection.width + column)]
+                if column < projection.width
+                else 0
             )
             present |= square[column] if column < keys else 0
         _transpose(square)
@@ -106,10 +108,10 @@ def _find_distinct(arena: Int64s, level: Level, keys: int, scratch: Compactor) -
 
 @inline
 def _write(
-    arena: Int64s, level: Level, distinct: int, weight_bits: int, scratch: Compactor
+    arena: Int64s, projection: Projection, distinct: int, weight_bits: int, scratch: MergeScratch
 ) -> None:
     """A basket of weight 5 is written twice, with shifts 0 and 2."""
-    (matrix, tags), square, word = bits(arena, level), scratch.square, 0
+    (matrix, tags), square, word = bits(arena, projection), scratch.square, 0
     for shift in range(WEIGHT_BITS):
         basket = 0 if weight_bits >> shift & 1 else distinct
         while basket < distinct:
@@ -122,8 +124,8 @@ def _write(
                 for slot in range(filled, 64):
                     square[slot] = 0
                 _transpose(square)
-                for column in range(level.width):
-                    matrix[unsigned(word * level.width + column)] = square[column]
+                for column in range(projection.width):
+                    matrix[unsigned(word * projection.width + column)] = square[column]
                 tags[word] = shift
                 word += 1
 

@@ -14,24 +14,24 @@ from basketry.mining.jit import Int32s, Int64s, UInt32s, kernel, unsigned
 from basketry.mining.memory import allocate
 from basketry.mining.miner import mine
 from basketry.mining.rows import join_rows, offsets_of
-from basketry.mining.spec import Goal
-from basketry.runtime.threads import Workers
+from basketry.mining.spec import SearchSpec
+from basketry.runtime.threads import Threads
 
 
-def mine_side_by_side(
-    groups: Sequence[Baskets], goal: Goal, labels: Int32s, workers: Workers
+def mine_packed(
+    groups: Sequence[Baskets], spec: SearchSpec, ordinals: Int32s, threads: Threads
 ) -> list[Itemsets]:
-    """What `mine` would find in each group. The goal limits their results together."""
+    """What `mine` would find in each group. The spec limits their results together."""
     joined = join_rows([block for group in groups for block in group.blocks])
     firsts = offsets_of([group.basket_count for group in groups])
     offsets, ends = np.zeros(len(joined.offsets), np.int64), np.zeros(len(groups), np.int64)
     renamed, origins = allocate(2 * (joined.line_count + 1), np.uint32).reshape(2, -1)
-    scratch = np.zeros(len(labels), np.int64)
+    scratch = np.zeros(len(ordinals), np.int64)
     _rename(
         joined.offsets,
         joined.codes,
         firsts,
-        goal.min_count,
+        spec.min_count,
         scratch,
         offsets,
         renamed,
@@ -40,15 +40,15 @@ def mine_side_by_side(
     )
 
     owners = np.repeat(np.arange(len(groups), dtype=np.uint16), np.diff(ends, prepend=0))
-    own_labels = labels[origins[: ends[-1]]]
-    order = np.argsort((owners.astype(np.int64) << 32) + own_labels)
+    own_ordinals = ordinals[origins[: ends[-1]]]
+    order = np.argsort((owners.astype(np.int64) << 32) + own_ordinals)
     ranks = np.empty(len(order), np.int32)
     ranks[order] = np.arange(len(order))
-    found = concatenate(mine(Baskets((Block(offsets, renamed),), len(ranks)), goal, ranks, workers))
+    found = concatenate(mine(Baskets((Block(offsets, renamed),), len(ranks)), spec, ranks, threads))
 
-    finders = owners.take(found.labels.take(found.offsets[:-1]))
+    finders = owners.take(found.ordinals.take(found.offsets[:-1]))
     found = take(found, np.argsort(finders, kind="stable"))
-    items = own_labels[order].take(found.labels)
+    items = own_ordinals[order].take(found.ordinals)
     return [
         Itemsets(
             found.offsets[first : last + 1] - found.offsets[first],

@@ -1,11 +1,11 @@
-"""A level of the search: the baskets that hold one prefix, cut down to its frequent extensions.
+"""A projection: the baskets that hold one prefix, cut down to its frequent extensions.
 
-Each extension is a column. A level is a block of int64 cells: the columns' items, their counts,
+Each extension is a column. It is a block of int64 cells: the columns' items, their counts,
 the words' tags, then a body in one of three forms.
 
 - BITS: a matrix with a row per word and a bit per basket. One vector instruction serves eight
   columns, and rows where the pivot column is zero are skipped.
-- LISTS: baskets sorted by column, and each column's occurrences in them. For sparse levels.
+- LISTS: baskets sorted by column, and each column's occurrences in them. For sparse projections.
 - LEAVES: no body, because no column can be extended.
 """
 
@@ -19,8 +19,8 @@ from basketry.mining.lines import Lines
 
 LEAVES, BITS, LISTS = range(3)
 
-Level = Any  # one record of LEVEL
-LEVEL = np.dtype(
+Projection = Any  # one record of LEVEL
+PROJECTION = np.dtype(
     [
         ("form", np.int64),
         ("width", np.int64),  # columns
@@ -30,9 +30,9 @@ LEVEL = np.dtype(
         ("end", np.int64),
         ("pivot", np.int64),  # the next column to visit
         ("last_pivot", np.int64),
-        ("spares", np.int64),  # perfect extensions of the prefix
+        ("perfect", np.int64),  # perfect extensions of the prefix
         ("claimable", np.int64),  # of the root: how many columns may be pivots
-        ("tried", np.int64),  # how many key columns there were at the last try to compact
+        ("tried", np.int64),  # how many key columns there were at the last try to merge baskets
         # Only for closed and maximal sets:
         ("whole", np.int64),  # whether pivots are counted against all columns
         ("size", np.int64),  # of the prefix
@@ -57,63 +57,75 @@ class Bits(NamedTuple):
 class Lists(NamedTuple):
     bounds: Int64s  # column c occurs at bounds[c]:bounds[c + 1] of `slots` and `positions`
     slots: UInt32s
-    positions: UInt32s  # where in `columns`; in a `whole` level, where the basket ends
+    positions: UInt32s  # where in `columns`; in a `whole` projection, where the basket ends
     starts: UInt32s  # where each slot's basket starts in `columns`
     columns: UInt32s
 
 
 @inline
-def header(cells: Int64s, level: Level) -> Header:
+def header(cells: Int64s, projection: Projection) -> Header:
     return Header(
-        carve(cells, level.start, level.width, np.int64),
-        carve(cells, level.start + level.width, level.width, np.int64),
-        carve(cells, level.start + 2 * level.width, level.words, np.int64),
+        carve(cells, projection.start, projection.width, np.int64),
+        carve(cells, projection.start + projection.width, projection.width, np.int64),
+        carve(cells, projection.start + 2 * projection.width, projection.words, np.int64),
     )
 
 
 @inline
-def _body_start(level: Level) -> int:
-    return signed(level.start + 2 * level.width + level.words + WIDE_LANES - 1) & -WIDE_LANES
+def _body_start(projection: Projection) -> int:
+    return (
+        signed(projection.start + 2 * projection.width + projection.words + WIDE_LANES - 1)
+        & -WIDE_LANES
+    )
 
 
 @inline
-def bits(cells: Int64s, level: Level) -> Bits:
-    matrix = carve(cells, _body_start(level), level.width * level.words + WIDE_LANES, np.int64)
-    return Bits(matrix, header(cells, level).tags)
+def bits(cells: Int64s, projection: Projection) -> Bits:
+    matrix = carve(
+        cells, _body_start(projection), projection.width * projection.words + WIDE_LANES, np.int64
+    )
+    return Bits(matrix, header(cells, projection).tags)
 
 
-def bit_arrays(cells: Int64s, level: Level) -> list[Int64s]:
-    """For Python: the items, counts, tags and matrix of a level of BITS."""
-    start, width, words, end = (int(level[name]) for name in ("start", "width", "words", "end"))
+def bit_arrays(cells: Int64s, projection: Projection) -> list[Int64s]:
+    """For Python: the items, counts, tags and matrix of a projection of BITS."""
+    start, width, words, end = (
+        int(projection[name]) for name in ("start", "width", "words", "end")
+    )
     head = np.split(cells[start : start + 2 * width + words], [width, 2 * width])
     return [*head, cells[end - WIDE_LANES - width * words : end - WIDE_LANES].reshape(words, width)]
 
 
 @inline
-def lists(cells: Int64s, level: Level) -> Lists:
-    bounds = _body_start(level)
-    slots = bounds + level.width + 1
-    positions = slots + (level.lines + 1) // 2
-    starts = positions + (level.lines + 1) // 2
-    columns = starts + 32 * level.words
+def lists(cells: Int64s, projection: Projection) -> Lists:
+    bounds = _body_start(projection)
+    slots = bounds + projection.width + 1
+    positions = slots + (projection.lines + 1) // 2
+    starts = positions + (projection.lines + 1) // 2
+    columns = starts + 32 * projection.words
     return Lists(
-        carve(cells, bounds, level.width + 1, np.int64),
-        carve(cells, slots, level.lines, np.uint32),
-        carve(cells, positions, level.lines, np.uint32),
-        carve(cells, starts, 64 * level.words, np.uint32),
-        carve(cells, columns, level.lines + NARROW_LANES, np.uint32),
+        carve(cells, bounds, projection.width + 1, np.int64),
+        carve(cells, slots, projection.lines, np.uint32),
+        carve(cells, positions, projection.lines, np.uint32),
+        carve(cells, starts, 64 * projection.words, np.uint32),
+        carve(cells, columns, projection.lines + NARROW_LANES, np.uint32),
     )
 
 
 @inline
-def lay_out(level: Level, form: int, width: int, words: int, lines: int) -> None:
-    """Give a level, whose `start` is set, its shape and its `end`."""
-    level.form, level.width, level.words, level.lines = form, width, words, lines
-    level.pivot, level.last_pivot = 0, width - 1
+def lay_out(projection: Projection, form: int, width: int, words: int, lines: int) -> None:
+    """Give a projection, whose `start` is set, its shape and its `end`."""
+    projection.form, projection.width, projection.words, projection.lines = (
+        form,
+        width,
+        words,
+        lines,
+    )
+    projection.pivot, projection.last_pivot = 0, width - 1
     body = width * words
     if form == LISTS:
         body = width + 1 + 3 * ((lines + 1) // 2) + 32 * words
-    level.end = _body_start(level) + body + WIDE_LANES
+    projection.end = _body_start(projection) + body + WIDE_LANES
 
 
 @step
@@ -127,10 +139,12 @@ def choose_form(counts: Int64s, words: int, lines: int, pairs: int) -> int:
 
 
 @step
-def fill_bits(cells: Int64s, level: Level, lines: Lines, first_word: int) -> None:
+def fill_bits(cells: Int64s, projection: Projection, lines: Lines, first_word: int) -> None:
     """Write the rows of `lines`, from row `first_word` on."""
-    width = level.width
-    rows = carve(bits(cells, level).matrix, first_word * width, len(lines.tags) * width, np.int64)
+    width = projection.width
+    rows = carve(
+        bits(cells, projection).matrix, first_word * width, len(lines.tags) * width, np.int64
+    )
     for cell in range(len(rows)):
         rows[cell] = 0
     for line in range(len(lines.items)):
@@ -141,7 +155,7 @@ def fill_bits(cells: Int64s, level: Level, lines: Lines, first_word: int) -> Non
 @step
 def fill_lists(
     cells: Int64s,
-    level: Level,
+    projection: Projection,
     lines: Lines,
     first_word: int,
     first_line: int,
@@ -152,21 +166,21 @@ def fill_lists(
 
     Dealing lines out by column and gathering them again sorts every basket in linear time.
     """
-    _, slots, positions, starts, columns = lists(cells, level)
-    for column in range(level.width):
+    _, slots, positions, starts, columns = lists(cells, projection)
+    for column in range(projection.width):
         cursors[column] = firsts[column]
     for line in range(len(lines.items)):
         column, slot = lines.items[line], np.uint32(64 * first_word + lines.slots[line])
         slots[unsigned(cursors[column])] = slot
         cursors[column] += 1
         starts[slot] = first_line + line + 1
-    for column in range(level.width if level.whole else 0):
+    for column in range(projection.width if projection.whole else 0):
         for occurrence in range(unsigned(firsts[column]), unsigned(cursors[column])):
             positions[occurrence] = starts[slots[occurrence]]
-    for column in range(level.width - 1, -1, -1):
+    for column in range(projection.width - 1, -1, -1):
         for occurrence in range(unsigned(firsts[column]), unsigned(cursors[column])):
             slot = slots[occurrence]
             position = np.uint32(starts[slot] - 1)
             starts[slot], columns[position] = position, column
-            if not level.whole:
+            if not projection.whole:
                 positions[occurrence] = position

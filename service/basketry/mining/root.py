@@ -1,4 +1,4 @@
-"""Builds the first search level from encoded baskets, a cache-sized part at a time."""
+"""Builds the first search projection from encoded baskets, a cache-sized part at a time."""
 
 import math
 from collections.abc import Iterable
@@ -25,8 +25,8 @@ from basketry.mining.memory import allocate
 from basketry.mining.projection import (
     BITS,
     LEAVES,
-    LEVEL,
     LISTS,
+    PROJECTION,
     bit_arrays,
     choose_form,
     fill_bits,
@@ -35,8 +35,8 @@ from basketry.mining.projection import (
     lay_out,
     lists,
 )
-from basketry.mining.spec import ALL, Goal
-from basketry.runtime.threads import Workers
+from basketry.mining.spec import ALL, SearchSpec
+from basketry.runtime.threads import Threads
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Root:
     """Column c is the item `codes[c]`, commonest first."""
 
     codes: Int64s
-    level: NDArray[Any]  # one LEVEL record
+    projection: NDArray[Any]  # one LEVEL record
     cells: Int64s
     longest: int  # frequent items in one basket
     projection_lines: int  # no pivot's baskets hold more
@@ -60,18 +60,18 @@ class _Part:
     merged: bool
 
 
-def build_root(baskets: Baskets, goal: Goal, workers: Workers) -> Root | None:
-    """None if no itemset can meet the goal."""
-    sizes, ignored, is_whole = goal.sizes, baskets.ignored, goal.kind != ALL
-    codes, _ = frequent_codes(replace(baskets, ignored=None), goal.min_count, workers)
+def build_root(baskets: Baskets, spec: SearchSpec, threads: Threads) -> Root | None:
+    """None if no itemset can meet the spec."""
+    sizes, ignored, is_whole = spec.sizes, baskets.ignored, spec.kind != ALL
+    codes, _ = frequent_codes(replace(baskets, ignored=None), spec.min_count, threads)
     witnesses = codes[:0] if ignored is None or not is_whole else codes[ignored[codes]]
     codes = codes if ignored is None else codes[~ignored[codes]]
-    level = np.zeros(1, LEVEL)
-    level["claimable"], level["whole"] = len(codes), is_whole
+    projection = np.zeros(1, PROJECTION)
+    projection["claimable"], projection["whole"] = len(codes), is_whole
     if min(len(codes), sizes.most) < sizes.least:
         return None
     codes = np.concatenate([codes, witnesses])  # ignored items still decide what is closed
-    parts = _to_parts(baskets, codes, sizes.least, workers)
+    parts = _to_parts(baskets, codes, sizes.least, threads)
     longest = max(part.longest for part in parts)
     if longest < sizes.least:
         return None
@@ -79,54 +79,56 @@ def build_root(baskets: Baskets, goal: Goal, workers: Workers) -> Root | None:
     is_shared = any(block.segment for block in baskets.blocks)
     if len(parts) > 1 and few_left and not is_shared and all(part.merged for part in parts):
         parts = [_summarize(_concatenate([part.lines for part in parts]), len(codes), longest, 0)]
-    return _assemble(parts, codes, level, longest, is_whole or is_shared or sizes.most > 1, workers)
+    return _assemble(
+        parts, codes, projection, longest, is_whole or is_shared or sizes.most > 1, threads
+    )
 
 
-def repeat_much(baskets: Baskets, support: float, workers: Workers) -> bool:
+def repeat_much(baskets: Baskets, support: float, threads: Threads) -> bool:
     """Whether the first baskets merge into few, once their rare items are dropped."""
     first = replace(baskets, blocks=tuple(baskets.parts()[:1]))
-    codes, counts = frequent_codes(first, math.ceil(support * first.basket_count), workers)
-    kept = sum(len(part.lines.items) for part in _to_parts(first, codes, 1, workers))
+    codes, counts = frequent_codes(first, math.ceil(support * first.basket_count), threads)
+    kept = sum(len(part.lines.items) for part in _to_parts(first, codes, 1, threads))
     return bool(4 * kept < 3 * counts.sum())
 
 
-def build_bit_root(baskets: Baskets, codes: Int64s, workers: Workers) -> Root:
+def build_bit_root(baskets: Baskets, codes: Int64s, threads: Threads) -> Root:
     """A root for closed sets. On dense data it is a small fraction of the baskets' size."""
-    width, parts = len(codes), _to_parts(baskets, codes, 1, workers)
-    level, cells = _empty_bit_root(width, sum(len(part.lines.tags) for part in parts))
+    width, parts = len(codes), _to_parts(baskets, codes, 1, threads)
+    projection, cells = _empty_bit_root(width, sum(len(part.lines.tags) for part in parts))
     counts, unused = np.sum([part.counts for part in parts], axis=0), np.zeros(width, np.int64)
     first_word = 0
     for part in parts:
-        _fill_part(cells, level, part.lines, first_word, 0, unused, unused, counts, unused)
+        _fill_part(cells, projection, part.lines, first_word, 0, unused, unused, counts, unused)
         first_word += len(part.lines.tags)
-    return Root(codes, level, cells, max(part.longest for part in parts), 0)
+    return Root(codes, projection, cells, max(part.longest for part in parts), 0)
 
 
 def join_bit_roots(roots: Iterable[Root], codes: Int64s, words: int) -> Root:
     """One for the baskets of all, which come one at a time and fill at most `words`."""
-    level, cells = _empty_bit_root(len(codes), words)
-    items, counts, tags, matrix = bit_arrays(cells, level[0])
+    projection, cells = _empty_bit_root(len(codes), words)
+    items, counts, tags, matrix = bit_arrays(cells, projection[0])
     items[:], first, longest = np.arange(len(codes)), 0, 0
     for root in roots:
-        _, own_counts, own_tags, own_matrix = bit_arrays(root.cells, root.level[0])
+        _, own_counts, own_tags, own_matrix = bit_arrays(root.cells, root.projection[0])
         rows = slice(first, first := first + len(own_tags))
         counts += own_counts
         tags[rows], matrix[rows], longest = own_tags, own_matrix, max(longest, root.longest)
-    return Root(codes, level, cells, longest, 0)
+    return Root(codes, projection, cells, longest, 0)
 
 
 def _empty_bit_root(width: int, words: int) -> tuple[NDArray[Any], Int64s]:
-    level = np.zeros(1, LEVEL)
-    level["claimable"], level["whole"] = width, True
-    _lay_out_bits(level, width, words)
-    return level, np.zeros(level["end"].item(), np.int64)
+    projection = np.zeros(1, PROJECTION)
+    projection["claimable"], projection["whole"] = width, True
+    _lay_out_bits(projection, width, words)
+    return projection, np.zeros(projection["end"].item(), np.int64)
 
 
-def _to_parts(baskets: Baskets, codes: Int64s, shortest: int, workers: Workers) -> list[_Part]:
+def _to_parts(baskets: Baskets, codes: Int64s, shortest: int, threads: Threads) -> list[_Part]:
     width = len(codes)
     columns = np.full(baskets.item_count, width, np.uint32)
     columns[codes] = np.arange(width)
-    return workers.map(lambda block: _to_part(block, columns, width, shortest), baskets.parts())
+    return threads.map(lambda block: _to_part(block, columns, width, shortest), baskets.parts())
 
 
 def _to_part(block: Block, columns: UInt32s, width: int, shortest: int) -> _Part:
@@ -164,10 +166,10 @@ def _concatenate(pieces: list[Lines]) -> Lines:
 def _assemble(
     parts: list[_Part],
     codes: Int64s,
-    level: NDArray[Any],
+    projection: NDArray[Any],
     longest: int,
     has_body: bool,
-    workers: Workers,
+    threads: Threads,
 ) -> Root:
     width = len(codes)
     first_words = np.cumsum([0] + [len(part.lines.tags) for part in parts])
@@ -177,18 +179,20 @@ def _assemble(
     bounds = np.concatenate([[0], np.cumsum(earlier[-1])])
     pairs = sum(part.pairs for part in parts)
 
-    _lay_out_root(level, counts, first_words[-1], first_lines[-1], pairs, has_body)
-    cells = allocate(level["end"].item(), np.int64)
+    _lay_out_root(projection, counts, first_words[-1], first_lines[-1], pairs, has_body)
+    cells = allocate(projection["end"].item(), np.int64)
 
     def fill(index: int) -> None:
         place = first_words[index], first_lines[index], bounds[:-1] + earlier[index]
         cursors = np.empty(width, np.int64)
-        _fill_part(cells, level, parts[index].lines, *place, cursors, counts, bounds)
+        _fill_part(cells, projection, parts[index].lines, *place, cursors, counts, bounds)
 
-    workers.map(fill, range(len(parts)))
-    reach = earlier[-1] * (longest if level["whole"] else np.minimum(np.arange(width), longest))
-    projection_lines = min(reach.max(), first_lines[-1]) if level["form"] == LISTS else 0
-    return Root(codes, level, cells, longest, int(projection_lines))
+    threads.map(fill, range(len(parts)))
+    reach = earlier[-1] * (
+        longest if projection["whole"] else np.minimum(np.arange(width), longest)
+    )
+    projection_lines = min(reach.max(), first_lines[-1]) if projection["form"] == LISTS else 0
+    return Root(codes, projection, cells, longest, int(projection_lines))
 
 
 @kernel
@@ -224,21 +228,21 @@ def _merge_and_count(
 
 @kernel
 def _lay_out_root(
-    levels: NDArray[Any], counts: Int64s, words: int, lines: int, pairs: int, has_body: bool
+    projections: NDArray[Any], counts: Int64s, words: int, lines: int, pairs: int, has_body: bool
 ) -> None:
     form = choose_form(counts, words, lines, pairs) if has_body else LEAVES
-    lay_out(levels[0], form, len(counts), words, lines)
+    lay_out(projections[0], form, len(counts), words, lines)
 
 
 @kernel
-def _lay_out_bits(levels: NDArray[Any], width: int, words: int) -> None:
-    lay_out(levels[0], BITS, width, words, signed(0))
+def _lay_out_bits(projections: NDArray[Any], width: int, words: int) -> None:
+    lay_out(projections[0], BITS, width, words, signed(0))
 
 
 @kernel
 def _fill_part(
     cells: Int64s,
-    levels: NDArray[Any],
+    projections: NDArray[Any],
     lines: Lines,
     first_word: int,
     first_line: int,
@@ -247,17 +251,17 @@ def _fill_part(
     counts: Int64s,
     bounds: Int64s,
 ) -> None:
-    level = levels[0]
-    head = header(cells, level)
+    projection = projections[0]
+    head = header(cells, projection)
     for word in range(len(lines.tags)):
         head.tags[first_word + word] = lines.tags[word]
-    if level.form == BITS:
-        fill_bits(cells, level, lines, first_word)
-    elif level.form == LISTS:
-        fill_lists(cells, level, lines, first_word, first_line, firsts, cursors)
+    if projection.form == BITS:
+        fill_bits(cells, projection, lines, first_word)
+    elif projection.form == LISTS:
+        fill_lists(cells, projection, lines, first_word, first_line, firsts, cursors)
     if first_word == 0:
-        for column in range(level.width):
+        for column in range(projection.width):
             head.items[column], head.counts[column] = column, counts[column]
-        if level.form == LISTS:
-            for column in range(level.width + 1):
-                lists(cells, level).bounds[column] = bounds[column]
+        if projection.form == LISTS:
+            for column in range(projection.width + 1):
+                lists(cells, projection).bounds[column] = bounds[column]

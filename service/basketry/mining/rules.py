@@ -11,7 +11,7 @@ from basketry.mining.itemsets import Index, TooManyResults, look_up, sizes_of
 from basketry.mining.jit import Int32s, Int64s, inline, kernel, signed
 from basketry.mining.subsets import rows_without
 from basketry.runtime.memory_watch import WATCH
-from basketry.runtime.threads import Workers
+from basketry.runtime.threads import Threads
 
 _STEP_BYTES = 160  # for each rule, while the simpler ones are looked up and sorted
 _CHUNK_ITEMSETS = 1 << 14
@@ -29,7 +29,7 @@ class Rules(NamedTuple):
         return Rules(self.unions[rows], self.antecedents[rows], self.consequents[rows])
 
 
-class Recipe(NamedTuple):
+class RuleLimits(NamedTuple):
     most_consequents: int
     min_confidence: float
     max_results: int
@@ -41,11 +41,15 @@ def join_rules(chunks: list[Rules]) -> Rules:
 
 
 def make_rules(
-    index: Index, unions: Int64s, may_conclude: NDArray[np.bool_], recipe: Recipe, workers: Workers
+    index: Index,
+    unions: Int64s,
+    may_conclude: NDArray[np.bool_],
+    limits: RuleLimits,
+    threads: Threads,
 ) -> Rules:
     """The rules of these rows, whose sides must all be in the index.
 
-    `may_conclude` marks, among all the index's labels, those that a consequent may hold.
+    `may_conclude` marks, among all the index's ordinals, those that a consequent may hold.
     """
     longest, totals = int(sizes_of(index.itemsets).max(initial=0)), []
 
@@ -54,16 +58,16 @@ def make_rules(
         while True:
             out = Rules(*np.empty((3, room), np.int64))
             scratch = np.empty(longest + 1, np.int64), np.empty(longest + 1, np.int32)
-            count = _make_rules(index, own, may_conclude, recipe, *scratch, out, workers.stop)
-            if count <= room or count > recipe.max_results:
+            count = _make_rules(index, own, may_conclude, limits, *scratch, out, threads.stop)
+            if count <= room or count > limits.max_results:
                 break
             room = count
         totals.append(count)
-        if sum(totals) > recipe.max_results:
+        if sum(totals) > limits.max_results:
             raise TooManyResults
         return Rules(*(column[:count].copy() for column in out))
 
-    return join_rules(workers.map(make, range(0, len(unions), _CHUNK_ITEMSETS)))
+    return join_rules(threads.map(make, range(0, len(unions), _CHUNK_ITEMSETS)))
 
 
 def best_simpler_rules(index: Index, rules: Rules, baskets: int) -> Int64s:
@@ -93,7 +97,7 @@ def _simpler_levels(
     """From the longest antecedents down: the asked rules of that length, all rules needed at it,
     where the asked ones stand among those, and where their simpler rules stand in the next level.
     """
-    offsets, labels, counts = index.itemsets
+    offsets, ordinals, counts = index.itemsets
     lengths = sizes[rules.antecedents]
 
     def gather(length: int, inherited: Rules) -> tuple[Int64s, Rules, Int64s]:
@@ -109,7 +113,7 @@ def _simpler_levels(
     asked, level, positions = gather(longest, join_rules([]))
     for length in range(longest, 1, -1):
         WATCH.require_room(_STEP_BYTES * length * len(level.unions))
-        gone = labels[(offsets[level.antecedents][:, None] + np.arange(length)).ravel()]
+        gone = ordinals[(offsets[level.antecedents][:, None] + np.arange(length)).ravel()]
         unions, antecedents, consequents = (np.repeat(column, length) for column in level)
         simpler = Rules(
             rows_without(index, unions, gone), rows_without(index, antecedents, gone), consequents
@@ -137,20 +141,20 @@ def _make_rules(
     index: Index,
     unions: Int64s,
     may_conclude: NDArray[np.bool_],
-    recipe: Recipe,
+    limits: RuleLimits,
     chosen: Int64s,
     side: Int32s,
     out: Rules,
     stop: Int64s,
 ) -> int:
     """Returns the number of rules, even if `out` holds fewer. `chosen` places the consequent."""
-    offsets, labels, counts = index.itemsets
-    found, floor = 0, recipe.min_confidence * _ROUNDING
+    offsets, ordinals, counts = index.itemsets
+    found, floor = 0, limits.min_confidence * _ROUNDING
     for union in unions:
         start, end = signed(offsets[union]), signed(offsets[union + 1])
-        depth, most = 0, min(recipe.most_consequents, end - start - 1)
+        depth, most = 0, min(limits.most_consequents, end - start - 1)
         chosen[0] = start - 1
-        while depth >= 0 and found <= recipe.max_results and not read_shared(stop, 0):
+        while depth >= 0 and found <= limits.max_results and not read_shared(stop, 0):
             chosen[depth] += 1
             if chosen[depth] == end:
                 depth -= 1
@@ -162,7 +166,7 @@ def _make_rules(
                 continue  # a longer consequent has a commoner antecedent, so it would fail too
             if found < len(out.unions):
                 for at in range(depth + 1):
-                    side[at] = labels[chosen[at]]
+                    side[at] = ordinals[chosen[at]]
                 out.unions[found], out.antecedents[found] = union, antecedent
                 out.consequents[found] = look_up(index, side, signed(0), depth + 1)
             found += 1
@@ -181,6 +185,6 @@ def _find_antecedent(
         if skipped <= depth and place == chosen[skipped]:
             skipped += 1
         else:
-            side[size] = index.itemsets.labels[place]
+            side[size] = index.itemsets.ordinals[place]
             size += 1
     return look_up(index, side, signed(0), size)

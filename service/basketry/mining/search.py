@@ -26,7 +26,7 @@ from basketry.mining.memory import allocate
 from basketry.mining.projection import header
 from basketry.mining.root import Root
 from basketry.mining.shared_search import Sharing
-from basketry.mining.spec import Goal
+from basketry.mining.spec import SearchSpec
 from basketry.mining.workspace import Workspace, allocate_workspace
 
 _NEXT_PIVOT, _FOUND, _FLOOR = 0, 8, 16  # cells that all threads share, a cache line apart
@@ -43,19 +43,19 @@ class Search:
     """
 
     root: Root
-    goal: Goal
+    spec: SearchSpec
     stop: Int64s
     _shared: Int64s = field(default_factory=lambda: np.zeros(_FLOOR + 1, np.int64))
 
     @property
     def overflowed(self) -> bool:
-        return bool(self._shared[_FOUND] > self.goal.max_results)
+        return bool(self._shared[_FOUND] > self.spec.max_results)
 
     def fraction_done(self) -> float:
         return min(1.0, float(self._shared[_NEXT_PIVOT]) / (len(self.root.codes) + 1))
 
     def records(self, sharing: Sharing) -> UInt32s:
-        space = allocate_workspace(self.root, self.goal)
+        space = allocate_workspace(self.root, self.spec)
         out, depth, written = allocate_recorder(sharing, _FIRST_RECORDS), 0, 0
         while True:
             is_finished, space, depth, written = self._fill(space, out, None, depth, written)
@@ -64,9 +64,9 @@ class Search:
             full, out = out, allocate_recorder(sharing, 4 * written)
             out.records[:written] = full.records[:written]
 
-    def closed_sets(self, labels: Int32s) -> list[Itemsets]:
-        space = allocate_workspace(self.root, self.goal)
-        out, depth = allocate_lister(labels, self.root.longest), 0
+    def closed_sets(self, ordinals: Int32s) -> list[Itemsets]:
+        space = allocate_workspace(self.root, self.spec)
+        out, depth = allocate_lister(ordinals, self.root.longest), 0
         chunks: list[Itemsets] = []
         while True:
             is_finished, space, depth, rows = self._fill(space, None, out, depth, 0)
@@ -89,7 +89,7 @@ class Search:
         while True:
             outcome, depth, written = _search(
                 self.root.cells,
-                self.goal,
+                self.spec,
                 self._shared,
                 self.stop,
                 space,
@@ -100,7 +100,7 @@ class Search:
             )
             if outcome != _NEEDS_ARENA:
                 return outcome == _FINISHED, space, depth, written
-            arena = allocate(2 * space.levels["end"][depth + 1], np.int64)
+            arena = allocate(2 * space.projections["end"][depth + 1], np.int64)
             arena[: len(space.arena)] = space.arena
             space = space._replace(arena=arena)
 
@@ -108,7 +108,7 @@ class Search:
 @kernel
 def _search(
     root: Int64s,
-    goal: Goal,
+    spec: SearchSpec,
     shared: Int64s,
     stop: Int64s,
     space: Workspace,
@@ -120,42 +120,42 @@ def _search(
     """numba compiles this once for each kind of output, without the branches for the other."""
     outcome, unreported = _FINISHED, 0
     while not read_shared(stop, 0):
-        level = space.levels[depth]
-        if level.pivot > level.last_pivot and depth:
+        projection = space.projections[depth]
+        if projection.pivot > projection.last_pivot and depth:
             depth -= 1
             continue
-        if level.pivot > level.last_pivot:
-            level.pivot = level.last_pivot = add_shared(shared, _NEXT_PIVOT, 1)
-            if level.pivot >= level.claimable:
+        if projection.pivot > projection.last_pivot:
+            projection.pivot = projection.last_pivot = add_shared(shared, _NEXT_PIVOT, 1)
+            if projection.pivot >= projection.claimable:
                 break
         if unreported >= _REPORT_EVERY:
             total, unreported = add_shared(shared, _FOUND, unreported) + unreported, 0
-            if total > goal.max_results:
+            if total > spec.max_results:
                 break
         cells, floor = (
             space.arena if depth else root,
-            max(goal.min_count, read_shared(shared, _FLOOR)),
+            max(spec.min_count, read_shared(shared, _FLOOR)),
         )
         end, found, descended = -1, 0, False
         if recorder is not None:  # noqa: SIM102 (numba prunes only plain tests for None)
             if has_room_for_records(recorder, written):
-                written = drop_dead_ends(recorder, written, depth + 1, goal.sizes)
+                written = drop_dead_ends(recorder, written, depth + 1, spec.sizes)
                 end, found, descended = visit_all(
-                    cells, depth, floor, goal, space, recorder, written
+                    cells, depth, floor, spec, space, recorder, written
                 )
         if lister is not None:  # noqa: SIM102
             if has_room_for_itemset(lister, written):
                 end, found, descended = visit_closed(
-                    cells, depth, floor, goal, space, lister, written
+                    cells, depth, floor, spec, space, lister, written
                 )
-        if end < 0 or (descended and space.levels[depth + 1].end > len(space.arena)):
+        if end < 0 or (descended and space.projections[depth + 1].end > len(space.arena)):
             outcome = _NEEDS_OUTPUT if end < 0 else _NEEDS_ARENA
             break
-        if goal.top and found:
-            _enter(space.best, header(cells, level).counts[level.pivot], found)
-            raise_shared(shared, _FLOOR, space.best[0] + goal.skips_ties)
+        if spec.top and found:
+            _enter(space.best, header(cells, projection).counts[projection.pivot], found)
+            raise_shared(shared, _FLOOR, space.best[0] + spec.skips_ties)
         written, unreported = end, unreported + found
-        level.pivot += 1
+        projection.pivot += 1
         depth += descended
     add_shared(shared, _FOUND, unreported)
     return outcome, depth, written

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from basketry.mining.intrinsics import WIDE_LANES, at_least, load, popcount, spread, store
 from basketry.mining.jit import Int64s, UInt32s, inline, kernel, step, unsigned
 from basketry.mining.lines import segment_of, shift_of
-from basketry.mining.projection import BITS, Level, bits, header, lists
+from basketry.mining.projection import BITS, Projection, bits, header, lists
 from basketry.mining.records import COUNT, RECORD_WIDTH
 
 
@@ -32,20 +32,20 @@ UNSHARED = Sharing(np.zeros(0, np.int64), np.zeros(0, np.int64))
 
 
 @step
-def count_by_query(cells: Int64s, level: Level, sharing: Sharing, counts: Int64s) -> bool:
-    """Count the level's pivot for each query, and say whether it is frequent for any."""
-    width, pivot, tags, needed = len(counts), level.pivot, header(cells, level).tags, 0
+def count_by_query(cells: Int64s, projection: Projection, sharing: Sharing, counts: Int64s) -> bool:
+    """Count the projection's pivot for each query, and say whether it is frequent for any."""
+    width, pivot, tags, needed = len(counts), projection.pivot, header(cells, projection).tags, 0
     for first in range(0, width, WIDE_LANES):
         found = spread(0)
-        if level.form == BITS:
-            matrix = bits(cells, level).matrix
-            for word in range(level.words):
-                count = popcount(matrix[unsigned(word * level.width + pivot)]) << shift_of(
+        if projection.form == BITS:
+            matrix = bits(cells, projection).matrix
+            for word in range(projection.words):
+                count = popcount(matrix[unsigned(word * projection.width + pivot)]) << shift_of(
                     tags[word]
                 )
                 found = found + _for_members(sharing, tags[word], first, count)
         else:
-            bounds, slots, _, _, _ = lists(cells, level)
+            bounds, slots, _, _, _ = lists(cells, projection)
             for occurrence in range(unsigned(bounds[pivot]), unsigned(bounds[pivot + 1])):
                 tag = tags[np.uint32(slots[occurrence] >> 6)]
                 found = found + _for_members(sharing, tag, first, 1 << shift_of(tag))

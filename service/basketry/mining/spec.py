@@ -10,7 +10,7 @@ class Sizes(NamedTuple):
     most: int
 
 
-class Goal(NamedTuple):
+class SearchSpec(NamedTuple):
     """With `top`, the floor rises to the count of the top-th itemset found so far.
 
     The result then holds all itemsets at or above the final floor, and some that came too early.

@@ -18,23 +18,23 @@ from basketry.mining.itemsets import (
 from basketry.mining.jit import Int32s, Int64s, kernel, signed
 
 
-def rows_without(index: Index, rows: Int64s, labels: Int32s) -> Int64s:
-    """The row of each given itemset less the given label, or -1."""
+def rows_without(index: Index, rows: Int64s, ordinals: Int32s) -> Int64s:
+    """The row of each given itemset less the given ordinal, or -1."""
     found = np.empty(len(rows), np.int64)
     scratch = np.empty(sizes_of(index.itemsets).max(initial=0), np.int32)
-    _find_without(index, rows, labels, scratch, found)
+    _find_without(index, rows, ordinals, scratch, found)
     return found
 
 
 def owners(itemsets: Itemsets) -> Int64s:
-    """The row of each label."""
+    """The row of each ordinal."""
     return np.repeat(np.arange(len(itemsets.counts)), sizes_of(itemsets))
 
 
 def only_closed(frequent: Itemsets, maximal: bool) -> Itemsets:
     """From all frequent itemsets. Those of the largest size listed always stay."""
     rows = owners(frequent)
-    subsets = rows_without(build_index(frequent), rows, frequent.labels)
+    subsets = rows_without(build_index(frequent), rows, frequent.ordinals)
     absorbed = subsets >= 0
     if not maximal:
         absorbed &= frequent.counts[subsets] == frequent.counts[rows]
@@ -44,13 +44,15 @@ def only_closed(frequent: Itemsets, maximal: bool) -> Itemsets:
 
 
 def less_one(itemsets: Itemsets, leaves: NDArray[np.bool_]) -> Itemsets:
-    """The different non-empty sets that remain when one of the marked labels leaves its itemset."""
+    """The different non-empty sets that remain when a marked ordinal leaves its itemset."""
     rows = owners(itemsets)
     places = np.flatnonzero(leaves & (sizes_of(itemsets)[rows] > 1))
     whole = take(itemsets, rows[places])
-    labels = np.delete(whole.labels, whole.offsets[:-1] + places - itemsets.offsets[rows[places]])
+    ordinals = np.delete(
+        whole.ordinals, whole.offsets[:-1] + places - itemsets.offsets[rows[places]]
+    )
     offsets = (whole.offsets - np.arange(len(whole.offsets))).astype(np.int32)
-    return distinct(Itemsets(offsets, labels, np.zeros(len(places), np.int64)))
+    return distinct(Itemsets(offsets, ordinals, np.zeros(len(places), np.int64)))
 
 
 def missing_subsets(itemsets: Itemsets, limit: int) -> Itemsets | None:
@@ -61,7 +63,7 @@ def missing_subsets(itemsets: Itemsets, limit: int) -> Itemsets | None:
             build_index(known),
             np.arange(len(known.counts) - len(newest.counts), len(known.counts)),
         )
-        unlisted = rows_without(index, rows[owners(newest)], newest.labels) < 0
+        unlisted = rows_without(index, rows[owners(newest)], newest.ordinals) < 0
         newest = less_one(newest, unlisted)
         missing.append(newest)
         known = concatenate([known, newest])
@@ -71,10 +73,10 @@ def missing_subsets(itemsets: Itemsets, limit: int) -> Itemsets | None:
 
 
 def missing_sides(itemsets: Itemsets, may_conclude: NDArray[np.bool_]) -> Itemsets:
-    """What else must be counted for rules that conclude one of the marked labels."""
+    """What else must be counted for rules that conclude one of the marked ordinals."""
     index = build_index(itemsets)
-    unlisted = rows_without(index, owners(itemsets), itemsets.labels) < 0
-    items = np.unique(itemsets.labels[may_conclude])
+    unlisted = rows_without(index, owners(itemsets), itemsets.ordinals) < 0
+    items = np.unique(itemsets.ordinals[may_conclude])
     singles = Itemsets(
         np.arange(len(items) + 1, dtype=np.int32), items, np.zeros(len(items), np.int64)
     )
@@ -84,10 +86,10 @@ def missing_sides(itemsets: Itemsets, may_conclude: NDArray[np.bool_]) -> Itemse
 
 @kernel
 def _find_without(index: Index, rows: Int64s, gone: Int32s, scratch: Int32s, found: Int64s) -> None:
-    offsets, labels, _ = index.itemsets
+    offsets, ordinals, _ = index.itemsets
     for at in range(len(rows)):
         size = 0
         for place in range(offsets[rows[at]], offsets[rows[at] + 1]):
-            scratch[size] = labels[place]
-            size += labels[place] != gone[at]
+            scratch[size] = ordinals[place]
+            size += ordinals[place] != gone[at]
         found[at] = look_up(index, scratch, signed(0), size)

@@ -15,42 +15,42 @@ from basketry.mining.extensions import (
     descend_lists,
     narrow,
 )
-from basketry.mining.gaps import descend_packed, words_if_packed
+from basketry.mining.gaps import descend_without_gaps, words_without_gaps
 from basketry.mining.intrinsics import carve
 from basketry.mining.jit import Int64s, inline
 from basketry.mining.lines import Lines
 from basketry.mining.memory import allocate
-from basketry.mining.merging import Compactor, allocate_compactor
-from basketry.mining.projection import BITS, LEAVES, LEVEL, bits, header, lay_out
+from basketry.mining.merging import MergeScratch, allocate_merge_scratch
+from basketry.mining.projection import BITS, LEAVES, PROJECTION, bits, header, lay_out
 from basketry.mining.root import Root
-from basketry.mining.spec import Goal
+from basketry.mining.spec import SearchSpec
 
 SORT_UP_TO = 48  # columns; insertion sort is quadratic
 
 
 class Workspace(NamedTuple):
-    levels: NDArray[Any]  # the path from the root
-    arena: Int64s  # the blocks of all levels but the root
+    projections: NDArray[Any]  # the path from the root
+    arena: Int64s  # the blocks of all projections but the root
     extensions: Extensions
     bits: BitScratch
     lists: ListScratch
-    compactor: Compactor
+    merging: MergeScratch
     best: Int64s  # a min-heap of the highest counts so far, when the floor rises
 
 
-def allocate_workspace(root: Root, goal: Goal) -> Workspace:
-    width, words = root.level["width"].item(), root.level["words"].item()
-    levels = np.zeros(goal.sizes.most + 1, LEVEL)
-    levels[:1] = root.level
-    levels["pivot"][0] = levels["last_pivot"][0] + 1  # no column is claimed yet
+def allocate_workspace(root: Root, spec: SearchSpec) -> Workspace:
+    width, words = root.projection["width"].item(), root.projection["words"].item()
+    projections = np.zeros(spec.sizes.most + 1, PROJECTION)
+    projections[:1] = root.projection
+    projections["pivot"][0] = projections["last_pivot"][0] + 1  # no column is claimed yet
     return Workspace(
-        levels,
+        projections,
         allocate(1 << 16, np.int64),
         Extensions(*np.empty((2, width + 1), np.int64)),
         allocate_bit_scratch(width, words),
         allocate_list_scratch(width, words if root.projection_lines else 0, root.projection_lines),
-        allocate_compactor(words),
-        np.zeros(goal.top, np.int64),
+        allocate_merge_scratch(words),
+        np.zeros(spec.top, np.int64),
     )
 
 
@@ -74,31 +74,37 @@ def descend(
     has_body: bool,
     may_merge: bool,
 ) -> bool:
-    """Build the next level from the first `width` extensions. False if the arena is too small.
+    """Build the next projection from the first `width` extensions. False if the arena is too small.
 
     `rows` or `lines` hold the pivot's baskets, as counting left them.
     """
-    level, child = space.levels[depth], space.levels[depth + 1]
+    projection, child = space.projections[depth], space.projections[depth + 1]
     columns = carve(space.extensions.columns, 0, width, np.int64)
     counts = carve(space.extensions.counts, 0, width, np.int64)
-    child.start, child.whole, child.tried = level.end if depth else 0, level.whole, level.tried
-    packed = 0
+    child.start, child.whole, child.tried = (
+        projection.end if depth else 0,
+        projection.whole,
+        projection.tried,
+    )
+    gapless = 0
     if not has_body:
         lay_out(child, LEAVES, width, 0, 0)
-    elif level.form == BITS:
-        packed = words_if_packed(space.bits, rows, counts)
-        lay_out(child, BITS, width, packed or rows, 0)
+    elif projection.form == BITS:
+        gapless = words_without_gaps(space.bits, rows, counts)
+        lay_out(child, BITS, width, gapless or rows, 0)
     else:
         lines = narrow(lines, Extensions(columns, counts), space.lists, child, may_merge)
     if child.end > len(space.arena):
         return False
-    items, below = header(cells, level).items, header(space.arena, child)
+    items, below = header(cells, projection).items, header(space.arena, child)
     for index in range(width):
         below.items[index], below.counts[index] = items[columns[index]], counts[index]
-    if packed:
-        descend_packed(bits(cells, level).matrix, space.bits, rows, columns, space.arena, child)
-    elif has_body and level.form == BITS:
-        descend_bits(cells, level, space.bits, columns, space.arena, child)
+    if gapless:
+        descend_without_gaps(
+            bits(cells, projection).matrix, space.bits, rows, columns, space.arena, child
+        )
+    elif has_body and projection.form == BITS:
+        descend_bits(cells, projection, space.bits, columns, space.arena, child)
     elif has_body:
         descend_lists(lines, space.lists, space.arena, child)
     return True

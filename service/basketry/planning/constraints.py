@@ -70,11 +70,13 @@ def allowed_consequents(
 ) -> Codes | None:
     """The only items that a consequent may hold, or None for any."""
     match having:
-        case ItemTest("consequent", relation) if having in matches:
+        case ItemTest("consequent", inclusion) if having in matches:
             named = frozenset[int]().union(*matches[having])
             if having.negated:
-                return frozenset(range(item_count)) - named if relation == "any" else None
-            return named if target.consequents is None or relation in ("within", "equals") else None
+                return frozenset(range(item_count)) - named if inclusion == "any" else None
+            return (
+                named if target.consequents is None or inclusion in ("within", "equals") else None
+            )
         case AllOf(parts) | AnyOf(parts):
             each = [allowed_consequents(part, target, matches, item_count) for part in parts]
             known = [codes for codes in each if codes is not None]
@@ -140,7 +142,9 @@ def _at_size(condition: Condition, size: int) -> Condition:
 
 
 def _needs_complement(matches: Matches) -> bool:
-    return any(test.side == "itemset" and test.relation in ("within", "equals") for test in matches)
+    return any(
+        test.side == "itemset" and test.inclusion in ("within", "equals") for test in matches
+    )
 
 
 def _translate(
@@ -153,18 +157,18 @@ def _translate(
         )
     if not isinstance(condition, ItemTest) or condition not in matches:
         return condition
-    each, relation, is_whole = matches[condition], condition.relation, condition.side == "itemset"
+    each, inclusion, is_whole = matches[condition], condition.inclusion, condition.side == "itemset"
     named = frozenset[int]().union(*each)
     if condition.negated:  # an item that one side lacks may stand on the other
-        if is_whole and relation == "all":
+        if is_whole and inclusion == "all":
             return _join(_FALSE, [_holds(codes, True) for codes in each])
-        return _holds(named, True) if is_whole and relation == "any" else _TRUE
-    parts: list[Condition] = [_holds(named, False)] if relation in ("any", "within") else []
-    if relation in ("all", "equals"):
+        return _holds(named, True) if is_whole and inclusion == "any" else _TRUE
+    parts: list[Condition] = [_holds(named, False)] if inclusion in ("any", "within") else []
+    if inclusion in ("all", "equals"):
         parts += [_holds(codes, False) for codes in each]
-    if relation in ("within", "equals") and is_whole:
+    if inclusion in ("within", "equals") and is_whole:
         parts.append(_holds(everything - named, True))
-    elif relation in ("within", "equals") and condition.side == "antecedent":
+    elif inclusion in ("within", "equals") and condition.side == "antecedent":
         parts.append(Comparison("size", "<=", Fraction(len(named) + (target.consequents or 1))))
     return _join(_TRUE, parts)
 

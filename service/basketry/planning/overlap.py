@@ -1,4 +1,4 @@
-"""Decides which searches over one load are merged, from their sizes, floors and overlap."""
+"""Decides which searches over one partition are merged, from their sizes, floors and overlap."""
 
 import math
 from collections.abc import Sequence
@@ -14,81 +14,89 @@ LEAST_OVERLAP = 1.5  # how often the average basket would be searched
 LEAST_SEGMENT_BASKETS = 512  # on average; smaller segments leave their words half empty
 _WIDEST_FLOOR_RATIO = 3  # the shared search runs at the lowest floor, on everyone's baskets
 _SMALL_LINES = 1 << 15  # above this, starting a search costs little beside running it
-_CROWD_LINES = 1 << 18
-_LARGEST_CROWD = 1 << 12
+_PACKED_LINES = 1 << 18
+_LARGEST_PACKED = 1 << 12
 
 
 @dataclass(frozen=True, slots=True)
-class Demand:
-    """One query's wish to have some segments of the load mined."""
+class SliceSpec:
+    """One query's wish to have some segments of the partition mined."""
 
-    segments: NDArray[np.int64]  # ascending positions among the load's segments
+    segments: NDArray[np.int64]  # ascending positions among the partition's segments
     bounds: Bounds
     is_plain: bool = True  # it asks for all itemsets within the bounds
 
 
-def find_suppliers(demands: Sequence[Demand]) -> list[int]:
+def find_subsuming(slice_specs: Sequence[SliceSpec]) -> list[int]:
     """For each demand, the one whose result holds all of its own: often itself."""
 
     def generosity(index: int) -> tuple[int, ...]:
-        bounds = demands[index].bounds
+        bounds = slice_specs[index].bounds
         return bounds.min_count, bounds.min_size, -bounds.max_size
 
-    suppliers = list(range(len(demands)))
+    subsuming = list(range(len(slice_specs)))
     searched: dict[bytes, list[int]] = {}
-    for index in sorted(suppliers, key=generosity):
-        if not demands[index].is_plain:
+    for index in sorted(subsuming, key=generosity):
+        if not slice_specs[index].is_plain:
             continue
-        same_rows = searched.setdefault(demands[index].segments.tobytes(), [])
+        same_rows = searched.setdefault(slice_specs[index].segments.tobytes(), [])
         covering = (
-            other for other in same_rows if demands[other].bounds.covers(demands[index].bounds)
+            other
+            for other in same_rows
+            if slice_specs[other].bounds.covers(slice_specs[index].bounds)
         )
-        suppliers[index] = next(covering, index)
-        if suppliers[index] == index:
+        subsuming[index] = next(covering, index)
+        if subsuming[index] == index:
             same_rows.append(index)
-    return suppliers
+    return subsuming
 
 
-def find_teams[Name](demands: dict[Name, Demand], baskets: NDArray[np.int64]) -> list[list[Name]]:
+def find_shared_searches[Name](
+    slice_specs: dict[Name, SliceSpec], baskets: NDArray[np.int64]
+) -> list[list[Name]]:
     """The sets of demands that are quicker to search as one. `baskets` is each segment's size."""
-    teams: list[list[Name]] = []
+    shared_searches: list[list[Name]] = []
 
     def likeness(name: Name) -> tuple[int, ...]:
-        bounds = demands[name].bounds
+        bounds = slice_specs[name].bounds
         return bounds.min_size, bounds.max_size, bounds.min_count
 
-    for name in sorted((name for name in demands if demands[name].is_plain), key=likeness):
+    for name in sorted((name for name in slice_specs if slice_specs[name].is_plain), key=likeness):
         *sizes, min_count = likeness(name)
-        *team_sizes, lowest = likeness(teams[-1][0]) if teams else (0, 0, 0)
+        *shared_sizes, lowest = likeness(shared_searches[-1][0]) if shared_searches else (0, 0, 0)
         if (
-            sizes == team_sizes
+            sizes == shared_sizes
             and min_count <= _WIDEST_FLOOR_RATIO * lowest
-            and len(teams[-1]) < MOST_SHARERS
+            and len(shared_searches[-1]) < MOST_SHARERS
         ):
-            teams[-1].append(name)
+            shared_searches[-1].append(name)
         else:
-            teams.append([name])
-    return [team for team in teams if _pays([demands[name] for name in team], baskets)]
+            shared_searches.append([name])
+    return [
+        shared
+        for shared in shared_searches
+        if _pays([slice_specs[name] for name in shared], baskets)
+    ]
 
 
-def find_crowds[Name](
-    demands: dict[Name, Demand], lines: NDArray[np.int64], threads: int
+def find_packed_searches[Name](
+    slice_specs: dict[Name, SliceSpec], lines: NDArray[np.int64], threads: int
 ) -> list[list[Name]]:
     """The sets of small demands that are searched side by side. `lines` is each segment's size."""
     alike: dict[Bounds, dict[Name, int]] = {}
-    for name, demand in demands.items():
-        if demand.is_plain and (size := lines[demand.segments].sum()) <= _SMALL_LINES:
-            alike.setdefault(demand.bounds, {})[name] = int(size)
-    crowds = []
+    for name, slice_spec in slice_specs.items():
+        if slice_spec.is_plain and (size := lines[slice_spec.segments].sum()) <= _SMALL_LINES:
+            alike.setdefault(slice_spec.bounds, {})[name] = int(size)
+    packed_searches = []
     for sizes in alike.values():
-        count = math.ceil(max(sum(sizes.values()) / _CROWD_LINES, len(sizes) / _LARGEST_CROWD))
+        count = math.ceil(max(sum(sizes.values()) / _PACKED_LINES, len(sizes) / _LARGEST_PACKED))
         count = count if count < 2 else math.ceil(count / threads) * threads
-        crowds += [list(sizes)[first::count] for first in range(count)]
-    return [crowd for crowd in crowds if len(crowd) > 1]
+        packed_searches += [list(sizes)[first::count] for first in range(count)]
+    return [packed for packed in packed_searches if len(packed) > 1]
 
 
-def _pays(team: list[Demand], baskets: NDArray[np.int64]) -> bool:
-    searched = np.concatenate([demand.segments for demand in team])
+def _pays(shared: list[SliceSpec], baskets: NDArray[np.int64]) -> bool:
+    searched = np.concatenate([slice_spec.segments for slice_spec in shared])
     united = baskets[np.flatnonzero(np.bincount(searched))]
     overlap = baskets[searched].sum() / united.sum()
     return bool(overlap >= LEAST_OVERLAP and united.mean() >= LEAST_SEGMENT_BASKETS)

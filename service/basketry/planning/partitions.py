@@ -1,4 +1,4 @@
-"""Cuts baskets, in order of segment, into equal loads that each fit in memory."""
+"""Cuts baskets, in order of segment, into equal partitions that each fit in memory."""
 
 import math
 from dataclasses import dataclass
@@ -25,12 +25,13 @@ def mining_bytes(baskets: int, lines: int) -> int:
     return BASKET_BYTES * baskets + LINE_BYTES * lines
 
 
-def cut_loads(
+def cut_partitions(
     segments: Integers, baskets: Integers, lines: Integers, capacity: Capacity
 ) -> list[int]:
-    """Where each load starts and the last one ends, counted in baskets through the given pieces.
+    """Where each partition starts and the last one ends, in baskets through the given pieces.
 
-    >>> cut_loads(np.array([0, 1]), np.array([45, 55]), np.array([90, 110]), Capacity(10**6, 60))
+    >>> segments, baskets, lines = np.array([[0, 1], [45, 55], [90, 110]])
+    >>> cut_partitions(segments, baskets, lines, Capacity(10**6, 60))
     [0, 45, 100]
     """
     places = np.concatenate([[0], np.cumsum(baskets)])
@@ -41,16 +42,16 @@ def cut_loads(
     def cost_from(place: int) -> float:
         return float(costs[-1] - np.interp(place, places, costs))
 
-    def loads_from(place: int) -> int:
+    def partitions_from(place: int) -> int:
         return max(math.ceil(cost_from(place) / capacity.bytes), math.ceil((total - place) / most))
 
     cuts = [0]
     while (start := cuts[-1]) < total:
-        left, spent = loads_from(start), costs[-1] - cost_from(start)
+        left, spent = partitions_from(start), costs[-1] - cost_from(start)
         fitting = int(np.interp(spent + capacity.bytes + 0.5, costs, places))
         end = max(start + 1, min(start + math.ceil((total - start) / left), fitting))
         # A segment that stays whole may spare its queries the counting pass.
         snapped = int(segment_starts[np.searchsorted(segment_starts, end, side="right") - 1])
-        is_free = left > 1 and 2 * snapped > start + end and loads_from(snapped) < left
+        is_free = left > 1 and 2 * snapped > start + end and partitions_from(snapped) < left
         cuts.append(snapped if is_free else end)
     return cuts

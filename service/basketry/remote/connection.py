@@ -30,7 +30,7 @@ class RemoteConnection(Connection):
     def register(self, name: str, frame: object) -> None:
         """Copies the frame to a temporary table."""
         with self._turn:
-            self._workers.resume()
+            self._threads.resume()
             self._database.register("frame", frame)
             try:
                 self._served.copy("FROM temp.frame", name)
@@ -45,8 +45,8 @@ class RemoteConnection(Connection):
         # MINEs that follow each other go together, so that the server can batch them.
         for _, group in groupby(statements, key=lambda each: each.may_mine or id(each)):
             with self._turn, self._session.working():
-                self._workers.resume()
-                self._workers.progress.begin("Running on the server")
+                self._threads.resume()
+                self._threads.progress.begin("Running on the server")
                 script = [self._served.with_values(_answerable(each)) for each in group]
                 results = self._link.run(join(";\n", script))
                 first = next(results)

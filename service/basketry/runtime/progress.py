@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-Measure = Callable[[], float | None]  # the part done, from 0 to 1, if that is known
+FractionDone = Callable[[], float | None]  # the part done, from 0 to 1, if that is known
 
 
 def _unknown() -> None:
@@ -11,12 +11,12 @@ def _unknown() -> None:
 
 class Progress:
     def __init__(self) -> None:
-        self._state: tuple[str, Measure] = "", _unknown
+        self._state: tuple[str, FractionDone] = "", _unknown
 
-    def begin(self, phase: str, measure: Measure = _unknown) -> None:
+    def begin(self, phase: str, measure: FractionDone = _unknown) -> None:
         self._state = phase, measure
 
-    def track(self, measure: Measure) -> None:
+    def track(self, measure: FractionDone) -> None:
         """A better measure of the same phase."""
         self._state = self._state[0], measure
 

@@ -11,20 +11,20 @@ from basketry.errors import Interrupted
 from basketry.runtime.progress import Progress
 
 
-class Workers:
+class Threads:
     """The caller only waits, so that Ctrl-C reaches it while kernels run."""
 
-    def __init__(self, threads: int = 1) -> None:
-        self.threads = threads
+    def __init__(self, count: int = 1) -> None:
+        self.count = count
         self.stop = np.zeros(1, np.int64)  # kernels poll this
         self.progress = Progress()
         self._interrupted = False
-        self._pool: ThreadPoolExecutor | None = _new_pool(threads)
+        self._pool: ThreadPoolExecutor | None = _new_pool(count)
 
-    def resize(self, threads: int) -> None:
-        if threads != self.threads:
+    def resize(self, count: int) -> None:
+        if count != self.count:
             self.close()
-            self.threads, self._pool = threads, _new_pool(threads)
+            self.count, self._pool = count, _new_pool(count)
 
     def interrupt(self) -> None:
         self._interrupted = True
@@ -64,26 +64,26 @@ class Workers:
         self, function: Callable[[Work], Outcome], tasks: Iterable[Work]
     ) -> Iterator[Outcome]:
         """For short tasks that take time to come by: some run while the next ones are fetched."""
-        if self._pool is None or self.threads == 1:
+        if self._pool is None or self.count == 1:
             yield from map(function, tasks)
             return
         running: deque[Future[Outcome]] = deque()
         for task in tasks:
             running.append(self._pool.submit(function, task))
-            if len(running) > self.threads:
+            if len(running) > self.count:
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
 
-    def alone(self) -> Workers:
+    def alone(self) -> Threads:
         """For use inside a task: runs its own tasks in turn, on the thread that asks."""
         inner = copy(self)
-        inner.threads, inner._pool, inner.progress = 1, None, Progress()
+        inner.count, inner._pool, inner.progress = 1, None, Progress()
         return inner
 
     def deal[Work](self, tasks: Sequence[Work]) -> list[list[Work]]:
         """One share of the tasks for each thread that gets any; always at least one share."""
-        shares = max(1, min(self.threads, len(tasks)))
+        shares = max(1, min(self.count, len(tasks)))
         return [list(tasks[first::shares]) for first in range(shares)]
 
     def checking[Work](self, steps: Iterable[Work]) -> Iterator[Work]:
@@ -101,5 +101,5 @@ class Workers:
             self._pool.shutdown()
 
 
-def _new_pool(threads: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(threads, thread_name_prefix="basketry")
+def _new_pool(count: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(count, thread_name_prefix="basketry")

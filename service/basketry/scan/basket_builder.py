@@ -1,4 +1,4 @@
-"""Turns scanned rows into staged baskets, for the queries that share their items and keys."""
+"""Turns scanned rows into encoded baskets, for the queries that share their items and keys."""
 
 from collections.abc import Sequence
 from functools import reduce
@@ -13,10 +13,10 @@ from basketry.mining.jit import Int64s, UInt32s
 from basketry.mining.rows import gather_rows, unite_rows
 from basketry.planning.intervals import Mask
 from basketry.planning.partitions import Capacity, mining_bytes
-from basketry.runtime.threads import Workers
-from basketry.scan.basket_store import Stage
+from basketry.runtime.threads import Threads
+from basketry.scan.basket_store import BasketStore
 from basketry.scan.codebook import SMALL_SPREAD, Codebook
-from basketry.scan.hash_partitioner import Spool
+from basketry.scan.hash_partitioner import HashPartitioner
 from basketry.scan.item_columns import as_blocks, flatten, with_codes
 from basketry.scan.row_sets import RowSets
 
@@ -25,7 +25,7 @@ _KEY_BYTES, _LIST_BYTES = 4, 24
 
 
 def row_cost(batch: pa.RecordBatch, items: int = 0) -> int:
-    """The memory that staging these rows will need; their items are in the given column."""
+    """The memory that storing these rows will need; their items are in the given column."""
     column = batch.column(items)
     if not pa.types.is_nested(column.type):
         return int(batch.nbytes) + (_LINE_BYTES + _KEY_BYTES) * len(column)
@@ -35,18 +35,18 @@ def row_cost(batch: pa.RecordBatch, items: int = 0) -> int:
 class BasketBuilder:
     """Its batches have the columns item, key0, key1, ..., and segment if there are several."""
 
-    def __init__(self, key_count: int, capacity: Capacity, workers: Workers) -> None:
-        self._capacity, self._workers = capacity, workers
+    def __init__(self, key_count: int, capacity: Capacity, threads: Threads) -> None:
+        self._capacity, self._threads = capacity, threads
         self._keys = [f"key{number}" for number in range(key_count)]
-        self._spool = Spool(self._keys, row_cost, capacity.bytes)
+        self._partitioner = HashPartitioner(self._keys, row_cost, capacity.bytes)
         self._lines: tuple[list[Block], list[pa.RecordBatch]] | None = None
-        self.codebook = Codebook(workers)
-        self.stage = Stage()
+        self.codebook = Codebook(threads)
+        self.store = BasketStore()
         self.keyless: list[Int64s] = []  # counts by segment of the rows with NULL in a key
 
     @property
     def bytes_written(self) -> int:
-        return self._spool.bytes_written + self.stage.bytes_written
+        return self._partitioner.bytes_written + self.store.bytes_written
 
     def add(
         self,
@@ -66,27 +66,27 @@ class BasketBuilder:
             batches.append(self._without_keyless(batch))
         items = [batch["item"] for batch in batches]
         if not self._keys:
-            self._stage(as_blocks(items, self.codebook), _segments_of(batches), fits)
+            self._keep_baskets(as_blocks(items, self.codebook), _segments_of(batches), fits)
         elif fits:
             rows = as_blocks(items, self.codebook)
             self._lines = rows, [batch.drop_columns("item") for batch in batches]
         else:
             coded = zip(batches, with_codes(items, self.codebook), strict=True)
-            self._spool.add([batch.set_column(0, "item", codes) for batch, codes in coded])
+            self._partitioner.add([batch.set_column(0, "item", codes) for batch, codes in coded])
 
     def finish(self, row_sets: RowSets) -> None:
         """Form the baskets of order lines, now that all are known."""
         if self._lines:
             self._unite(*self._lines, row_sets, True)
             self._lines = None
-        for batches in self._spool.read():
+        for batches in self._partitioner.read():
             flat = (flatten(batch["item"]) for batch in batches)
             rows = [Block(offsets, to_numpy(codes)) for offsets, codes in flat]
             self._unite(rows, batches, row_sets, False)
 
     def close(self) -> None:
-        self._spool.close()
-        self.stage.close()
+        self._partitioner.close()
+        self.store.close()
 
     def _without_keyless(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         if not any(batch[key].null_count for key in self._keys):
@@ -97,9 +97,11 @@ class BasketBuilder:
         self.keyless.append(np.bincount(segments[0]) if segments else np.array([len(lost)]))
         return batch.filter(has_key)
 
-    def _stage(self, baskets: list[Block], segments: list[UInt32s] | None, fits: bool) -> None:
+    def _keep_baskets(
+        self, baskets: list[Block], segments: list[UInt32s] | None, fits: bool
+    ) -> None:
         count = sum(block.basket_count for block in baskets)
-        self.stage.add(
+        self.store.add(
             baskets, segments, to_disk=not fits or count > (self._capacity.baskets or count)
         )
 
@@ -109,10 +111,10 @@ class BasketBuilder:
         """The batches have the rows' keys and segments."""
         segments = _segments_of(batches)
         keys, key_count = _number_keys(
-            [[batch[key] for batch in batches] for key in self._keys], self._workers
+            [[batch[key] for batch in batches] for key in self._keys], self._threads
         )
         if segments is None:
-            self._stage([unite_rows(rows, keys, key_count)[0]], None, fits)
+            self._keep_baskets([unite_rows(rows, keys, key_count)[0]], None, fits)
             return
         homes, is_split = np.zeros(key_count, np.uint32), np.zeros(key_count, np.bool_)
         for key, segment in zip(keys, segments, strict=True):
@@ -125,7 +127,7 @@ class BasketBuilder:
             self._add_versions(split_rows, split_keys, split_segments, row_sets, fits)
             rows, keys = _keep([~each for each in split], rows, keys, segments)[:2]
         baskets, used = unite_rows(rows, keys, key_count)
-        self._stage([baskets], [homes[used]], fits)
+        self._keep_baskets([baskets], [homes[used]], fits)
 
     def _add_versions(
         self,
@@ -144,12 +146,12 @@ class BasketBuilder:
                 (owners[each] + row_sets.first_private).astype(np.uint32) for each in own_segments
             ]
             columns = [list(map(from_numpy, column)) for column in (privates, own_keys)]
-            versions, count = _number_keys(columns, self._workers)
+            versions, count = _number_keys(columns, self._threads)
             homes = np.zeros(count, np.uint32)
             homes[np.concatenate(versions)] = np.concatenate(privates)
             baskets, used = unite_rows(own_rows, versions, count)
             spent += mining_bytes(baskets.basket_count, baskets.line_count)
-            self._stage([baskets], [homes[used]], fits and spent <= self._capacity.bytes)
+            self._keep_baskets([baskets], [homes[used]], fits and spent <= self._capacity.bytes)
 
 
 def _segments_of(batches: Sequence[pa.RecordBatch]) -> list[UInt32s] | None:
@@ -168,12 +170,12 @@ def _keep(
     )
 
 
-def _number_keys(columns: list[list[pa.Array]], workers: Workers) -> tuple[list[UInt32s], int]:
+def _number_keys(columns: list[list[pa.Array]], threads: Threads) -> tuple[list[UInt32s], int]:
     """A number for each row's combination of values, and a bound on those numbers."""
     spread = max(SMALL_SPREAD, 2 * sum(map(len, columns[0])))
 
     def number(chunks: list[pa.Array]) -> tuple[list[UInt32s], int]:
-        codebook = Codebook(workers)
+        codebook = Codebook(threads)
         return codebook.encode(chunks, spread), len(codebook.values)
 
     numbers, count = number(columns[0])

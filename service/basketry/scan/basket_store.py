@@ -1,6 +1,6 @@
-"""Encoded baskets at rest, in memory or in a scratch file, ready to be read a load at a time.
+"""Encoded baskets at rest, in memory or in a scratch file, ready to be read a partition at a time.
 
-Every pass reads the stage and not the source, so all passes see the same baskets.
+Every pass reads the store and not the source, so all passes see the same baskets.
 """
 
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ import numpy as np
 from basketry.mining.baskets import Baskets, Block
 from basketry.mining.jit import Int64s, UInt32s
 from basketry.mining.rows import gather_rows, offsets_of, sort_rows
-from basketry.planning.partitions import Capacity, cut_loads, mining_bytes
+from basketry.planning.partitions import Capacity, cut_partitions, mining_bytes
 from basketry.runtime.memory_watch import WATCH
 from basketry.runtime.scratch import discard, scratch_file
 
@@ -32,13 +32,13 @@ class Pieces(NamedTuple):
 
 
 @dataclass(frozen=True)
-class LoadPlan:
+class PartitionPlan:
     pieces: Pieces
     segments: Int64s  # ascending
     sizes: Int64s  # baskets of each
 
     def positions_of(self, segments: Int64s) -> Int64s:
-        """Where those of a planned query's segments stand that are in this load."""
+        """Where those of a planned query's segments stand that are in this partition."""
         first, last = np.searchsorted(segments, [self.segments[0], self.segments[-1] + 1])
         return np.searchsorted(self.segments, segments[first:last])
 
@@ -53,7 +53,7 @@ class LoadPlan:
 
 
 @dataclass(frozen=True)
-class Load:
+class Partition:
     """Baskets in memory, in order of segment. With several segments there is just one block."""
 
     baskets: Baskets
@@ -80,12 +80,12 @@ class Load:
 
 @dataclass(frozen=True)
 class Assembly:
-    """Makes a load of its parts of runs."""
+    """Makes a partition of its parts of runs."""
 
     item_count: int
     renaming: UInt32s | None  # the final code for each code that was added
 
-    def load(self, plan: LoadPlan, blocks: list[Block]) -> Load:
+    def partition(self, plan: PartitionPlan, blocks: list[Block]) -> Partition:
         if len(plan.segments) > 1 and len(blocks) > 1:
             segments, _, firsts, lasts = plan.pieces
             positions = np.searchsorted(plan.segments, segments).astype(np.uint32)
@@ -95,7 +95,7 @@ class Assembly:
             blocks = [sort_rows(blocks, keys, len(plan.segments))[0]]
         if self.renaming is not None:
             blocks = [renamed(block, self.renaming) for block in blocks]
-        return Load(Baskets(tuple(blocks), self.item_count), plan.sizes)
+        return Partition(Baskets(tuple(blocks), self.item_count), plan.sizes)
 
 
 class _StoredRun(NamedTuple):
@@ -104,8 +104,8 @@ class _StoredRun(NamedTuple):
     lines: int
 
 
-class Stage:
-    """Add runs, `seal`, then plan and read loads."""
+class BasketStore:
+    """Add runs, `seal`, then plan and read partitions."""
 
     def __init__(self) -> None:
         self._runs: list[Block | _StoredRun] = []
@@ -149,12 +149,12 @@ class Stage:
 
     def plan(
         self, segments: Int64s, capacity: Capacity, run_by_run: bool = False
-    ) -> list[LoadPlan]:
-        """With `run_by_run`, each piece is a load of its own, provided that all fit."""
+    ) -> list[PartitionPlan]:
+        """With `run_by_run`, each piece is a partition of its own, provided that all fit."""
         ids, runs, firsts, lasts, lines = self._pieces_of(segments)
         places, plans = offsets_of(lasts - firsts), []
         is_given = run_by_run and all(map(capacity.holds, lasts - firsts, lines, strict=True))
-        cuts = places.tolist() if is_given else cut_loads(ids, lasts - firsts, lines, capacity)
+        cuts = places.tolist() if is_given else cut_partitions(ids, lasts - firsts, lines, capacity)
         for start, end in pairwise(cuts):
             own = slice(np.searchsorted(places, start, "right") - 1, np.searchsorted(places, end))
             pieces = Pieces(ids[own], runs[own], firsts[own].copy(), lasts[own].copy())
@@ -162,13 +162,13 @@ class Stage:
             pieces.lasts[-1] -= places[own.stop] - end
             starts = np.flatnonzero(np.diff(pieces.segments, prepend=-1))
             sizes = np.add.reduceat(pieces.lasts - pieces.firsts, starts)
-            plans.append(LoadPlan(pieces, pieces.segments[starts], sizes))
+            plans.append(PartitionPlan(pieces, pieces.segments[starts], sizes))
         return plans
 
-    def read(self, plan: LoadPlan) -> Load:
-        return self.assembly.load(plan, self.blocks(plan))
+    def read(self, plan: PartitionPlan) -> Partition:
+        return self.assembly.partition(plan, self.blocks(plan))
 
-    def blocks(self, plan: LoadPlan) -> list[Block]:
+    def blocks(self, plan: PartitionPlan) -> list[Block]:
         return [self._read_run(*part) for part in plan.by_run()]
 
     def close(self) -> None:

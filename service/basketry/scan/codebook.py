@@ -11,7 +11,7 @@ from basketry.db.arrays import from_numpy, to_booleans, to_numpy
 from basketry.db.database import Database, Values
 from basketry.mining.jit import Int32s, UInt32s
 from basketry.runtime.memory_watch import WATCH
-from basketry.runtime.threads import Workers
+from basketry.runtime.threads import Threads
 from basketry.sqltext import Sql, compose
 
 SMALL_SPREAD = 1 << 14  # counters for this many codes cost next to nothing
@@ -22,20 +22,20 @@ _INT32 = np.iinfo(np.int32)
 
 @dataclass(frozen=True)
 class Dictionary:
-    """Kernels write `labels[code]` for an item, and labels are ordered like the items."""
+    """Kernels write `ordinals[code]` for an item, and ordinals are ordered like the items."""
 
-    labels: Int32s
+    ordinals: Int32s
     type: pa.DataType
-    values: pa.Array | None  # by label; None where the labels are the items themselves
+    values: pa.Array | None  # by ordinal; None where the ordinals are the items themselves
 
-    def decode(self, labels: Int32s) -> pa.Array:
+    def decode(self, ordinals: Int32s) -> pa.Array:
         if self.values is None:
-            return from_numpy(labels).cast(self.type, safe=False)
+            return from_numpy(ordinals).cast(self.type, safe=False)
         # Arrow's buffer grows by doubling.
         WATCH.require_room(
-            3 * len(labels) * self.values.get_total_buffer_size() // (len(self.values) or 1)
+            3 * len(ordinals) * self.values.get_total_buffer_size() // (len(self.values) or 1)
         )
-        return pc.take(self.values, from_numpy(labels), boundscheck=False)
+        return pc.take(self.values, from_numpy(ordinals), boundscheck=False)
 
 
 class Codebook:
@@ -43,8 +43,8 @@ class Codebook:
 
     values: pa.Array  # set by the first `encode`
 
-    def __init__(self, workers: Workers) -> None:
-        self._workers = workers
+    def __init__(self, threads: Threads) -> None:
+        self._threads = threads
         self._is_new = True
         self._lowest: int | None = None  # while the values are all integers from this one on
 
@@ -52,7 +52,7 @@ class Codebook:
         """Encode chunks (at least one) without NULLs. Integers within `spread` skip the hashing."""
         if pa.types.is_dictionary(chunks[0].type):
             renamings = self.encode([chunk.dictionary for chunk in chunks], spread)
-            return self._workers.map(
+            return self._threads.map(
                 lambda at: renamings[at].take(to_numpy(chunks[at].indices)), range(len(chunks))
             )
         if self._is_new:
@@ -78,7 +78,7 @@ class Codebook:
         if not (is_range and pa.types.is_integer(self.values.type) and any(map(len, chunks))):
             return None
         numbers = [to_numpy(chunk) for chunk in chunks]
-        ranges = self._workers.map(lambda part: (part.min(), part.max()), filter(len, numbers))
+        ranges = self._threads.map(lambda part: (part.min(), part.max()), filter(len, numbers))
         low, high = int(min(low for low, _ in ranges)), int(max(high for _, high in ranges))
         lowest = self._lowest
         if lowest is None:
@@ -87,7 +87,7 @@ class Codebook:
             return None
         self._lowest, count = lowest, max(high - lowest + 1, len(self.values))
         self.values = from_numpy(np.arange(lowest, lowest + count, dtype=numbers[0].dtype))
-        return self._workers.map(lambda part: _less(part, lowest), numbers)
+        return self._threads.map(lambda part: _less(part, lowest), numbers)
 
     def _hash(self, chunks: Sequence[pa.Array]) -> list[UInt32s]:
         """Each thread hashes a share of the chunks in one table; then the tables are united."""
@@ -100,8 +100,8 @@ class Codebook:
         if not any(filled):
             return [np.zeros(0, np.uint32)] * len(chunks)
         is_divided = len(filled) > 1 and not _hardly_repeat(next(filter(len, chunks)))
-        shares = self._workers.deal(filled) if is_divided else [filled]
-        tables = self._workers.map(lambda share: _hashed([inputs[at] for at in share]), shares)
+        shares = self._threads.deal(filled) if is_divided else [filled]
+        tables = self._threads.map(lambda share: _hashed([inputs[at] for at in share]), shares)
         dictionaries = [values for values, _ in tables]
         self.values, renamings = _hashed(dictionaries) if tables[1:] else (dictionaries[0], [])
         places = {at: (share, n) for share, own in enumerate(shares) for n, at in enumerate(own)}
@@ -113,7 +113,7 @@ class Codebook:
             codes = tables[share][1][number]
             return renamings[share].take(codes) if share else codes
 
-        return (self._workers if renamings else self._workers.alone()).map(
+        return (self._threads if renamings else self._threads.alone()).map(
             codes_of, range(1, len(inputs))
         )
 
@@ -144,9 +144,9 @@ def sorted_dictionary(values: pa.Array) -> Dictionary:
         if not len(numbers) or (_INT32.min <= numbers.min() and numbers.max() <= _INT32.max):
             return Dictionary(numbers.astype(np.int32), values.type, None)
     order = pc.sort_indices(values)
-    labels = np.empty(len(values), np.int32)
-    labels[to_numpy(order)] = np.arange(len(values))
-    return Dictionary(labels, values.type, values.take(order))
+    ordinals = np.empty(len(values), np.int32)
+    ordinals[to_numpy(order)] = np.arange(len(values))
+    return Dictionary(ordinals, values.type, values.take(order))
 
 
 def merged_dictionary(

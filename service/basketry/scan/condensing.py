@@ -7,12 +7,12 @@ import numpy as np
 import pyarrow as pa
 
 from basketry.db.arrays import from_numpy, has_runs, run_starts
-from basketry.runtime.threads import Workers
+from basketry.runtime.threads import Threads
 from basketry.scan.item_columns import as_lists, flatten
 
 
 def condense(
-    batches: Iterator[pa.RecordBatch], items: Collection[int], may_join: bool, workers: Workers
+    batches: Iterator[pa.RecordBatch], items: Collection[int], may_join: bool, threads: Threads
 ) -> Generator[pa.RecordBatch]:
     """The `items` columns get dictionaries, unless they hold integers.
 
@@ -23,7 +23,7 @@ def condense(
     shrink = partial(_shrink, items, may_join and has_runs(_others(first, items)))
     yield shrink(first)
     del first
-    yield from workers.stream(shrink, batches)
+    yield from threads.stream(shrink, batches)
 
 
 def _others(batch: pa.RecordBatch, items: Collection[int]) -> list[pa.Array]:

@@ -22,7 +22,7 @@ _BUCKETS = 1 << _HASH_BITS
 _CACHED_BYTES = 64_000_000  # more at once is slower to deal out, or to bring together
 
 
-class Spool:
+class HashPartitioner:
     def __init__(
         self,
         keys: Sequence[str],
@@ -89,7 +89,9 @@ class Spool:
             yield pa.ipc.read_record_batch(self._file.read(length), self._schema)
 
     def _deal_again(self, batches: Iterator[pa.RecordBatch]) -> Iterator[list[pa.RecordBatch]]:
-        with closing(Spool(self._keys, self._cost, self._budget, self._depth + 1)) as inner:
+        with closing(
+            HashPartitioner(self._keys, self._cost, self._budget, self._depth + 1)
+        ) as inner:
             inner.add(batches)
             yield from inner.read()
             self.bytes_written += inner.bytes_written

@@ -12,7 +12,7 @@ from basketry.db.arrays import from_numpy
 from basketry.db.database import Database, Values
 from basketry.query import ItemTest
 from basketry.scan.codebook import Dictionary
-from basketry.sqltext import Sql, compose, join, within_scopes
+from basketry.sqltext import Sql, compose, join, under_with_clauses
 
 
 @dataclass(frozen=True)
@@ -29,16 +29,16 @@ def find_named_items(
     values: Values,
 ) -> dict[ItemTest, list[NamedItem]]:
     """Each test's items, NULLs aside. A test that cannot be taken apart is left out."""
-    codes = from_numpy(np.arange(len(dictionary.labels)))
-    table = pa.table([dictionary.decode(dictionary.labels), codes], ["item", "code"])
+    codes = from_numpy(np.arange(len(dictionary.ordinals)))
+    table = pa.table([dictionary.decode(dictionary.ordinals), codes], ["item", "code"])
     items = compose(
         '(SELECT cast_to_type(item, {}) AS item, code FROM temp."MINE items")', bound.items.example
     )
     named = {}
     with database.registered("MINE items", table):
         for test in tests:
-            query = within_scopes(
-                bound.query.relation.scopes,
+            query = under_with_clauses(
+                bound.query.relation.with_clauses,
                 _lookup(test, items, bound.query.target.consequents is None),
             )
             if database.binds(query, values):
@@ -64,7 +64,7 @@ def _as_one_list(
     """IN gives its whole list one type and collation, so it may match other items than `=` does."""
     listed = ", ".join(test.items)
     query = compose("SELECT list(code) FROM {} WHERE item IN ({})", items, listed)
-    (codes,) = database.row(within_scopes(bound.query.relation.scopes, query), values)
+    (codes,) = database.row(under_with_clauses(bound.query.relation.with_clauses, query), values)
     is_same = set(codes or ()) == {code for _, found in rows for code in found or ()}
     return rows if is_same else [(listed, codes)]
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from basketry.binding.columns import Column
+from basketry.binding.columns import BoundColumn
 from basketry.db.arrays import from_numpy
 from basketry.errors import LimitExceeded
 from basketry.mining.jit import Int64s, UInt32s
@@ -20,7 +20,7 @@ class Family:
     """One WHERE clause, by its number in the scan, with one grouping set."""
 
     where: int
-    columns: tuple[Column, ...]
+    columns: tuple[BoundColumn, ...]
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class RowSets:
     """
 
     def __init__(
-        self, segments: Segments, groups: Mapping[Column, GroupValues], families: list[Family]
+        self, segments: Segments, groups: Mapping[BoundColumn, GroupValues], families: list[Family]
     ) -> None:
         self.first_private = len(segments)
         self.segments: list[Int64s] = []

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from basketry.binding.columns import BoundQuery, Column, numbered, select_from
+from basketry.binding.columns import BoundColumn, BoundQuery, numbered, select_from
 from basketry.binding.points import place_constants
 from basketry.db.database import Database, Values
 from basketry.planning.intervals import Selector, build_selector
@@ -15,7 +15,7 @@ from basketry.sqltext import Sql, compose, join
 _FLAG = "CASE WHEN ({}) THEN true ELSE false END"
 _BARE_COLUMN = re.compile(r'(?:\w+|"[^"]+")(?:\.(?:\w+|"[^"]+"))*')
 
-Shape = tuple[Column, ...]  # items and keys
+BasketForm = tuple[BoundColumn, ...]  # items and keys
 
 
 @dataclass(frozen=True)
@@ -23,13 +23,13 @@ class ScanQuery:
     """Its columns are the `values`, the `keys`, then the selector's bands and flags."""
 
     sql: Sql
-    values: list[Column]  # items and group columns
-    keys: list[Column]
+    values: list[BoundColumn]  # items and group columns
+    keys: list[BoundColumn]
     wheres: list[Sql]
     selector: Selector | None  # None if there is just one WHERE, which the query applies
 
-    def positions(self, shape: Shape) -> list[int]:
-        items, *keys = shape
+    def positions(self, form: BasketForm) -> list[int]:
+        items, *keys = form
         return [
             self.values.index(items),
             *(len(self.values) + self.keys.index(key) for key in keys),
@@ -77,15 +77,15 @@ def plan_scan(
     return ScanQuery(sql, list(values), list(keys), list(clauses), selector)
 
 
-def _users(uses: Iterable[tuple[Column, BoundQuery]]) -> dict[Column, dict[Sql, None]]:
+def _users(uses: Iterable[tuple[BoundColumn, BoundQuery]]) -> dict[BoundColumn, dict[Sql, None]]:
     """Each column, with the WHERE clauses of the queries that use it."""
-    users: dict[Column, dict[Sql, None]] = {}
+    users: dict[BoundColumn, dict[Sql, None]] = {}
     for column, bound in uses:
         users.setdefault(column, {})[bound.query.where] = None
     return users
 
 
-def _guarded(column: Column, wheres: dict[Sql, None]) -> Sql:
+def _guarded(column: BoundColumn, wheres: dict[Sql, None]) -> Sql:
     """An expression may fail on the rows that only other queries select."""
     if not all(wheres) or _BARE_COLUMN.fullmatch(column.expression.text):
         return column.expression

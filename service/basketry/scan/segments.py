@@ -10,11 +10,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from basketry.binding.columns import Column
+from basketry.binding.columns import BoundColumn
 from basketry.db.arrays import from_numpy, has_runs, run_starts, to_booleans, to_numpy
 from basketry.mining.jit import Int64s, UInt32s
 from basketry.planning.intervals import Mask, Selector
-from basketry.runtime.threads import Workers
+from basketry.runtime.threads import Threads
 from basketry.scan.codebook import Codebook
 from basketry.scan.scan_query import ScanQuery
 
@@ -27,14 +27,14 @@ _GROUP_BITS = 32
 class _Signatures:
     """Numbers the distinct combinations of some small whole numbers, of the given bit widths."""
 
-    def __init__(self, widths: list[int], workers: Workers) -> None:
+    def __init__(self, widths: list[int], threads: Threads) -> None:
         self._places: list[tuple[int, int, int]] = []
         word = shift = 0
         for width in widths:
             word, shift = (word + 1, 0) if shift + width > 64 else (word, shift)
             self._places.append((word, shift, width))
             shift += width
-        self._width, self._codebook = word + 1, Codebook(workers)
+        self._width, self._codebook = word + 1, Codebook(threads)
 
     def __len__(self) -> int:
         return len(self._codebook.values)
@@ -66,17 +66,17 @@ class _Signatures:
 class Segments:
     """A row's *class* is its bands, flags and group codes. Several classes may make one segment."""
 
-    def __init__(self, scan: ScanQuery, groups: Sequence[Column], workers: Workers) -> None:
-        self._scan, self._workers = scan, workers
-        self.codebooks = {column: Codebook(workers) for column in groups}
+    def __init__(self, scan: ScanQuery, groups: Sequence[BoundColumn], threads: Threads) -> None:
+        self._scan, self._threads = scan, threads
+        self.codebooks = {column: Codebook(threads) for column in groups}
         self._selector = scan.selector or Selector((), {}, ())
         band_widths = [axis.null_band.bit_length() for axis in self._selector.axes.values()]
         self._tests = len(band_widths) + len(self._selector.flags)
         group_widths = [_GROUP_BITS] * len(self.codebooks)
         self._classes = _Signatures(
-            band_widths + [1] * len(self._selector.flags) + group_widths, workers
+            band_widths + [1] * len(self._selector.flags) + group_widths, threads
         )
-        self._segments = _Signatures([1] * len(self._selector.conditions) + group_widths, workers)
+        self._segments = _Signatures([1] * len(self._selector.conditions) + group_widths, threads)
         self._segment_of_class = np.zeros(0, np.uint32)
         self.is_single = not self._tests and not groups
 
@@ -85,7 +85,7 @@ class Segments:
 
     def assign(self, batches: Sequence[pa.RecordBatch]) -> list[UInt32s]:
         """Each row's segment."""
-        runs = self._workers.map(self._first_of_runs, batches)
+        runs = self._threads.map(self._first_of_runs, batches)
         classes = self.classify([batch for batch, _ in runs])
         self._number_new_classes()
 
@@ -93,7 +93,7 @@ class Segments:
             segments, lengths = self._segment_of_class.take(classes[at]), runs[at][1]
             return segments if lengths is None else np.repeat(segments, lengths)
 
-        return self._workers.map(spread, range(len(batches)))
+        return self._threads.map(spread, range(len(batches)))
 
     def _first_of_runs(self, batch: pa.RecordBatch) -> tuple[pa.RecordBatch, Int64s | None]:
         """One row for each run of rows of one class, and how long the runs are."""
@@ -124,7 +124,7 @@ class Segments:
                 chain(fields, (codes[at] for codes in groups)), len(batches[at])
             )
 
-        return self._classes.encode(self._workers.map(describe, range(len(batches))))
+        return self._classes.encode(self._threads.map(describe, range(len(batches))))
 
     def passing(self, where: int) -> Mask:
         """Which segments pass the scan's n-th WHERE."""
@@ -133,7 +133,7 @@ class Segments:
     def passing_any(self, wheres: Iterable[int]) -> Mask:
         return np.asarray(np.any([self.passing(where) for where in wheres], axis=0))
 
-    def group_codes(self, column: Column) -> Int64s:
+    def group_codes(self, column: BoundColumn) -> Int64s:
         """Each segment's code in the column's codebook; -1 for NULL."""
         position = len(self._selector.conditions) + list(self.codebooks).index(column)
         return self._segments.field(position) - 1
@@ -144,7 +144,7 @@ class Segments:
             return 1, [(self._scan.wheres[0].text or "true", list(range(len(self._scan.wheres))))]
         bands, flags = self._describe_classes(0)
         passing = np.array(list(self._selector.passing(bands, flags, len(self._classes))))
-        sets = _Signatures([1] * len(passing), self._workers)
+        sets = _Signatures([1] * len(passing), self._threads)
         (numbers,) = sets.encode([sets.pack(iter(passing), passing.shape[1])])
         firsts = np.unique(numbers, return_index=True)[1]
         firsts = firsts[passing[:, firsts].any(axis=0)]
@@ -157,7 +157,7 @@ class Segments:
             for first in firsts[:most]
         ]
 
-    def _group_codes(self, column: Column, batches: Sequence[pa.RecordBatch]) -> list[UInt32s]:
+    def _group_codes(self, column: BoundColumn, batches: Sequence[pa.RecordBatch]) -> list[UInt32s]:
         """One above the codebook's, so that 0 is NULL."""
         chunks = [batch.column(self._scan.values.index(column)) for batch in batches]
         return self.codebooks[column].encode_from_one(chunks)
@@ -173,7 +173,7 @@ class Segments:
         passing = self._selector.passing(*self._describe_classes(first), count)
         groups = [self._classes.field(self._tests + at, first) for at in range(len(self.codebooks))]
         words = self._segments.pack(chain(passing, groups), count)
-        # Loads follow the order of segments, which this makes that of groups, then of clauses.
+        # Partitions follow the order of segments, which this makes that of groups, then of clauses.
         order = np.lexsort([*words.T[:1], *groups[::-1]])
         segments = np.empty(count, np.uint32)
         (segments[order],) = self._segments.encode([words[order]])

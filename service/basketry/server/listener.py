@@ -17,11 +17,11 @@ from basketry.server.auth.users import Users
 from basketry.server.commands.client import Client
 from basketry.server.limits import Limits
 from basketry.server.protocol import backend
-from basketry.server.protocol.handler import Conversation
-from basketry.server.protocol.handshake import Gate
+from basketry.server.protocol.handler import ProtocolHandler
+from basketry.server.protocol.handshake import Authenticator
 from basketry.server.protocol.wire import Disconnected, Wire
-from basketry.server.registry import Member, Roster
-from basketry.server.served_database import Engine, EngineOptions
+from basketry.server.registry import Member, SessionRegistry
+from basketry.server.served_database import ServedDatabase, ServeOptions
 
 _log = logging.getLogger("basketry.server")
 
@@ -50,17 +50,19 @@ class _Visit:
 
 class Server:
     def __init__(
-        self, address: Address, options: EngineOptions, users: Users, limits: Limits
+        self, address: Address, options: ServeOptions, users: Users, limits: Limits
     ) -> None:
-        self._limits, self._roster = limits, Roster(limits.connections)
+        self._limits, self._registry = limits, SessionRegistry(limits.connections)
         self._visits: dict[_Visit, threading.Thread] = {}
         self._is_stopping = False
         tls = _tls(address)
         self._socket, is_loopback = _listen(address, has_tls=tls is not None)
         lockout = Lockout(limits.wrong_passwords, limits.lockout_seconds)
-        self._gate = Gate(users, self._roster, limits, lockout, tls, needs_tls=not is_loopback)
+        self._authenticator = Authenticator(
+            users, self._registry, limits, lockout, tls, needs_tls=not is_loopback
+        )
         try:
-            self.engine = Engine(options, self._roster)
+            self.served = ServedDatabase(options, self._registry)
         except BaseException:
             self._socket.close()
             raise
@@ -68,7 +70,7 @@ class Server:
 
     def run(self) -> None:
         """Until `stop`. Then open transactions are rolled back, and the database is closed."""
-        with closing(self.engine):
+        with closing(self.served):
             with self._socket:
                 self._socket.settimeout(_TICK_SECONDS)
                 watched = users_read = 0.0
@@ -132,9 +134,9 @@ class Server:
                 visit.wire.shut(socket.SHUT_RDWR)
 
     def _follow_users(self) -> None:
-        if members := self._roster.members():
+        if members := self._registry.members():
             with suppress(Error):  # an unreadable file stops new logins, which report it
-                roles = {name: user.role for name, user in self._gate.users.all().items()}
+                roles = {name: user.role for name, user in self._authenticator.users.all().items()}
                 for member in members:
                     if roles.get(member.user.name) != member.user.role:
                         member.dismiss(
@@ -156,13 +158,13 @@ class Server:
             del self._visits[visit]
 
     def _converse(self, visit: _Visit) -> None:
-        user, settings = self._gate.admit(visit.wire, visit.address)
+        user, settings = self._authenticator.admit(visit.wire, visit.address)
         hang_up = partial(visit.wire.shut, socket.SHUT_RD)
-        with self._roster.joined(user, visit.address, hang_up) as member:
+        with self._registry.joined(user, visit.address, hang_up) as member:
             visit.deadline, visit.member = None, member
-            with closing(Client(self.engine, member, settings, self._limits)) as client:
+            with closing(Client(self.served, member, settings, self._limits)) as client:
                 with suppress(Disconnected):
-                    Conversation(visit.wire, client).run()
+                    ProtocolHandler(visit.wire, client).run()
                 if member.dismissal:
                     raise member.dismissal
 

@@ -76,7 +76,7 @@ class Member:
             self.cancel("The statement ran past its statement_timeout.")
 
 
-class Roster:
+class SessionRegistry:
     def __init__(self, most: int) -> None:
         self._most, self._pids = most, count(1)
         self._members: dict[int, Member] = {}

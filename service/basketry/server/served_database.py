@@ -22,7 +22,7 @@ from basketry.result import Result
 from basketry.server.admission import Admission
 from basketry.server.guard import Forbidden, Guard, refused_functions
 from basketry.server.postgres.catalog import install_catalog
-from basketry.server.registry import Roster
+from basketry.server.registry import SessionRegistry
 from basketry.settings import Settings, parse_bytes, spell_bytes
 from basketry.sqltext import Sql, compose, quote_text
 
@@ -43,7 +43,7 @@ _SWITCHED_OFF = (
 
 
 @dataclass(frozen=True)
-class EngineOptions:
+class ServeOptions:
     database: Path | None = None
     sample: bool = False
     folder: Path | None = None  # whose files clients may read, and writers write
@@ -52,8 +52,8 @@ class EngineOptions:
     cluster: str | None = None
 
 
-class Engine:
-    def __init__(self, options: EngineOptions, roster: Roster) -> None:
+class ServedDatabase:
+    def __init__(self, options: ServeOptions, registry: SessionRegistry) -> None:
         self.folder = options.folder and options.folder.resolve()
         with ExitStack() as self._cleanup:
             root = self._cleanup.enter_context(connect(options.database, sample=options.sample))
@@ -77,7 +77,7 @@ class Engine:
             self.defaults = replace(
                 self.ceiling, mine_memory=f"{mining_bytes // _MINES_AT_ONCE // 10**6 or 1}MB"
             )
-            roster.show_in(self.database)
+            registry.show_in(self.database)
             self.names = install_catalog(self.database)
             self.name = str(self._ask("SELECT current_database()")[0][0])
             listed = "SELECT function_name FROM duckdb_functions() WHERE internal AND function_type"
@@ -112,13 +112,13 @@ class Engine:
 class ServedConnection(Connection):
     """Streams its rows, and mines within the server's limits."""
 
-    def __init__(self, engine: Engine, recast: Recast) -> None:
-        super().__init__(engine.database, read_only=False)
-        self._engine, self.database = engine, self._database
-        self._session.recast, self._session.settings = recast, engine.defaults
-        self._session.admit = partial(engine.admission.holding, check_interrupt=self._workers.check)
+    def __init__(self, served: ServedDatabase, recast: Recast) -> None:
+        super().__init__(served.database, read_only=False)
+        self._served, self.database = served, self._database
+        self._session.recast, self._session.settings = recast, served.defaults
+        self._session.admit = partial(served.admission.holding, check_interrupt=self._threads.check)
 
-        self._session.schedulers = engine.schedulers
+        self._session.schedulers = served.schedulers
 
     def close(self) -> None:
         self._session.schedulers = Schedulers()  # the server's stay open
@@ -132,10 +132,10 @@ class ServedConnection(Connection):
         return {name: str(value or "") for name, value in asdict(self._session.settings).items()}
 
     def reset_settings(self) -> None:
-        self._session.settings = self._engine.defaults
+        self._session.settings = self._served.defaults
 
     def resume(self) -> None:
-        self._workers.resume()
+        self._threads.resume()
 
     def run(self, statements: list[Statement]) -> Iterator[Result]:
         return self._run_all(statements)
@@ -160,11 +160,11 @@ class ServedConnection(Connection):
     def _apply(self, command: SettingCommand, statement: Statement) -> Result:
         if command.name == "mine_cluster" and command.verb == "SET":
             raise Forbidden("Only the server's operator can choose a cluster, with --cluster.")
-        before, ceiling = self._session.settings, self._engine.ceiling
+        before, ceiling = self._session.settings, self._served.ceiling
         result = super()._apply(command, statement)
         after = self._session.settings
         if command.verb == "RESET":
-            default = self._engine.defaults.shown(command.name)
+            default = self._served.defaults.shown(command.name)
             self._session.settings = replace(after, **{command.name: default})  # type: ignore[arg-type]
         elif after.memory_bytes > ceiling.memory_bytes or (
             after.mine_max_results > ceiling.mine_max_results

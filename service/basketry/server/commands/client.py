@@ -14,17 +14,17 @@ from basketry.server.guard import Forbidden
 from basketry.server.limits import Limits
 from basketry.server.postgres.catalog import SessionFacts
 from basketry.server.registry import Member
-from basketry.server.served_database import Engine, ServedConnection
+from basketry.server.served_database import ServedConnection, ServedDatabase
 from basketry.server.values.types import recast
 
 
 class Client:
     def __init__(
-        self, engine: Engine, member: Member, startup: dict[str, str], limits: Limits
+        self, served: ServedDatabase, member: Member, startup: dict[str, str], limits: Limits
     ) -> None:
-        self.engine, self.member, self.limits = engine, member, limits
+        self.served, self.member, self.limits = served, member, limits
         self.may_write = member.user.role == "writer"
-        self.guard = engine.guard(self.may_write)
+        self.guard = served.guard(self.may_write)
         self.is_native = startup.pop(NATIVE, None) is not None
         self.portals: dict[str, Portal] = {}
         self.prepared: dict[str, Prepared] = {}
@@ -35,7 +35,7 @@ class Client:
 
     def _connect(self) -> None:
         self.connection = ServedConnection(
-            self.engine, safe_for_arrow if self.is_native else recast
+            self.served, safe_for_arrow if self.is_native else recast
         )
         self.member.interrupt = self.connection.interrupt
         self.transaction = Transaction(

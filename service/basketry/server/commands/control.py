@@ -194,7 +194,7 @@ def _lock(client: Client, _: Tokens) -> Outcome | None:
         return None
     if not client.may_write:
         raise client.reader_refusal()
-    client.transaction.held.enter_context(client.engine.loads.holding(1, client.member.check))
+    client.transaction.held.enter_context(client.served.loads.holding(1, client.member.check))
     return Outcome("LOCK TABLE")
 
 

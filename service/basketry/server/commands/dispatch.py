@@ -13,7 +13,7 @@ from basketry.server.commands.copy_out import copy_out
 from basketry.server.commands.portals import Outcome
 from basketry.server.commands.queries import describe_query, run_queries
 from basketry.server.postgres.literals import depends_on_tables
-from basketry.server.values.rows import Column
+from basketry.server.values.rows import ResultColumn
 
 
 def _copy(client: Client, tokens: Tokens) -> Outcome | None:
@@ -48,7 +48,7 @@ def _plannable(statements: list[Tokens]) -> Iterator[list[Tokens]]:
     yield batch
 
 
-def describe(client: Client, tokens: Tokens) -> list[Column]:
+def describe(client: Client, tokens: Tokens) -> list[ResultColumn]:
     verb = _verb(tokens)
     if verb == "FETCH":
         return cursors.fetch(client, tokens).columns  # rows are taken only as they are sent

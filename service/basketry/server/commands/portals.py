@@ -8,7 +8,7 @@ import pyarrow as pa
 from basketry.errors import Error, NotSupported
 from basketry.language.script import Statement
 from basketry.language.tokens import Tokens
-from basketry.server.values.rows import Column
+from basketry.server.values.rows import ResultColumn
 from basketry.server.values.types import TEXT, PgType
 
 _BATCH_BYTES = 16_000_000
@@ -28,7 +28,7 @@ class Transfer:
 @dataclass
 class Outcome:
     tag: str  # a {} in it stands for the number of rows sent
-    columns: list[Column] = field(default_factory=list)
+    columns: list[ResultColumn] = field(default_factory=list)
     batches: Iterator[pa.RecordBatch] = field(default_factory=lambda: iter(()))
     notices: list[str] = field(default_factory=list)
     transfer: Transfer | None = None
@@ -38,7 +38,7 @@ class Outcome:
     @classmethod
     def of_texts(cls, tag: str, texts: dict[str, list[str]]) -> Outcome:
         batch = pa.record_batch({name: pa.array(each, pa.string()) for name, each in texts.items()})
-        return cls(tag, [Column(name, TEXT) for name in texts], iter([batch]))
+        return cls(tag, [ResultColumn(name, TEXT) for name in texts], iter([batch]))
 
     def take(self, most: int | None) -> Iterator[pa.RecordBatch]:
         """The next rows, in batches that are not empty."""
@@ -62,14 +62,14 @@ class Prepared:
     text: str  # as the client sent it
     types: list[PgType | None]  # of its parameters; None where not known
     is_inferred: bool = False
-    columns: list[Column] | None = None  # once the client has been told
+    columns: list[ResultColumn] | None = None  # once the client has been told
 
 
 @dataclass
 class Portal:
     statement: Statement | None  # None for an empty one
     binary: Sequence[bool] = ()  # for no column, all columns, or each
-    promised: list[Column] | None = None  # as the client was told before it ran
+    promised: list[ResultColumn] | None = None  # as the client was told before it ran
     source: Prepared | None = None
     outcome: Outcome | None = None
     outlives_transaction: bool = False
@@ -79,7 +79,7 @@ class Portal:
     def size(self) -> int:
         return len(self.statement.tokens.source.text) if self.statement else 0
 
-    def formatted(self, columns: list[Column]) -> list[Column]:
+    def formatted(self, columns: list[ResultColumn]) -> list[ResultColumn]:
         if columns and len(self.binary) > 1 and len(self.binary) != len(columns):
             raise Error(f"Bind gave formats for {len(self.binary)} columns.", sqlstate="08P01")
         if not self.binary or not columns:
@@ -90,7 +90,7 @@ class Portal:
             for each, is_binary in zip(columns, wanted, strict=True)
         ]
 
-    def encoding(self, columns: list[Column]) -> list[Column]:
+    def encoding(self, columns: list[ResultColumn]) -> list[ResultColumn]:
         """How to write the rows, so that they are what the client expects."""
         if self.promised is None:
             return self.formatted(columns)
@@ -103,7 +103,7 @@ class Portal:
             self.outcome.close()
 
 
-def _as_promised(actual: Column, promised: Column) -> Column:
+def _as_promised(actual: ResultColumn, promised: ResultColumn) -> ResultColumn:
     if promised.type is TEXT:
         return replace(actual, is_binary=False)
     widens = actual.type.name in _WHOLE_NUMBERS and promised.type.category == "N"

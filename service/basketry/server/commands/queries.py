@@ -22,7 +22,7 @@ from basketry.server.postgres.column_names import column_names
 from basketry.server.postgres.dialect import Translated, translate
 from basketry.server.postgres.edits import Edits, arguments, calls, lower_name, only_string
 from basketry.server.postgres.literals import respell_literals
-from basketry.server.values.rows import Column
+from basketry.server.values.rows import ResultColumn
 from basketry.server.values.types import BY_NAME, TEXT, type_modifier, type_named
 from basketry.sqltext import Sql, compose, quote_text
 
@@ -36,7 +36,7 @@ _OBJECTS = frozenset(
 _WRITE_NOTHING = QUERIES | {"SET", "RESET", "USE", "PREPARE", "DEALLOCATE"}
 _BATCH_ROWS = 16_384
 _BYTES_HELD_WHILE_SENDING = 128_000_000
-_ARROW_COLUMN = Column("basketry arrow", BY_NAME["bytea"], is_binary=True)
+_ARROW_COLUMN = ResultColumn("basketry arrow", BY_NAME["bytea"], is_binary=True)
 
 
 @dataclass(frozen=True)
@@ -65,11 +65,11 @@ def run_queries(client: Client, statements: list[Tokens]) -> Iterator[Outcome]:
         del result
 
 
-def describe_query(client: Client, tokens: Tokens) -> list[Column]:
+def describe_query(client: Client, tokens: Tokens) -> list[ResultColumn]:
     """Its columns. Nothing is mined, read or changed."""
     client.enter()
     if tokens.starts_with("EXPLAIN"):
-        return [Column("explain_key", TEXT), Column("explain_value", TEXT)]
+        return [ResultColumn("explain_key", TEXT), ResultColumn("explain_value", TEXT)]
     planned = _plan(client, tokens, applies=False)
     select = _rows_of(client, planned.translated.tokens)
     if select is None:
@@ -133,7 +133,7 @@ def _plan(client: Client, written: Tokens, applies: bool) -> _Planned:
 
 def guarded_translation(client: Client, tokens: Tokens) -> Translated:
     """The guard must see what DuckDB will: dropping a qualifier can bring two words together."""
-    translated = translate(tokens, client.engine.names, client.connection.ask)
+    translated = translate(tokens, client.served.names, client.connection.ask)
     if translated.tokens is tokens:
         return translated
     return replace(translated, tokens=client.guard.checked(translated.tokens))
@@ -218,9 +218,9 @@ def _batches(rows: Rows) -> RowStream:
     return stream
 
 
-def _columns(planned: _Planned, names: list[str], types: list[str]) -> list[Column]:
+def _columns(planned: _Planned, names: list[str], types: list[str]) -> list[ResultColumn]:
     return [
-        Column(name, type_named(kind, planned.translated.uses_catalog), type_modifier(kind))
+        ResultColumn(name, type_named(kind, planned.translated.uses_catalog), type_modifier(kind))
         for name, kind in zip(column_names(planned.written, names), types, strict=True)
     ]
 

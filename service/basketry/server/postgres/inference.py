@@ -8,7 +8,7 @@ from basketry.language.spans import find_mines
 from basketry.language.tokens import Tokens
 from basketry.server.postgres.casts import find_casts
 from basketry.server.postgres.edits import Edits
-from basketry.server.postgres.parameter_typing import Neighbours
+from basketry.server.postgres.parameter_typing import ParameterTyper
 from basketry.server.values.types import PgType, type_named
 from basketry.sqltext import quote_text
 
@@ -46,7 +46,7 @@ def infer(tokens: Tokens, holes: Sequence[Tokens], ask: Ask) -> list[PgType | No
             for first in unknown:
                 found |= _by_plan(tokens, holes, [first], ask)
     if not all(found.values()):
-        near = Neighbours.of(tokens, ask)
+        near = ParameterTyper.of(tokens, ask)
         for hole in holes:
             found[hole.first] = found[hole.first] or near.type_for(hole.first, hole.last)
     return [found[hole.first] for hole in holes]

@@ -39,12 +39,12 @@ def _widest(kinds: Collection[PgType]) -> PgType | None:
 
 
 @dataclass(frozen=True)
-class Neighbours:
+class ParameterTyper:
     tokens: Tokens
     columns: dict[tuple[str, str], set[PgType]]  # by table or alias, or "" for any; and name
 
     @classmethod
-    def of(cls, tokens: Tokens, ask: Callable[[str], list[tuple[Any, ...]]]) -> Neighbours:
+    def of(cls, tokens: Tokens, ask: Callable[[str], list[tuple[Any, ...]]]) -> ParameterTyper:
         aliases: dict[str, set[str]] = defaultdict(set)
         columns: dict[tuple[str, str], set[PgType]] = defaultdict(set)
         for index in tokens.indices():

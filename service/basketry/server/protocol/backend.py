@@ -4,7 +4,7 @@ import struct
 from collections.abc import Sequence
 
 from basketry.errors import Error
-from basketry.server.values.rows import Column
+from basketry.server.values.rows import ResultColumn
 from basketry.server.values.types import PgType
 
 _LONGEST_FIELD = 8000  # libpq takes a longer error before the login for garbage
@@ -49,7 +49,7 @@ def parameter_description(types: Sequence[PgType]) -> bytes:
     return message(b"t", struct.pack(f">H{len(types)}I", len(types), *(each.oid for each in types)))
 
 
-def row_description(columns: Sequence[Column]) -> bytes:
+def row_description(columns: Sequence[ResultColumn]) -> bytes:
     if not columns:
         return NO_DATA
     fields = (

@@ -19,7 +19,7 @@ from basketry.server.protocol.wire import Disconnected, Fatal, Wire
 _log = logging.getLogger("basketry.server")
 
 
-class Conversation:
+class ProtocolHandler:
     def __init__(self, wire: Wire, client: Client) -> None:
         self._wire, self._client, self._limits = wire, client, client.limits
         self._replies = Replies(wire, client)

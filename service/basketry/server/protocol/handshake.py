@@ -11,16 +11,16 @@ from basketry.server.limits import Limits
 from basketry.server.protocol import backend
 from basketry.server.protocol.frontend import Fields, read_sasl_start, read_startup
 from basketry.server.protocol.wire import Disconnected, Fatal, Wire
-from basketry.server.registry import Roster
+from basketry.server.registry import SessionRegistry
 
 _CANCEL, _TLS, _GSS = 80877102, 80877103, 80877104
 _LONGEST_NAME = 200
 
 
 @dataclass(frozen=True)
-class Gate:
+class Authenticator:
     users: Users
-    roster: Roster
+    registry: SessionRegistry
     limits: Limits
     lockout: Lockout
     tls: ssl.SSLContext | None
@@ -44,7 +44,7 @@ class Gate:
             fields = Fields(wire.read_startup(self.limits.handshake_bytes))
             code = fields.number(">I")
             if code == _CANCEL:
-                self.roster.cancel(fields.number(">I"), fields.take(4))
+                self.registry.cancel(fields.number(">I"), fields.take(4))
                 raise Disconnected
             if code not in (_TLS, _GSS) or code in asked:
                 break

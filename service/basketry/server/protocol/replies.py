@@ -9,7 +9,7 @@ from basketry.server.commands.portals import Outcome, Transfer
 from basketry.server.protocol import backend
 from basketry.server.protocol.frontend import read_text
 from basketry.server.protocol.wire import Fatal, Wire
-from basketry.server.values.rows import Column, encoded, field_messages
+from basketry.server.values.rows import ResultColumn, encoded, field_messages
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Replies:
     wire: Wire
     client: Client
 
-    def send(self, outcome: Outcome, columns: list[Column], most: int | None = None) -> None:
+    def send(self, outcome: Outcome, columns: list[ResultColumn], most: int | None = None) -> None:
         notices, outcome.notices = outcome.notices, []
         if self.client.variables.get("client_min_messages").lower() not in ("warning", "error"):
             self.wire.write(b"".join(map(backend.notice, notices)))

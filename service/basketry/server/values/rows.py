@@ -15,14 +15,14 @@ from basketry.server.values.types import PgType
 
 
 @dataclass(frozen=True)
-class Column:
+class ResultColumn:
     name: str
     type: PgType
     modifier: int = -1
     is_binary: bool = False
 
 
-def encoded(batch: pa.RecordBatch, columns: Sequence[Column]) -> list[pa.Array]:
+def encoded(batch: pa.RecordBatch, columns: Sequence[ResultColumn]) -> list[pa.Array]:
     with _encoding():
         return [
             (as_binary if column.is_binary else as_text)(values, column.type)
