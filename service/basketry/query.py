@@ -10,15 +10,6 @@ from typing import Literal
 from basketry.errors import InvalidValue
 from basketry.sqltext import Sql
 
-ITEMSET_COLUMNS = ("itemset", "size", "frequency", "support")
-RULE_COLUMNS = ("antecedent", "consequent", "size", "frequency", "support", "confidence", "lift")
-ITEMSET_EXTRAS = ("baskets", "grouping_id", "label")
-RULE_EXTRAS = (
-    *ITEMSET_EXTRAS,
-    *("itemset", "antecedent_frequency", "consequent_frequency"),
-    *("leverage", "conviction", "improvement", "p_value"),
-)
-
 Operator = Literal["<", "<=", "=", "<>", ">=", ">"]
 
 
@@ -100,19 +91,6 @@ def conjuncts(condition: Condition) -> tuple[Condition, ...]:
 class Target:
     kind: Literal["itemsets", "closed", "maximal", "rules"] = "itemsets"
     consequents: int | None = None  # CONSEQUENTS UP TO
-
-    @property
-    def columns(self) -> tuple[str, ...]:
-        return RULE_COLUMNS if self.kind == "rules" else ITEMSET_COLUMNS
-
-    @property
-    def extras(self) -> tuple[str, ...]:
-        return RULE_EXTRAS if self.kind == "rules" else ITEMSET_EXTRAS
-
-    @property
-    def pattern_columns(self) -> set[str]:
-        """Those that differ between the rows of one group."""
-        return {*self.columns, *self.extras} - {"grouping_id", "baskets"}
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 import basketry
 from basketry.execution import dense, top_k
-from basketry.query import ITEMSET_COLUMNS, RULE_COLUMNS, RULE_EXTRAS
+from basketry.planning.measures import extra_columns, shown_columns
+from basketry.query import Target
 from basketry.settings import KERNELS, METHODS
 from tests.mining.test_itemsets import comparisons, compounds
 from tests.support import oracle
@@ -117,7 +118,7 @@ def cases(draw):
     floor = draw(st.integers(1, 3) if needs_floor else st.sampled_from([None, None, 2]))
     extras = ("baskets", "label")
     if TARGETS[target] and draw(st.booleans()):
-        extras = tuple(name for name in RULE_EXTRAS if name != "grouping_id")
+        extras = tuple(name for name in extra_columns(Target("rules")) if name != "grouping_id")
     return Case(
         target, draw(st.booleans()), floor, condition, ranking, draw(st.integers(1, 7)), extras
     )
@@ -167,7 +168,7 @@ def check(con, table, case):
     store(con, table)
     result = con.sql(case.sql())
     assert result.columns == ["g"] * case.grouped + [
-        *(RULE_COLUMNS if TARGETS[case.target] else ITEMSET_COLUMNS),
+        *shown_columns(Target("rules" if TARGETS[case.target] else "itemsets")),
         *case.extras,
     ]
     got, wanted = result.arrow().to_pylist(), expected(table, case)

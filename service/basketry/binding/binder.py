@@ -12,7 +12,8 @@ from basketry.language.clauses import parse_mine
 from basketry.language.constants import Constants
 from basketry.language.spans import MineSpan
 from basketry.planning.bounds import has_floor
-from basketry.query import RULE_COLUMNS, RULE_EXTRAS, MiningQuery
+from basketry.planning.measures import MEASURES, measures_of
+from basketry.query import MiningQuery
 from basketry.sqltext import Sql, under_with_clauses
 
 
@@ -68,7 +69,7 @@ def _needs_floor(query: MiningQuery) -> Error:
 
 
 def _require_distinct_names(bound: BoundQuery) -> None:
-    taken = {*bound.query.target.columns, *bound.query.target.extras}
+    taken = set(measures_of(bound.query.target))
     for name, column in zip(bound.group_names, bound.groups, strict=True):
         if name.lower() in taken:
             raise Error(
@@ -88,9 +89,9 @@ def _hint_for_unknown_name(error: Error, span: MineSpan, bound: BoundQuery | Non
     if not unknown:
         return None
     kind, name, mine = unknown[1], unknown[2].lower(), span.tokens
-    if bound is None and name in (*RULE_COLUMNS, "itemset"):
+    if bound is None and any(name == each.name and not each.is_extra for each in MEASURES):
         return f"A condition on {name} belongs in HAVING. WHERE selects rows before mining."
-    if bound and name in (*RULE_COLUMNS, *RULE_EXTRAS):
+    if bound and any(name == each.name for each in MEASURES):
         return f"Only MINE RULES has {name}."
     around = (mine.between(0, mine.first), mine.between(mine.last, len(mine.all)))
     if mine.first and any(name in part.spelling() for part in around):

@@ -15,7 +15,7 @@ from basketry.cli.dot_commands import COMMANDS
 from basketry.cli.scripts import FORMATS
 from basketry.connection import Connection
 from basketry.errors import Error
-from basketry.query import RULE_COLUMNS, RULE_EXTRAS
+from basketry.planning.measures import MEASURES
 from basketry.settings import Settings
 from basketry.sqltext import RESERVED_WORDS, spell_name, words_in
 from basketry.views.marks import SCHEMA
@@ -88,7 +88,7 @@ class SqlCompleter(Completer):
         names = list(map(self._spell, own))
         if context["table"]:
             return names
-        results = [*RULE_COLUMNS, *RULE_EXTRAS] if "mine" in mentioned else []
+        results = [measure.name for measure in MEASURES] if "mine" in mentioned else []
         names = results + names if "having" in mentioned else names + results
         return [*names, *tables, *map(case, [*_MINE_WORDS, *sorted(self._keywords)])]
 

@@ -1,19 +1,30 @@
 """What `.help mine` prints. The tests run its examples."""
 
-MINE_HELP = """\
-MINE { [CLOSED | MAXIMAL] ITEMSETS | RULES [CONSEQUENTS UP TO n] }
+from textwrap import fill
+
+from basketry.planning.measures import extra_columns, shown_columns
+from basketry.query import Target
+
+_ITEMSETS, _RULES = Target("itemsets"), Target("rules")
+_RULE_EXTRAS = [name for name in extra_columns(_RULES) if name not in extra_columns(_ITEMSETS)]
+
+
+def _listed(lead: str, names: list[str]) -> str:
+    return fill(", ".join(names), 72, initial_indent=lead.ljust(15), subsequent_indent=" " * 15)
+
+
+MINE_HELP = f"""\
+MINE {{ [CLOSED | MAXIMAL] ITEMSETS | RULES [CONSEQUENTS UP TO n] }}
   [WITH (extra_column, ...)]
-  OF { item PER key, ... | list | COLUMNS (column, ...) }
+  OF {{ item PER key, ... | list | COLUMNS (column, ...) }}
 FROM ... [WHERE ...] [GROUP BY ...]
-HAVING { condition | ANY GROUP (condition) }
+HAVING {{ condition | ANY GROUP (condition) }}
 [QUALIFY ...] [ORDER BY ...] [LIMIT n]
 
-Itemsets have  itemset, size, frequency, support
-Rules have     antecedent, consequent, size, frequency, support,
-               confidence, lift
-WITH adds      baskets, grouping_id, label; to rules also itemset,
-               antecedent_frequency, consequent_frequency, leverage,
-               conviction, improvement, p_value
+{_listed("Itemsets have", shown_columns(_ITEMSETS))}
+{_listed("Rules have", shown_columns(_RULES))}
+{_listed("WITH adds", extra_columns(_ITEMSETS))}
+{_listed("and to rules", _RULE_EXTRAS)}
 
 HAVING needs a floor, such as support >= 1% or frequency >= 10, unless the
 query ends in ORDER BY support DESC LIMIT n. WHERE picks rows before mining;

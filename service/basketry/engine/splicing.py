@@ -8,11 +8,12 @@ from basketry.binding.columns import BoundQuery
 from basketry.db.arrays import from_numpy, to_numpy
 from basketry.db.database import Database, Values
 from basketry.db.rows import Rows
-from basketry.execution.result_builder import PatternTable, count_columns
+from basketry.execution.result_builder import PatternTable
 from basketry.language.result_sql import select_passing, select_result
 from basketry.mining.jit import Int64s
 from basketry.planning.bounds import remaining_condition
-from basketry.query import ITEMSET_COLUMNS, AllOf, Condition, MiningQuery, Presentation
+from basketry.planning.measures import count_columns, used_measures
+from basketry.query import AllOf, Condition, MiningQuery, Presentation
 from basketry.sqltext import Sql, compose, join, quote_name, under_with_clauses
 
 _AS_MINED = Presentation((), Sql(), Sql(), Sql())
@@ -33,13 +34,11 @@ def is_finished(bound: BoundQuery) -> bool:
 
 
 def finished_rows(bound: BoundQuery, patterns: PatternTable) -> Rows:
-    names = [*bound.group_names, *ITEMSET_COLUMNS]
+    measures = [measure for measure in used_measures(bound.query) if not measure.is_extra]
+    names = [*bound.group_names, *(measure.name for measure in measures)]
     types = (
         *(column.type for column in bound.groups),
-        f"{bound.items.type}[]",
-        "BIGINT",
-        "BIGINT",
-        "DOUBLE",
+        *(measure.type or f"{bound.items.type}[]" for measure in measures),
     )
     return Rows(patterns.table.select(range(len(names))).rename_columns(names), types)
 

@@ -12,6 +12,7 @@ from basketry.mining.jit import Int64s
 from basketry.mining.spec import ALL, CLOSED, MAXIMAL
 from basketry.planning.bounds import Bounds, confidence_floor, find_bounds
 from basketry.planning.constraints import Branch, allowed_consequents, find_branches
+from basketry.planning.measures import count_columns
 from basketry.query import Condition, ItemTest, MiningQuery, leaves
 from basketry.runtime.threads import Threads
 from basketry.scan.named_items import NamedItem, find_named_items
@@ -69,7 +70,7 @@ def plan_query(
             float(confidence_floor(query.having)),
             least,
             None if allowed is None else ordinals[list(allowed)],
-            needs_all_subsets=most > 1 or "improvement" in query.mentions,
+            needs_all_subsets=most > 1 or "rival frequency" in count_columns(query),
         )
     sizes = [int(encoded.store.sizes[segments].sum()) for segments in groups.segments]
     constraints = {

@@ -22,6 +22,7 @@ from basketry.mining.itemsets import (
 from basketry.mining.jit import Int64s
 from basketry.mining.memory import allocate
 from basketry.mining.rules import Rules, best_simpler_rules, join_rules
+from basketry.planning.measures import count_columns
 from basketry.query import MiningQuery
 from basketry.runtime.threads import Threads
 from basketry.scan.codebook import Dictionary
@@ -44,17 +45,6 @@ class PatternTable:
     table: pa.Table
     baskets: int  # without GROUP BY
     notices: tuple[str, ...] = ()
-
-
-def count_columns(query: MiningQuery) -> dict[str, str]:
-    """With their SQL types."""
-    names = ["size", "frequency"]
-    if query.target.kind == "rules":
-        names += ["antecedent_frequency", "consequent_frequency"]
-        names += ["rival frequency", "rival antecedent"] * ("improvement" in query.mentions)
-    return dict.fromkeys(names, "BIGINT") | (
-        {"p_value": "DOUBLE"} if "p_value" in query.mentions else {}
-    )
 
 
 @dataclass(frozen=True)
@@ -104,7 +94,7 @@ class ResultBuilder:
         self, lists: Mapping[Task, RuleList]
     ) -> Iterator[tuple[int, RuleList, Int64s | None]]:
         """Runs (at least one) of a group's rules, with their best simpler rules if needed."""
-        needs_rivals = "improvement" in self.query.mentions
+        needs_rivals = "rival frequency" in count_columns(self.query)
         yield (
             0,
             RuleList(build_index(no_itemsets()), join_rules([])),
@@ -137,7 +127,7 @@ class ResultBuilder:
             consequents.counts,
             *([] if rivals is None else rivals.T),
         ]
-        if "p_value" in self.query.mentions:
+        if "p_value" in count_columns(self.query):
             total = int(baskets[group]) if len(part) else 0
             values.append(p_values(values[1], values[2], values[3], total, self.threads.stop))
         columns = {

@@ -21,6 +21,7 @@ from basketry.execution.top_k import TopK
 from basketry.mining.itemsets import concatenate, count_rows
 from basketry.mining.jit import Int64s
 from basketry.planning.bounds import remaining_condition
+from basketry.planning.measures import pattern_columns
 from basketry.query import AllOf, Condition, Opaque, conjuncts, leaves
 from basketry.sqltext import words_in
 
@@ -181,7 +182,7 @@ def _is_same_within_group(leaf: Condition, bound: BoundQuery) -> bool:
     """This goes by words, and errs towards no."""
     if not isinstance(leaf, Opaque) or leaf.is_random:
         return False
-    of_patterns = {*bound.query.target.pattern_columns, "columns", "mine"}
+    of_patterns = {*pattern_columns(bound.query.target), "columns", "mine"}
     return not words_in(leaf.sql.text) & of_patterns and "#" not in leaf.sql.text
 
 

@@ -11,6 +11,7 @@ from basketry.language.head import SYNOPSIS, parse_head
 from basketry.language.ranking import find_ranking, needs_all_rows
 from basketry.language.spans import MineSpan, is_random
 from basketry.language.tokens import Tokens
+from basketry.planning.measures import extra_columns, shown_columns
 from basketry.query import (
     AllOf,
     Condition,
@@ -65,7 +66,7 @@ def parse_mine(span: MineSpan, constants: Constants) -> MiningQuery:
     words = {*extras, *chain(*later)}
     top = None
     if not in_any_group and target.kind != "maximal":
-        shown = [""] * len(grouping.columns) + [*target.columns]
+        shown = [""] * len(grouping.columns) + shown_columns(target)
         top = find_ranking(
             clauses.get("QUALIFY"), order_by, clauses.get("LIMIT"), shown, target, constants
         )
@@ -87,7 +88,7 @@ def parse_mine(span: MineSpan, constants: Constants) -> MiningQuery:
         ),
         in_any_group=in_any_group,
         ranking=top,
-        mentions=frozenset(target.extras if "columns" in words else words & {*target.extras}),
+        mentions=frozenset(name for name in extra_columns(target) if words & {name, "columns"}),
         shares_scan=_shares_scan(subject, clauses, constants),
     )
 

@@ -18,10 +18,11 @@ from basketry.language.conditions import (
 from basketry.language.constants import Constants, NoNumber, is_plain
 from basketry.language.item_tests import read_item_test
 from basketry.language.tokens import Tokens
+from basketry.planning.measures import MEASURES, measures_of
 from basketry.query import Comparison, Condition, Operator, Target
 from basketry.sqltext import Sql
 
-_MEASURES = ("size", "frequency", "support", "confidence")
+_EXACT = {"size", "frequency", *(measure.name for measure in MEASURES if measure.exact_over)}
 # What may follow a percentage. No operand starts like this, so `%` is not the remainder there.
 _AFTER_PERCENT = frozenset(
     "AND OR THEN ELSE END WHEN IS IN BETWEEN NOT AS ) ] } , * / < <= = >= >".split()
@@ -51,7 +52,11 @@ def _read_leaf(tokens: Tokens, negated: bool, target: Target, constants: Constan
 
     def read(subject: exp.Expr, operator: Operator, bound: exp.Expr) -> Comparison | None:
         name = column_name(subject)
-        if name not in _MEASURES or name not in target.columns or not constants.is_constant(bound):
+        if (
+            name not in _EXACT
+            or name not in measures_of(target)
+            or not constants.is_constant(bound)
+        ):
             return None
         value = constants.number(bound)
         comparison = Comparison(name, operator, _as_ratio(value) if name == "confidence" else value)

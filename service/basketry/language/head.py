@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 from basketry.errors import InvalidSyntax
 from basketry.language.tokens import Tokens
-from basketry.query import RULE_EXTRAS, Target
+from basketry.planning.measures import extra_columns, measures_of
+from basketry.query import Target
 
 SYNOPSIS = "MINE ITEMSETS OF product PER order_id FROM sales HAVING support >= 1%"
 
@@ -17,15 +18,16 @@ def parse_head(
     """Also returns what follows OF."""
     target, rest = _parse_target(rest, parameters)
     extras: list[str] = []
+    allowed = extra_columns(target)
     if rest.starts_with("WITH"):
         if rest.key(rest.first + 1) != "(" or rest.first + 1 not in rest.closers:
             raise rest.expected("extra columns in brackets", rest.first + 1)
         listed = rest.inside(rest.first + 1)
         for entry in listed.listed("an extra column"):
             name = (entry.name(entry.first) or "").lower()
-            if len(entry) > 1 or name not in target.extras or name in extras:
-                hint = f"Name each of {', '.join(target.extras)} at most once."
-                if name in RULE_EXTRAS and name not in (*target.extras, *target.columns):
+            if len(entry) > 1 or name not in allowed or name in extras:
+                hint = f"Name each of {', '.join(allowed)} at most once."
+                if name in extra_columns(Target("rules")) and name not in measures_of(target):
                     hint += f" Only MINE RULES has {name}."
                 raise entry.expected("an extra column", entry.first, hint)
             extras.append(name)

@@ -16,6 +16,7 @@ from basketry.language.conditions import (
 )
 from basketry.language.constants import Constants, NoNumber
 from basketry.language.tokens import Tokens
+from basketry.planning.measures import pattern_columns
 from basketry.query import Comparison, Condition, Opaque, Operator, Ranking, Target, conjuncts
 from basketry.sqltext import Sql, compose
 
@@ -60,7 +61,7 @@ def needs_all_rows(
     def is_blind(window: tuple[str, ...]) -> bool:
         """To the rows that are not listed."""
         is_best = window[:4] == ("max", "(", top.measure, ")")
-        if is_best and target.pattern_columns.isdisjoint(window[4:]) and "order" not in window:
+        if is_best and pattern_columns(target).isdisjoint(window[4:]) and "order" not in window:
             return True
         return any(window in _windows(qualify) for qualify in named("QUALIFY"))
 
@@ -131,7 +132,7 @@ def _top_by_window(qualify: Tokens, target: Target, constants: Constants) -> Ran
         partition = list(map(column_name, window.args.get("partition_by") or []))
         order = window.args["order"].expressions if window.args.get("order") else []
         keys = [(column_name(key.this), bool(key.args.get("desc"))) for key in order]
-        by_pattern = {"", *target.pattern_columns}
+        by_pattern = {"", *pattern_columns(target)}
         if isinstance(window.this, exp.RowNumber | exp.Rank) and not by_pattern & set(partition):
             tops.append(_top(1, keys, bool(partition), isinstance(window.this, exp.RowNumber)))
         return Comparison("rank", operator, constants.number(bound))

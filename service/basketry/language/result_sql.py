@@ -1,12 +1,10 @@
 """The SELECT that stands in for a MINE: measures, the rest of HAVING, ORDER BY and LIMIT."""
 
-import re
 from collections.abc import Sequence
 from fractions import Fraction
-from functools import cache
-from importlib.resources import files
 
 from basketry.language.tokens import tokenize
+from basketry.planning.measures import MEASURES, shown_columns, used_measures
 from basketry.query import (
     AllOf,
     AnyOf,
@@ -15,11 +13,10 @@ from basketry.query import (
     ItemTest,
     MiningQuery,
     Opaque,
-    Target,
 )
 from basketry.sqltext import Sql, compose, join, quote_name
 
-_DENOMINATORS = {"support": "baskets", "confidence": "antecedent_frequency"}
+_DENOMINATORS = {measure.name: measure.exact_over for measure in MEASURES}
 _LARGEST_COUNT = 2**60
 
 
@@ -28,15 +25,14 @@ def select_result(
 ) -> Sql:
     """`patterns` has the named group columns, and the counts that the measures are made of."""
     shown, names = query.presentation, tuple(map(quote_name, groups))
-    sides = query.target.columns[: query.target.columns.index("size")]
+    columns = shown_columns(query.target)
+    sides = columns[: columns.index("size")]
     keys = (*names, "grouping_id", "size", *sides) if names else ("size", *sides)
     ties, order_by = ", ".join(f"{key} ASC NULLS LAST" for key in keys), shown.order_by
     if order_by and order_by.text.split()[0].upper() != "ALL":
         order_by = join(", ", [order_by, ties])
     clauses = [
-        select_passing(
-            query, ", ".join(names + query.target.columns + shown.extras), patterns, having
-        ),
+        select_passing(query, ", ".join([*names, *columns, *shown.extras]), patterns, having),
         shown.qualify and compose("QUALIFY ({})", _number_ties_in_order(shown.qualify, ties)),
         order_by and compose("ORDER BY {}", order_by),
         shown.limit,
@@ -45,32 +41,14 @@ def select_result(
 
 
 def select_passing(query: MiningQuery, columns: str, patterns: Sql, having: Condition) -> Sql:
-    measures = _measures(query.target)
-    used = [measures[name] for name in (*query.target.columns, *query.mentions) if name in measures]
-    template = "SELECT {} FROM (SELECT *, {} FROM ({})) AS mine WHERE {}"
-    return compose(template, columns, ", ".join(used), patterns, _condition_sql(having))
-
-
-@cache
-def _measures(target: Target) -> dict[str, str]:
-    """Each measure's entry in a select list, by name."""
-    text = files("basketry.sql").joinpath("measures.sql").read_text(encoding="utf-8")
-    blocks: dict[str, str] = dict(re.findall(r"^-- name: (.+)\n((?:.+\n)+)", text, re.MULTILINE))
-    is_rules, is_list = target.kind == "rules", target.consequents is not None
-    listed = "consequent" if is_list else "[consequent]"
-
-    def spelled(side: str) -> str:
-        return blocks["spelled list"].replace("{list}", side)
-
-    blocks["label"] = (
-        f"{spelled('antecedent')} || ' => ' || {spelled(listed)}"
-        if is_rules
-        else spelled("itemset")
+    consequents = "[consequent]" if query.target.consequents is None else "consequent"
+    formulas = ", ".join(
+        f"{measure.formula.replace('{consequents}', consequents)} AS {measure.name}"
+        for measure in used_measures(query)
+        if measure.formula
     )
-    names = blocks if is_rules else ("support", "label")
-    return {
-        name: f"{blocks[name].replace('{consequents}', listed).strip()} AS {name}" for name in names
-    }
+    template = "SELECT {} FROM (SELECT *, {} FROM ({})) AS mine WHERE {}"
+    return compose(template, columns, formulas, patterns, _condition_sql(having))
 
 
 def _number_ties_in_order(qualify: Sql, ties: str) -> Sql:

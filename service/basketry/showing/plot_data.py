@@ -6,7 +6,7 @@ from typing import NamedTuple
 from duckdb import DuckDBPyRelation
 
 from basketry.errors import InvalidValue
-from basketry.query import RULE_COLUMNS, RULE_EXTRAS
+from basketry.planning.measures import MEASURES
 from basketry.showing.cells import spell_items
 
 
@@ -71,7 +71,9 @@ def plot_data(relation: DuckDBPyRelation, names: list[str], total: int) -> PlotD
         return f"c{places[name]}::VARCHAR[]" if is_list else f"[c{places[name]}::VARCHAR]"
 
     first = places["antecedent" if has_rules else "itemset"]
-    grouped = [at for at in range(first) if names[at].lower() not in (*RULE_COLUMNS, *RULE_EXTRAS)]
+    grouped = [
+        at for at in range(first) if names[at].lower() not in [measure.name for measure in MEASURES]
+    ]
     groups = [f"coalesce(c{at}::VARCHAR, '(all)')" for at in grouped]
     measures = [
         f"c{places[name]}::DOUBLE AS {name}" if has_rules or name == "support" else f"0 AS {name}"

@@ -9,16 +9,16 @@ from dataclasses import dataclass
 from typing import Any
 
 from basketry.language.tokens import Tokens
+from basketry.planning.measures import MEASURES
 from basketry.server.postgres.edits import is_name, lower_name
 from basketry.server.values.types import BY_NAME, TEXT, PgType, type_named
 from basketry.sqltext import quote_text
 
 _COMPARISONS = frozenset("= <> != < <= > >= @> <@ && IN BETWEEN NOT + - * /".split())
-_COUNTS = "size frequency baskets antecedent_frequency consequent_frequency"
-_SHARES = "support confidence lift leverage conviction improvement p_value"
 _MEASURES = {
-    **dict.fromkeys(_COUNTS.split(), BY_NAME["int8"]),
-    **dict.fromkeys(_SHARES.split(), BY_NAME["float8"]),
+    measure.name: type_named(measure.type)
+    for measure in MEASURES
+    if measure.type in ("BIGINT", "DOUBLE")
 }
 _BEFORE_A_COUNT = ("LIMIT", "OFFSET")
 _SAME_ARGUMENTS = "coalesce greatest least nullif ifnull list_has_any list_has_all".split()
