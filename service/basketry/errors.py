@@ -70,6 +70,10 @@ class NotSupported(Error):
     sqlstate = "0A000"
 
 
+class Forbidden(Error):
+    sqlstate = "42501"
+
+
 class LimitExceeded(Error):
     """The job is past a stated limit. Nothing is ever cut short instead."""
 

@@ -1,12 +1,17 @@
 """Opens a database: a file, one in memory, or one that `basketry serve` holds."""
 
 import os
+from contextlib import ExitStack
 from importlib.resources import as_file, files
 
 from basketry.addresses import is_server
 from basketry.connection import Connection
+from basketry.engine.driver import LocalDriver
+from basketry.engine.session import Session
 from basketry.errors import InvalidValue
-lazy from basketry.remote.connection import RemoteConnection
+from basketry.settings import Settings
+from basketry.sqltext import Sql
+lazy from basketry.remote.driver import RemoteDriver
 
 
 def connect(
@@ -29,9 +34,23 @@ def connect(
     if is_server(path):
         if cluster is not None:
             raise InvalidValue("A server's cluster is chosen with basketry serve --cluster.")
-        return RemoteConnection(str(path), password, read_only)
-    connection = Connection(os.fspath(path or ":memory:"), read_only, cluster)
-    if sample:
-        with as_file(files("basketry.sample_db") / "sales.parquet") as sales:
-            connection.sql("CREATE TABLE sales AS FROM read_parquet(?)", [str(sales)])
-    return connection
+        return Connection(RemoteDriver(str(path), password, read_only))
+    return Connection(LocalDriver(open_session(path, read_only, sample, cluster)))
+
+
+def open_session(
+    path: str | os.PathLike[str] | None, read_only: bool, sample: bool, cluster: object = None
+) -> Session:
+    with ExitStack() as on_failure:
+        session = Session(os.fspath(path or ":memory:"), read_only)
+        on_failure.callback(session.close)
+        if isinstance(cluster, str):
+            session.change_setting("mine_cluster", cluster)
+        elif cluster is not None:
+            session.settings = Settings(mine_cluster=session.schedulers.adopt(cluster))
+        if sample:
+            with as_file(files("basketry.sample_db") / "sales.parquet") as sales:
+                create = Sql("CREATE TABLE sales AS FROM read_parquet($path)")
+                session.database.run(create, {"path": str(sales)})
+        on_failure.pop_all()
+    return session

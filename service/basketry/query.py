@@ -69,6 +69,8 @@ class Opaque:
 
     sql: Sql
     is_random: bool = False  # so it may be evaluated only once
+    is_per_group: bool = False  # in HAVING: all rows of a group pass, or none
+    can_fail: bool = True  # in WHERE: some row may make it raise an error
 
 
 # NOT is already pushed into the leaves.
@@ -85,6 +87,21 @@ def leaves(condition: Condition) -> Iterator[Condition]:
 
 def conjuncts(condition: Condition) -> tuple[Condition, ...]:
     return condition.parts if isinstance(condition, AllOf) else (condition,)
+
+
+def spell_condition(condition: Condition) -> str | None:
+    """For people to read. None if there is no condition."""
+    match condition:
+        case Opaque(sql) | ItemTest(sql=sql):
+            return sql.text
+        case Comparison(measure, operator, value):
+            is_short = abs(value) < 2**60 and Fraction(f"{float(value):.12g}") == value
+            return f"{measure} {operator} {f'{float(value):.12g}' if is_short else value}"
+        case AllOf(parts):
+            return " AND ".join(filter(None, map(spell_condition, parts))) or None
+        case AnyOf(parts):
+            return f"({' OR '.join(spell_condition(part) or 'true' for part in parts)})"
+    return None
 
 
 @dataclass(frozen=True)
@@ -159,8 +176,6 @@ class MiningQuery:
     in_any_group: bool
     ranking: Ranking | None
     mentions: frozenset[str]  # the extra columns that it shows or uses
-    shares_scan: bool  # false if its rows are random, or depend on which others are selected
-    where_parts: Condition | None = None  # Σ taken apart, once a batch calls for that
 
 
 @dataclass(frozen=True)

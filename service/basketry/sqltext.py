@@ -8,12 +8,13 @@ import re
 from bisect import bisect_right
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field
-from string import Formatter
+from string import Formatter, ascii_lowercase, ascii_uppercase
 from typing import NamedTuple
 
 from basketry.errors import Location
 
 RESERVED_WORDS = "SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category <> 'unreserved'"
+_ASCII_LOWER = str.maketrans(ascii_uppercase, ascii_lowercase)
 
 
 class _Run(NamedTuple):
@@ -99,6 +100,15 @@ def under_with_clauses(with_clauses: Sequence[Sql], query: Sql) -> Sql:
     for scope in reversed(with_clauses):
         query = compose("{} SELECT * FROM ({})", scope, query)
     return query
+
+
+def fold(name: str) -> str:
+    """Equal for names that DuckDB takes for the same. It ignores the case of ASCII letters only.
+
+    >>> fold("CAFÉ")
+    'cafÉ'
+    """
+    return name.lower() if name.isascii() else name.translate(_ASCII_LOWER)
 
 
 def quote_name(name: str) -> str:

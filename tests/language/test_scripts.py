@@ -17,9 +17,9 @@ def scans(con, monkeypatch):
     store(con, "a b")
     served, scan = [], Scanner.scan
 
-    def counted(self, queries, cleanup):
-        served.append(len(queries))
-        return scan(self, queries, cleanup)
+    def counted(self, plan):
+        served.append(len(plan.requests))
+        return scan(self, plan)
 
     monkeypatch.setattr(Scanner, "scan", counted)
     return served

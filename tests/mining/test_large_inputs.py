@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 import pytest
 
 import basketry.result
-from basketry.execution import small_partitions
 from basketry.execution.result_builder import PatternTable, ResultBuilder
+from basketry.planning import search_plan
 from basketry.planning.partitions import mining_bytes
 from basketry.scan import row_sets, scanner
 from tests.support.helpers import explain, failure, frequencies, store, union, use
@@ -90,7 +90,7 @@ class TestSmallLoads:
 
     @pytest.fixture
     def baskets(self, con, monkeypatch):
-        monkeypatch.setattr(small_partitions, "_PARTITION_BYTES", mining_bytes(2000, 12_000))
+        monkeypatch.setattr(search_plan, "_SMALL_PARTITION_BYTES", mining_bytes(2000, 12_000))
         baskets = (np.random.default_rng(3).zipf(1.1, (20_000, 6)) % 40).tolist()
         store(con, baskets)
         return list(map(set, baskets))
@@ -101,7 +101,7 @@ class TestSmallLoads:
         assert (plan["method"], plan["partitions"], plan["scratch_bytes"]) == ("pmm_plus", 10, 0)
 
     def test_are_given_up_if_candidates_abound(self, con, baskets, monkeypatch):
-        monkeypatch.setattr(small_partitions, "_CANDIDATE_BYTES", 2000)
+        monkeypatch.setattr(search_plan, "_FEW_CANDIDATE_BYTES", 2000)
         assert frequencies(con.sql(self.QUERY)) == frequent(baskets, 400)
         assert explain(con, self.QUERY)["level_wise_fallbacks"] == 0
 

@@ -178,7 +178,9 @@ def test_an_older_catalog_upgrades_whole_or_not_at_all(db, tmp_path, monkeypatch
         f"def upgrade():\n op.execute('CREATE TABLE _basketry.more (x INT)')\n op.execute('SELECT {'nope' if fails else 1}')"
     )
     monkeypatch.setattr(catalog, "MIGRATIONS", migrations)
-    assert failure(db, "FROM live") if fails else spelled(db.sql("FROM live")) == BEFORE
+    assert spelled(db.sql("FROM live")) == BEFORE
+    create = f"CREATE VIEW another AS {MINE}; FROM another"
+    assert failure(db, create) if fails else spelled(db.sql(create)) == BEFORE
     state = "SELECT version_num, (SELECT count(*) FROM duckdb_tables() WHERE table_name = 'more') FROM _basketry.alembic_version"
     assert db.sql(state).fetchall() == [(newest, 0) if fails else ("9000", 1)]
 
@@ -199,8 +201,7 @@ def test_a_stored_catalog_of_the_first_format(tmp_path):
 
 def test_a_temporary_table_does_not_reach_a_refresh(db):
     db.sql("CREATE TEMP TABLE t AS SELECT ['temp'] AS items FROM range(2)")
-    with pytest.raises(basketry.Error, match="a temporary table hides"):
-        db.sql("REFRESH MATERIALIZED VIEW kept")
+    db.sql("REFRESH MATERIALIZED VIEW kept")
     assert db.sql("SELECT itemset FROM kept").fetchall() == [(["a"],)]
 
 

@@ -6,22 +6,21 @@ collated text, structs...), DuckDB has the last word on which values are equal, 
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from itertools import compress
 
 from duckdb.sqltypes import DuckDBPyType
 
 from basketry.db.database import Database, Values
 from basketry.errors import Error, NotSupported
+from basketry.planning.bound_query import BoundColumn, numbered, select_from
 from basketry.query import MiningQuery, Relation
-from basketry.sqltext import Sql, compose, join, under_with_clauses
+from basketry.sqltext import Sql, compose, join
 
 _PLAIN_TYPES = frozenset(
     "boolean tinyint smallint integer bigint utinyint usmallint uinteger ubigint decimal varchar "
     "blob date time timestamp timestamp_s timestamp_ms timestamp_ns".split()
 ) | {"timestamp with time zone"}
 _MIXED_TYPES = re.compile(r"^(?!ENUM).*\b(UNION\(|VARIANT\b)")
-_EQUAL_AS_TEXT = ("uuid", "hugeint", "uhugeint", "enum")
 # A collation shows in one of these: case or a locale's order, accents, composed characters.
 _IS_COLLATED = (
     "cast_to_type('a', {0}) < 'B' OR cast_to_type('a', {0}) = 'á' "
@@ -29,85 +28,16 @@ _IS_COLLATED = (
 )
 
 
-@dataclass(frozen=True)
-class BoundColumn:
-    """An expression over R. For a list of items, the type is that of its elements."""
-
-    expression: Sql
-    is_list: bool
-    name: str = field(compare=False)
-    type: str
-    type_id: str
-    is_plain: bool  # Arrow keeps its type, equality and order
-    example: Sql = field(compare=False)  # a NULL of its type, collation included
-
-    def as_value(self, name: str) -> str:
-        """How the column, selected as `name`, is read when its values are needed."""
-        if self.type_id == "null":
-            return f"{name}::INTEGER{'[]' * self.is_list}"
-        if self.is_plain or self.type_id in ("float", "double"):
-            return name
-        return f"{name}::VARCHAR{'[]' * self.is_list}"
-
-    @property
-    def can_be_hashed(self) -> bool:
-        """Whether equal values are the same in Arrow. Otherwise only DuckDB can number them."""
-        return self.is_plain or self.type_id in _EQUAL_AS_TEXT
-
-    def as_key(self, name: str) -> str:
-        """How it is read when only equality matters."""
-        if self.can_be_hashed:
-            return self.as_value(name)
-        return f"CASE WHEN {name} IS NOT NULL THEN dense_rank() OVER (ORDER BY {name}) END"
-
-
 Known = dict[object, list[BoundColumn]]
 
 
-@dataclass(frozen=True)
-class BoundQuery:
-    query: MiningQuery
-    items: BoundColumn
-    keys: tuple[BoundColumn, ...]
-    groups: tuple[BoundColumn, ...]
-
-    @property
-    def group_names(self) -> list[str]:
-        named = zip(self.query.grouping.columns, self.groups, strict=True)
-        return [written.alias or _own_name(column) for written, column in named]
-
-
-def _own_name(column: BoundColumn) -> str:
-    """Without the suffix that DuckDB gives the second of two columns with one name."""
-    last = column.expression.text.rpartition(".")[2].strip('" ')
-    is_second = re.fullmatch(rf"(?i){re.escape(last)}_\d+", column.name)
-    return column.name[: len(last)] if is_second else column.name
-
-
-def select_from(relation: Relation, expressions: Sequence[Sql], where: Sql = Sql()) -> Sql:
-    """A query without aliases, so that the user's WHERE cannot see any of ours."""
-    columns = join(", ", (compose("({})", expression) for expression in expressions))
-    return select_list_from(relation, columns, where)
-
-
-def select_list_from(relation: Relation, columns: Sql, where: Sql = Sql()) -> Sql:
-    clauses = [
-        compose("SELECT {} FROM {}", columns, relation.tables),
-        where and compose("WHERE {}", where),
-        relation.sample,
-    ]
-    return under_with_clauses(relation.with_clauses, join(" ", filter(None, clauses)))
-
-
-def numbered(query: Sql, count: int) -> Sql:
-    """The query as a table with the columns c0, c1, ..."""
-    return compose("({}) AS lines({})", query, ", ".join(f"c{index}" for index in range(count)))
-
-
-def bind_query(
+def bind_form(
     query: MiningQuery, database: Database, values: Values, known: Known | None = None
-) -> BoundQuery:
-    """Columns in `known` are not bound again, which leaves a simple WHERE to the scan to check."""
+) -> tuple[BoundColumn, tuple[BoundColumn, ...], tuple[BoundColumn, ...]]:
+    """The items, keys and groups.
+
+    Columns in `known` are not bound again, which leaves a simple WHERE to the scan to check.
+    """
     if known is None or "(" in query.where.text:  # the scan would let a window function pass
         known = {}
     groups = [column.expression for column in query.grouping.columns]
@@ -119,7 +49,7 @@ def bind_query(
     items, *keys = columns[len(groups) :]
     if not items.is_list and not keys:
         raise _needs_per(items, groups)
-    return BoundQuery(query, items, tuple(keys), tuple(columns[: len(groups)]))
+    return items, tuple(keys), tuple(columns[: len(groups)])
 
 
 def bind_columns(

@@ -4,12 +4,13 @@ from dataclasses import replace
 
 from duckdb.sqltypes import DuckDBPyType
 
-from basketry.binding.columns import numbered, select_list_from, which_are_collated
+from basketry.binding.columns import which_are_collated
 from basketry.db.database import Database, Values
 from basketry.errors import Error
 from basketry.language.tokens import Tokens, tokenize
+from basketry.planning.bound_query import numbered, select_list_from
 from basketry.query import Items, MiningQuery
-from basketry.sqltext import Sql, compose, join, quote_name, quote_text, words_in
+from basketry.sqltext import Sql, compose, fold, join, quote_name, quote_text, words_in
 
 
 def with_item_list(query: MiningQuery, database: Database, values: Values) -> MiningQuery:
@@ -18,14 +19,14 @@ def with_item_list(query: MiningQuery, database: Database, values: Values) -> Mi
     def claim(select_list: Sql) -> list[tuple[str, DuckDBPyType]]:
         """Its columns. The items of two with one name could not be told apart."""
         columns = database.describe(select_list_from(query.relation, select_list), values)
-        if twice := taken & {name.lower() for name, _ in columns}:
+        if twice := taken & {fold(name) for name, _ in columns}:
             raise Error(
                 f"Two entries of COLUMNS give a column named {min(twice)}.",
                 at=select_list.locate(),
                 hint="Leave one out with EXCLUDE, or give it another name with AS or RENAME.",
                 sqlstate="42701",
             )
-        taken.update(name.lower() for name, _ in columns)
+        taken.update(fold(name) for name, _ in columns)
         return columns
 
     entries = tokenize(query.items.expression).listed("a column")
@@ -164,7 +165,7 @@ def _by_name(
     )
     if may_merge or after & {"REPLACE", "RENAME"}:
         return None  # a name may then stand for something else
-    if len({name.lower() for name, _ in columns}) < len(columns):
+    if len({fold(name) for name, _ in columns}) < len(columns):
         return None
     table = star.between(star.first, at).sql
     items = (_item(compose("{}{}", table, quote_name(name)), name, kind) for name, kind in columns)

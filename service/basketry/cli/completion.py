@@ -14,11 +14,11 @@ from pygments.token import Keyword
 from basketry.cli.dot_commands import COMMANDS
 from basketry.cli.scripts import FORMATS
 from basketry.connection import Connection
+from basketry.db.marks import SCHEMA
 from basketry.errors import Error
 from basketry.planning.measures import MEASURES
 from basketry.settings import Settings
 from basketry.sqltext import RESERVED_WORDS, spell_name, words_in
-from basketry.views.marks import SCHEMA
 
 _MINE_WORDS = (
     "MINE ITEMSETS RULES CLOSED MAXIMAL CONSEQUENTS PER COLUMNS QUALIFY MATERIALIZED REFRESH"

@@ -17,8 +17,8 @@ from basketry.cli.load import add_load_arguments, load_and_report
 from basketry.cli.profile import profile
 from basketry.cli.scripts import FORMATS, read_script
 from basketry.cli.terminal import printable, say
+from basketry.db.marks import MARK, SCHEMA
 from basketry.errors import Error, InvalidSyntax
-from basketry.views.marks import MARK, SCHEMA
 
 _RELATIONS = f"""
     SELECT if(table_schema = current_schema() AND table_catalog IN (current_database(), 'temp'), '',

@@ -1,39 +1,42 @@
 """A Dask cluster as the place where partitions are worked on."""
 
-import math
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
 from typing import Any
 
-from distributed import Future
+from distributed import Client, Future
 
-from basketry.binding.columns import BoundQuery
+from basketry.binding.analyzer import Analyzer
 from basketry.cluster.files import File, list_files
-from basketry.cluster.parquet import FILES, find_parquet
+from basketry.cluster.parquet import FILES, ParquetRelation, find_parquet
 from basketry.cluster.reading import keep
 from basketry.cluster.run import ClusterRun
 from basketry.cluster.scanner import RemoteScanner, RemoteStore
 from basketry.cluster.worker_tasks import WorkerTask, pickled, unpickled
-from basketry.engine.session import Session
+from basketry.db.database import Database
 from basketry.errors import Error, Interrupted
 from basketry.execution.backend import Backend, Work
 from basketry.execution.context import TaskContext
 from basketry.execution.profile import Profile
-from basketry.execution.tasks import Task
-from basketry.mining.baskets import PART_LINES, Block
-from basketry.mining.jit import Int64s
-from basketry.planning.partitions import LINE_BYTES, Capacity
-from basketry.scan.basket_store import BasketStore, PartitionPlan, cut_run
-from basketry.scan.scan_query import plan_scan
+from basketry.mining.baskets import Block
+from basketry.planning.partitions import (
+    CLUSTER_LINES,
+    PartitionPlan,
+    Resources,
+    equal_share,
+)
+from basketry.planning.scan_plan import ScanPlan
+from basketry.planning.tasks import Task
+from basketry.runtime.threads import Threads
+from basketry.scan.basket_store import BasketStore, cut_run
 from basketry.scan.scanner import Scan, Scanner
+from basketry.settings import Settings
 from basketry.sqltext import Sql, quote_text
 
-# Larger partitions are no faster for each line, and lose more when a worker is lost.
-_PARTITION_LINES = 4_000_000
 _PIECE_LINES = 8_000_000
 _MOST_PIECES = 250  # and buckets, as far as memory allows: each pair of them is a task
 _READING_BYTES = 96  # for a line, while its piece is read
@@ -43,78 +46,78 @@ _SHARED_SETTINGS = (
 ).split()
 
 
+PrivateDatabase = Callable[[], AbstractContextManager[Database]]
+
+
+@contextmanager
+def cluster_backend(
+    client: Client, threads: Threads, analyzer: Analyzer, private: PrivateDatabase, profile: Profile
+) -> Iterator[Backend]:
+    """For the span of one batch."""
+    cluster_run, has_failed = ClusterRun(client, threads), True
+    try:
+        yield ClusterBackend(cluster_run, analyzer, private, profile)
+        has_failed = False
+    finally:
+        cluster_run.close(has_failed)
+        profile.workers = max(profile.workers, cluster_run.worker_count)
+        profile.bytes_moved += cluster_run.bytes_moved
+
+
+@dataclass
 class ClusterBackend(Backend):
-    cuts_small = True
+    _cluster_run: ClusterRun
+    _analyzer: Analyzer
+    _private_database: PrivateDatabase
+    _profile: Profile
+    _files: list[File] = field(default_factory=list)
 
-    def __init__(self, cluster_run: ClusterRun, session: Session, profile: Profile) -> None:
-        self._cluster_run, self._session, self._profile = cluster_run, session, profile
-        self._files: list[File] = []
-
-    def most_bytes(self, wanted: int) -> int:
+    def resources(self, settings: Settings, threads: int) -> Resources:
         """The other half of a worker's memory is for the baskets that it keeps."""
-        return min(wanted, (self._cluster_run.thread_bytes or 2 * wanted) // 2)
+        run, wanted = self._cluster_run, settings.memory_bytes
+        return Resources.of(
+            settings, min(wanted, (run.thread_bytes or 2 * wanted) // 2), 1, run.threads
+        )
 
-    def scan(self, scanner: Scanner, queries: Sequence[BoundQuery], cleanup: ExitStack) -> Scan:
-        remote = self._remote_scanner(scanner, queries)
+    def scan(self, scanner: Scanner, plan: ScanPlan) -> Scan:
+        relation = find_parquet(plan, self._analyzer)
+        remote = relation and self._remote_scanner(scanner, plan.reading(relation.tables), relation)
         self._files = [file for file, _ in remote.files.groups] if remote else []
         self._profile.readers.add("workers" if remote else "coordinator")
-        return (remote or scanner).scan(queries, cleanup)
+        return (
+            remote.scan(plan.reading(relation.tables))
+            if relation and remote
+            else scanner.scan(plan)
+        )
 
-    def _remote_scanner(self, here: Scanner, queries: Sequence[BoundQuery]) -> RemoteScanner | None:
-        database, values = here.database, here.parameters
-        relation = find_parquet(queries, database)
-        if not relation or not (files := list_files(relation, database, values)):
-            return None
-        query = plan_scan(queries, database, values, relation.tables)
-        if any(not key.can_be_hashed for key in query.keys):
+    def _remote_scanner(
+        self, here: Scanner, plan: ScanPlan, relation: ParquetRelation
+    ) -> RemoteScanner | None:
+        database, values, run = here.database, here.parameters, self._cluster_run
+        files = list_files(relation, database, values)
+        if not files or any(not key.can_be_hashed for key in plan.keys):
             return None
         settings = [
             f"SET {name} = {quote_text(str(database.setting(name)))}" for name in _SHARED_SETTINGS
         ]
-        with self._session.private_database() as clean:  # it knows as little as a worker's
+        with self._private_database() as clean:  # it knows as little as a worker's
             try:
                 clean.rows(Sql(f"CREATE VIEW {FILES} AS {files.select(None)}"), {})
-                clean.describe(query.sql, values)
+                clean.describe(plan.sql, values)
             except Interrupted:
                 raise
             except Error:
                 return None
-        most = here.capacity.bytes // _READING_BYTES
-        least = files.values // _MOST_PIECES
+        most, least = here.capacity.bytes // _READING_BYTES, files.values // _MOST_PIECES
         sizes = (
-            self._share(files.values, min(most, max(least, lines)))
-            for lines in (_PIECE_LINES, _PARTITION_LINES)
+            equal_share(files.values, min(most, max(least, lines)), run.threads)
+            for lines in (_PIECE_LINES, CLUSTER_LINES)
         )
         return RemoteScanner(
-            database,
-            values,
-            here.capacity,
-            here.threads,
-            self._cluster_run,
-            query,
-            files,
-            settings,
-            *sizes,
+            database, values, here.capacity, here.threads, run, files, settings, *sizes
         )
 
-    def _share(self, total: int, most: int) -> int:
-        """The size of equal parts, of which each thread gets as many as the others."""
-        parts = self._cluster_run.threads * math.ceil(
-            total / (max(most, 1) * self._cluster_run.threads)
-        )
-        return math.ceil(total / parts) if parts else 1
-
-    def cut(self, store: BasketStore, segments: Int64s, capacity: Capacity) -> list[PartitionPlan]:
-        total = store.bytes_to_mine(segments)
-        if total < 2 * PART_LINES * LINE_BYTES:
-            return store.plan(segments, capacity)
-        if isinstance(store, RemoteStore) and len(segments) == 1:  # then no basket has to move
-            return store.plan(segments, capacity, run_by_run=True)
-        most = min(capacity.bytes, _PARTITION_LINES * LINE_BYTES)
-        size = min(capacity.bytes, math.ceil(1.02 * self._share(total, most)))
-        return store.plan(segments, replace(capacity, bytes=size))
-
-    def map[Given: Mapping[Task, Any], Outcome](
+    def map[Given: Iterable[Task], Outcome](
         self,
         context: TaskContext,
         store: BasketStore,
@@ -122,14 +125,15 @@ class ClusterBackend(Backend):
         work: Work[Given, Outcome],
         phase: str,
         count: int,
-    ) -> Iterator[tuple[Given, Outcome]]:
+    ) -> Iterator[Outcome]:
         cluster_run, shared = self._cluster_run, self._shared(context, (work, store.assembly))
         for file in self._files:
             file.require_unchanged()
 
-        def submit(planned: PartitionPlan, given: Given) -> tuple[Given, Future]:
+        def submit(planned: PartitionPlan, given: Given) -> Future:
+            context.profile.baskets_read += int(planned.sizes.sum())
             order = pickled((context.budget.excerpt(given), planned, given))
-            return given, cluster_run.submit(
+            return cluster_run.submit(
                 phase.lower(), _work_on, shared, order, *self._blocks(store, planned)
             )
 
@@ -137,16 +141,19 @@ class ClusterBackend(Backend):
         ahead = 4 * cluster_run.threads
         if not isinstance(store, RemoteStore):
             ahead = max(
-                2, min(2 * cluster_run.threads, context.capacity.bytes // (16 * _PARTITION_LINES))
+                2,
+                min(
+                    2 * cluster_run.threads,
+                    context.resources.capacity.bytes // (16 * CLUSTER_LINES),
+                ),
             )
         submitted = (submit(*partition) for partition in partitions)
         waiting = deque(islice(submitted, ahead))
         for number in range(count):
             cluster_run.announce(phase, number / count)
-            given, future = waiting.popleft()
-            outcome = self._collect(future, context)
+            outcome = self._collect(waiting.popleft(), context)
             waiting += islice(submitted, 1)
-            yield given, outcome
+            yield outcome
 
     def run[Outcome](self, context: TaskContext, work: Callable[[TaskContext], Outcome]) -> Outcome:
         future = self._cluster_run.submit(
@@ -157,9 +164,7 @@ class ClusterBackend(Backend):
 
     def _shared(self, context: TaskContext, work: object) -> Future:
         """What is the same for all partitions goes to each worker once."""
-        fixed = partial(
-            TaskContext, context.ordinals, context.capacity, context.candidate_bytes, context.kernel
-        )
+        fixed = partial(TaskContext, context.ordinals, context.resources)
         return self._cluster_run.submit("plan", keep, pickled((fixed, work)))
 
     def _blocks(self, store: BasketStore, planned: PartitionPlan) -> list[Future] | list[bytes]:
@@ -183,6 +188,7 @@ class ClusterBackend(Backend):
             outcome, profile = self._cluster_run.result(future)
         context.profile.searches += profile.searches
         context.profile.shared_searches += profile.shared_searches
+        context.profile.events += profile.events
         return outcome
 
 

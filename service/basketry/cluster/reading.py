@@ -13,7 +13,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from basketry.binding.columns import BoundColumn
 from basketry.cluster.files import File
 from basketry.cluster.parquet import FILES
 from basketry.cluster.worker_tasks import WorkerTask, pickled, unpickled
@@ -22,15 +21,16 @@ from basketry.db.database import BATCH_ROWS, Values
 from basketry.mining.baskets import Block
 from basketry.mining.jit import Int64s, UInt32s
 from basketry.mining.rows import offsets_of
+from basketry.planning.bound_query import BoundColumn
 from basketry.planning.intervals import Mask
 from basketry.planning.partitions import Capacity
+from basketry.planning.scan_plan import BasketForm, ScanPlan
 from basketry.scan.basket_builder import BasketBuilder
 from basketry.scan.basket_store import renamed
 from basketry.scan.codebook import Codebook
 from basketry.scan.condensing import condense
 from basketry.scan.item_columns import with_codes
 from basketry.scan.row_sets import RowSets
-from basketry.scan.scan_query import BasketForm, ScanQuery
 from basketry.scan.segments import Segments
 from basketry.sqltext import Sql, compose
 
@@ -39,7 +39,7 @@ _UNBOUNDED = Capacity(2**62)  # pieces and buckets are small enough already
 
 @dataclass(frozen=True)
 class ReadSpec:
-    query: ScanQuery
+    query: ScanPlan
     values: Values
     settings: list[str]  # statements that make a DuckDB calculate as the coordinator's does
     forms: list[BasketForm]

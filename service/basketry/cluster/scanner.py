@@ -1,12 +1,10 @@
 """The coordinator's part in a scan on the workers. It never holds a basket."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from distributed import Future
 
-from basketry.binding.columns import BoundQuery
 from basketry.cluster.files import Files
 from basketry.cluster.reading import (
     BucketSummary,
@@ -23,11 +21,11 @@ from basketry.cluster.worker_tasks import pickled
 from basketry.mining.jit import UInt32s
 from basketry.planning.intervals import Mask
 from basketry.planning.partitions import Capacity
+from basketry.planning.scan_plan import BasketForm, ScanPlan
 from basketry.runtime.threads import Threads
 from basketry.scan.basket_builder import BasketBuilder
 from basketry.scan.basket_store import BasketStore
 from basketry.scan.row_sets import Family, RowSets
-from basketry.scan.scan_query import BasketForm, ScanQuery
 from basketry.scan.scanner import Scanner
 from basketry.scan.segments import Segments
 
@@ -36,6 +34,8 @@ _MOST_BUCKET_BITS = 16
 
 class RemoteStore(BasketStore):
     """Its runs are the results of tasks."""
+
+    is_on_workers = True
 
     def __init__(self) -> None:
         super().__init__()
@@ -101,21 +101,17 @@ class _RemoteBuilder(BasketBuilder):
 @dataclass(frozen=True)
 class RemoteScanner(Scanner):
     cluster_run: ClusterRun
-    query: ScanQuery  # over the view that stands for the files
     files: Files
     settings: list[str]
     piece_lines: int
     bucket_lines: int  # at most
-
-    def _plan(self, queries: Sequence[BoundQuery]) -> ScanQuery:
-        return self.query
 
     def _builder(self, form: BasketForm) -> BasketBuilder:
         return _RemoteBuilder(form, self.capacity, self.threads, self.cluster_run)
 
     def _read(
         self,
-        query: ScanQuery,
+        scan_plan: ScanPlan,
         segments: Segments,
         builders: dict[BasketForm, BasketBuilder],
         families: dict[BasketForm, list[Family]],
@@ -126,7 +122,7 @@ class RemoteScanner(Scanner):
             _MOST_BUCKET_BITS, (max(self.files.values - 1, 0) // self.bucket_lines).bit_length()
         )
         reading = ReadSpec(
-            query, self.parameters, self.settings, list(remote), list(segments.codebooks), bits
+            scan_plan, self.parameters, self.settings, list(remote), list(segments.codebooks), bits
         )
         plan, summaries = cluster_run.submit("plan", keep, pickled(reading)), []
         for number, piece in enumerate(self.files.pieces(self.piece_lines)):

@@ -15,32 +15,24 @@ from basketry.db.arrays import ArrowStream, safe_for_arrow
 from basketry.db.failures import on_ctrl_c, reported
 from basketry.db.row_stream import Batches, RowStream
 from basketry.db.rows import NO_ROWS, Rows
+from basketry.db.schema_changes import SchemaChanges, counts_of
 from basketry.db.tidying import Tidying
 from basketry.errors import Error, InvalidValue
-from basketry.sqltext import Sql, compose
+from basketry.sqltext import Sql, compose, fold
 
 Values = Mapping[str, object]
 Recast = Callable[[str, str], str]  # from a column and its type, what to hand to Arrow
 
 BATCH_ROWS = 122_880  # one of DuckDB's row groups
 
-_DEFINITIONS = """
-    SELECT view_name, sql FROM duckdb_views() WHERE NOT internal
-    UNION ALL SELECT function_name, coalesce(macro_definition, '') FROM duckdb_functions()
-              WHERE NOT internal
-    UNION ALL SELECT table_name, NULL FROM duckdb_triggers()"""
 _RETURNING_COUNT = re.compile(r"\bRETURNING\b[^']*\b(Count|Success)\b", re.IGNORECASE)
 _TRANSACTION_CONTROL = re.compile(r"(?i)BEGIN|START|COMMIT|END|ROLLBACK|ABORT|EXPLAIN|EXECUTE")
-_CHANGES_SCHEMA = re.compile(
-    r"(?i)CREATE|DROP|ALTER|ATTACH|DETACH|IMPORT|COPY\s+FROM|COMMIT|END|ROLLBACK|ABORT|EXPLAIN\W+ANALY"
-)
+_BEGINS, _ENDS = re.compile(r"(?i)BEGIN|START"), re.compile(r"(?i)COMMIT|END|ROLLBACK|ABORT")
 _STREAM_ROWS = 16_384
 _OUTCOME_COLUMNS = (["Count"], ["Success"])
 
 
 class Database:
-    schema_changes = 0  # rises when any connection may have changed what some other one sees
-
     def __init__(
         self, place: str | Database, read_only: bool, check_interrupt: Callable[[], None]
     ) -> None:
@@ -48,8 +40,9 @@ class Database:
         self._check_interrupt = check_interrupt
         self._transaction_is_open: bool | None = False  # None: ask DuckDB
         self._stream: RowStream | None = None
-        self._transactions_overtaken = self._own_changes = 0
-        self._changes_at_begin = (0, 0)
+        self.changes: SchemaChanges = SchemaChanges(
+            counts_of(place) if isinstance(place, str) else place.changes.shared
+        )
         with reported():
             self._connection: duckdb.DuckDBPyConnection = (
                 duckdb.connect(place, read_only=read_only)
@@ -72,11 +65,6 @@ class Database:
             self._stream.close()
         self._connection.close()
 
-    @property
-    def schema_version(self) -> tuple[int, int]:
-        """Changes whenever this connection may see other tables and views than before."""
-        return Database.schema_changes, self._transactions_overtaken
-
     def interrupt(self) -> None:
         self._tidying.interrupt()
 
@@ -91,6 +79,7 @@ class Database:
         """Runs also after an interrupt. If a failed transaction refuses it, it runs later."""
         self._tidying.owed.append(statement)
         self._settle()
+        self.changes.note_statement(statement)
 
     def _settle(self) -> None:
         if self._stream:
@@ -102,6 +91,8 @@ class Database:
         """Run one statement. With `recast`, its rows come as a stream."""
         if _TRANSACTION_CONTROL.match(sql.text):
             self._transaction_is_open = None
+        if _BEGINS.match(sql.text):
+            self.changes.note_begin()
         with self._calling(sql):
             relation = self._relation(sql, values)
             if relation is None:
@@ -173,10 +164,6 @@ class Database:
             except duckdb.BinderException:
                 return False
         return True
-
-    def definitions(self) -> list[tuple[str, str | None]]:
-        """The user's views and macros with their text, and the tables that have triggers."""
-        return self.rows(Sql(_DEFINITIONS), {})
 
     def is_aborted(self) -> bool:
         """Whether the user's transaction has failed."""
@@ -252,7 +239,7 @@ class Database:
         self.end(commits=True)
 
     def begin(self, read_only: bool = False) -> None:
-        self._changes_at_begin = Database.schema_changes, self._own_changes
+        self.changes.note_begin()
         self._settle()
         with reported():
             self._connection.execute("BEGIN TRANSACTION READ ONLY" if read_only else "BEGIN")
@@ -270,9 +257,7 @@ class Database:
                     self._connection.rollback()
         finally:
             self._transaction_is_open = False
-            anyones, own = self._changes_at_begin
-            self._transactions_overtaken += anyones != Database.schema_changes
-            Database.schema_changes += own != self._own_changes
+            self.changes.note_end(commits)
 
     def _in_transaction(self) -> bool:
         if self._transaction_is_open is None:
@@ -289,9 +274,9 @@ class Database:
             with reported(sql), on_ctrl_c(self.interrupt):
                 yield
         finally:
-            if _CHANGES_SCHEMA.match(sql.text):
-                Database.schema_changes += 1
-                self._own_changes += 1
+            self.changes.note_statement(sql.text)
+            if _ENDS.match(sql.text):
+                self.changes.note_end(commits=False)  # even a COMMIT may roll back
 
     def _relation(self, sql: Sql, values: Values) -> duckdb.DuckDBPyRelation:
         used = self._used(sql, values)
@@ -311,7 +296,7 @@ class Database:
             return {}
         statements = self._connection.extract_statements(sql.text)
         names = (name for statement in statements for name in statement.named_parameters)
-        return {name: values[name.lower()] for name in names}
+        return {name: values[fold(name)] for name in names}
 
     def _has_rows(self, sql: Sql) -> bool:
         return self._is_query(sql) or _RETURNING_COUNT.search(sql.text) is not None

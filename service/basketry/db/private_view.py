@@ -16,10 +16,14 @@ def _private_database() -> duckdb.DuckDBPyConnection:
     return duckdb.connect()
 
 
+def private_cursor() -> duckdb.DuckDBPyConnection:
+    return _private_database().cursor()
+
+
 @contextmanager
 def private_view(table: pa.Table) -> Iterator[duckdb.DuckDBPyConnection]:
     """A connection to no user's database, in which `given` is the table."""
-    with reported(), _private_database().cursor() as cursor:
+    with reported(), private_cursor() as cursor:
         cursor.register("given", ArrowStream(table))
         yield cursor
 
@@ -27,5 +31,5 @@ def private_view(table: pa.Table) -> Iterator[duckdb.DuckDBPyConnection]:
 @cache
 def default_memory_limit() -> str:
     """DuckDB's, which is 80% of what the machine or container has."""
-    with _private_database().cursor() as cursor:
+    with private_cursor() as cursor:
         return str(cursor.sql("SELECT current_setting('memory_limit')").fetchall()[0][0])

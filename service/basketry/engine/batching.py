@@ -4,16 +4,19 @@ from collections.abc import Sequence
 from itertools import islice
 
 from basketry.binding.columns import Known
+from basketry.engine.batch import Explanation, mine_batch
 from basketry.engine.session import Session
-from basketry.engine.statement import MiningStatement, mine_batch
+from basketry.engine.statement import MiningStatement
 from basketry.errors import Error, Interrupted
-from basketry.execution.profile import Profile
-from basketry.language.effects import Effects
 from basketry.language.script import Statement
-from basketry.language.spans import find_mines, find_random_table
+from basketry.language.spans import find_mines
 from basketry.language.view_commands import parse_view_command
+from basketry.planning.bound_query import BoundQuery
+from basketry.planning.dependencies import WriteSet
 
 MAX_STATEMENTS = 1000  # a longer script makes several batches
+
+_SEQUENCE_CALLS = ("nextval", "currval", "setval", "setseed")
 
 
 def mine_ahead(statements: Sequence[Statement], session: Session) -> list[MiningStatement | None]:
@@ -25,49 +28,54 @@ def mine_ahead(statements: Sequence[Statement], session: Session) -> list[Mining
 
 
 def mine_together(
-    statements: Sequence[Statement], session: Session
+    statements: Sequence[Statement], session: Session, explanation: Explanation | None = None
 ) -> list[MiningStatement | None]:
     """A failure is not raised here. Run on their own, the statements meet it in its proper turn."""
-    alone: list[MiningStatement | None] = [None] * len(statements)
+    runs: list[MiningStatement | None] = [None] * len(statements)
     if len(statements) < 2:
-        return alone
+        return runs
     try:
         with session.database.snapshot():
-            runs = [
-                None
-                if find_random_table(statement.tokens, session.definitions)
-                else MiningStatement.of(statement, session)
-                for statement in statements
-            ]
             known: Known = {}
-            queries = [bound for run in filter(None, runs) for bound in run.bind_round(known)]
+            queries: list[BoundQuery] = []
+            for at, statement in enumerate(statements):
+                run = MiningStatement.of(statement, session, explanation)
+                if not (tables := run.common_tables()).first_random():
+                    runs[at] = run
+                    queries += run.bind_round(tables, known)
             values = {name: value for each in statements for name, value in each.values.items()}
-            results = iter(mine_batch(queries, values, session, Profile()))
+            results = iter(mine_batch(queries, values, session, explanation))
     except Error as error:
         if isinstance(error, Interrupted) or session.database.is_aborted():
             raise
-        return alone
+        return [None] * len(statements)
     for run in filter(None, runs):
         run.mined_ahead = list(islice(results, len(run.ready)))
     return runs
 
 
 def _independent_mines(statements: Sequence[Statement], session: Session) -> list[int]:
-    effects, positions = Effects(session.database.definitions), []
+    """The first statements with MINEs, as long as none could see what an earlier one writes."""
+    analyzer, writes, positions = session.analyzer, WriteSet(), []
     last = max((at for at, statement in enumerate(statements) if statement.may_mine), default=0)
+    if not all(statement.tokens.starts_with("MINE") for statement in statements[:last]):
+        session.namespace.forget("names", "views")
     for position, statement in enumerate(statements[: last + 1] if last else ()):
+        tokens, values = statement.tokens, statement.values
+        is_bare = tokens.starts_with("MINE") and writes == WriteSet()  # then it needs no tree
+        if is_bare and analyzer.words_behind(tokens.sql.text, values).isdisjoint(_SEQUENCE_CALLS):
+            positions.append(position)
+            continue
         try:
-            spans = find_mines(statement.tokens)
-            runs_alone = statement.tokens.starts_with("DESCRIBE") or parse_view_command(
-                statement.tokens
-            )
+            if parse_view_command(tokens) or tokens.starts_with("EXPLAIN"):
+                break
         except Error:
             break
-        texts = (sql.text for span in spans for sql in (span.tokens.sql, *span.with_clauses))
-        if spans and (runs_alone or effects.touch(texts)):
-            break
-        if spans and not statement.tokens.starts_with("EXPLAIN"):
+        found = analyzer.of_statement(tokens, values)
+        if find_mines(tokens):
+            if tokens.starts_with("DESCRIBE") or found.may_see(writes):
+                break
             positions.append(position)
-        if position == last or not effects.add(statement.tokens):
+        if (writes := writes | found.writes).is_unknown:
             break
     return positions

@@ -1,29 +1,31 @@
-"""EXPLAIN of a statement with MINEs: the batch as JSON, or as text for people."""
+"""EXPLAIN of a statement that mines: its plans as JSON, or as text for people."""
 
 import json
 import textwrap
 import threading
 import time
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 lazy import psutil
 
-from basketry.binding.columns import BoundQuery
 from basketry.db.database import Values
 from basketry.db.rows import Rows
+from basketry.engine.batch import Explanation
+from basketry.engine.live_views import live_views
 from basketry.engine.session import Session
 from basketry.engine.statement import MiningStatement
-from basketry.execution.profile import Profile
 from basketry.language.commands import Explain
-from basketry.language.result_sql import spell_condition
 from basketry.language.script import Statement
-from basketry.planning.bounds import UNBOUNDED, find_bounds, floor_of, without_floor
-from basketry.query import ItemTest, leaves
+from basketry.planning.bounds import floor_of, without_floor
+from basketry.planning.query_plan import QueryPlan
+from basketry.planning.search_plan import SearchPlan
+from basketry.query import spell_condition
+from basketry.scan.scanner import Scan
 from basketry.settings import Settings, spell_bytes
 from basketry.sqltext import Sql, join
+from basketry.views.catalog import MiningView
 
 Report = dict[str, Any]
 
@@ -31,37 +33,46 @@ _COUNTERS = (
     "scans partitions candidates source_rows baskets_read searches shared_searches "
     "level_wise_fallbacks scratch_bytes"
 ).split()
+_SHARING = {
+    "duplicates": "duplicates",
+    "subsumed": "subsumed",
+    "shared": "in shared searches",
+    "packed": "in packed searches",
+}
+_MOST_PREDICATE_TERMS = 400_000
 _SEGMENTS_FOR_PEOPLE = 40
 _SAMPLING_SECONDS = 0.002
 
 
-def explain(command: Explain, values: Values, session: Session) -> tuple[Rows | None, list[str]]:
-    statement = MiningStatement.of(Statement(command.statement, values), session)
-    start = time.perf_counter()
-    with _memory_samples() as memory:
-        statement.run(explains=True, plan_only=not command.analyze)
-    seconds = time.perf_counter() - start
-    report = _plan(statement.rounds, session.prepare_to_mine())
-    if len(statement.rounds) > 1:
-        for entry in report["queries"] + report["segments"]:
-            texts = {name: text for name, text in entry.items() if isinstance(text, str)}
-            entry.update({name: statement.as_written(text) for name, text in texts.items()})
-    profiles = [profile for _, profile in statement.rounds]
+def explain(
+    command: Explain, values: Values, views: list[MiningView], session: Session
+) -> tuple[Rows | None, list[str]]:
+    explanation, start = Explanation(command.analyze), time.perf_counter()
+    with _memory_samples() as memory, live_views(session, views, explanation) as notices:
+        statement = MiningStatement.of(Statement(command.statement, values), session, explanation)
+        statement.run()
+    seconds, profile = time.perf_counter() - start, explanation.profile
+    report = _report(explanation, session.prepare_to_mine())
     if address := session.settings.mine_cluster:
-        report["cluster"] = address
-        report["workers"] = max((profile.workers for profile in profiles), default=0)
-        report["read_by"] = sorted({reader for profile in profiles for reader in profile.readers})
-        report["bytes_moved"] = sum(profile.bytes_moved for profile in profiles)
+        report |= {
+            "cluster": address,
+            "workers": profile.workers,
+            "read_by": sorted(profile.readers),
+        }
+        report["bytes_moved"] = profile.bytes_moved
     if command.analyze:
-        report |= {name: sum(getattr(profile, name) for profile in profiles) for name in _COUNTERS}
-        phases: Counter[str] = Counter()
-        for profile in profiles:
-            phases.update(profile.seconds)
+        scans = [scan for scan, _ in explanation.scans]
+        counts = vars(profile) | {
+            "source_rows": sum(scan.rows for scan in scans),
+            "scratch_bytes": sum(each.bytes_written for scan in scans for each in scan.encoded),
+        }
+        report |= {name: counts[name] for name in (*_COUNTERS, "events")}
         report["peak_memory_bytes"] = max(memory)
-        report["seconds"] = {**phases, "other": seconds - sum(phases.values()), "total": seconds}
+        other = seconds - sum(profile.seconds.values())
+        report["seconds"] = {**profile.seconds, "other": other, "total": seconds}
     text = json.dumps(report, ensure_ascii=False) if command.as_json else "\n".join(_lines(report))
     select = Sql("SELECT 'mining_plan' AS explain_key, $plan AS explain_value")
-    return session.database.run(select, {"plan": text}), statement.notices
+    return session.database.run(select, {"plan": text}), notices + statement.notices
 
 
 @contextmanager
@@ -83,66 +94,71 @@ def _memory_samples() -> Iterator[list[int]]:
         watcher.join()
 
 
-def _plan(rounds: list[tuple[list[BoundQuery], Profile]], settings: Settings) -> Report:
-    places = [
-        (number, at) for number, (queries, _) in enumerate(rounds) for at in range(len(queries))
-    ]
+def _report(explanation: Explanation, settings: Settings) -> Report:
+    queries = [(query, plan) for plan in explanation.searches for query in plan.queries]
+    texts: dict[str, int] = {}  # a live view's own comes before the statement's
 
-    def offset(place: tuple[int, int]) -> int:
-        location = rounds[place[0]][0][place[1]].query.text.locate()
-        return location.offset if location else 0
+    def place(query: QueryPlan) -> tuple[int, int]:
+        location = query.bound.query.text.locate()
+        return (
+            (texts.setdefault(location.text, len(texts)), location.offset) if location else (0, 0)
+        )
 
-    numbers = {place: number for number, place in enumerate(sorted(places, key=offset))}
-    profiles = [profile for _, profile in rounds]
-    method, reason = _method(profiles, settings)
-    return {
-        "method": method,
-        "reason": reason,
+    queries.sort(key=lambda pair: place(pair[0]))
+    numbers = {id(query.bound): number for number, (query, _) in enumerate(queries)}
+    plans = [_describe_search(plan, numbers, settings) for plan in explanation.searches]
+    nothing = {"method": "none", "reason": "no MINE is read"}
+    largest = max(plans, key=lambda plan: (plan["partitions"], plan["baskets"]), default=nothing)
+    report: Report = {
+        "method": largest["method"],
+        "reason": largest["reason"],
         "kernel": settings.mine_kernel,
-        "queries": [
-            _tuple(rounds[number][0][at], profiles[number].groups[at]) for number, at in numbers
-        ],
-        "segment_count": sum(profile.segment_count for profile in profiles),
-        "segments": [
-            {"predicate": predicate, "queries": sorted(numbers[number, at] for at in users)}
-            for number, profile in enumerate(profiles)
-            for predicate, users in profile.segments
-        ],
+        "queries": [_describe_query(query, plan) for query, plan in queries],
+        "plans": plans,
+        "segment_count": 0,
+        "segments": [],
     }
+    for scan, bound in explanation.scans:
+        count, segments = _describe_segments(scan, [numbers[id(each)] for each in bound])
+        report["segment_count"] += count
+        report["segments"] += segments
+    for entry in report["queries"] + report["segments"] if len(explanation.scans) > 1 else ():
+        for name in (name for name, text in entry.items() if isinstance(text, str)):
+            for select, mine in reversed(explanation.splices):  # inner MINEs, as they were written
+                entry[name] = entry[name].replace(select, mine)
+    return report
 
 
-def _method(profiles: list[Profile], settings: Settings) -> tuple[str, str]:
-    partitions = max((profile.most_partitions for profile in profiles), default=0)
-    needed = spell_bytes(2 * max((profile.mining_bytes for profile in profiles), default=0))
+def _describe_search(plan: SearchPlan, numbers: dict[int, int], settings: Settings) -> Report:
+    listing, count, baskets = plan.listing, plan.partition_count, int(plan.layout.sizes.sum())
     limits = f"mine_memory is {settings.mine_memory}"
     if settings.mine_partition_baskets:
         limits += f" and mine_partition_baskets is {settings.mine_partition_baskets:,}"
     if settings.mine_cluster:
         limits += ", on a cluster"
-    facts = (
-        f"{sum(profile.baskets for profile in profiles):,} baskets need about {needed}; {limits}, "
-        f"so they {f'make {partitions:,} partitions' if partitions > 1 else 'fit at once'}"
-    )
-    if settings.mine_method != "auto":
-        return settings.mine_method, f"set by mine_method; {facts}"
-    if small := max((profile.small_partitions for profile in profiles), default=0):
-        return "pmm_plus", f"{facts}, but {small:,} small partitions promise to be quicker"
-    return "pmm_plus" if partitions > 1 else "single_scan", facts
+    outcome = f"so they make {count:,} partitions" if count > 1 else "so they fit at once"
+    if listing.has_small_partitions:
+        outcome = f"but {count:,} small partitions promise to be quicker"
+    needed = spell_bytes(2 * plan.layout.mining_bytes)
+    reason = f"{baskets:,} baskets need about {needed}; {limits}, {outcome}"
+    searches = [search for _, search in listing.searches or ()]
+    return {
+        "queries": sorted(numbers[id(query.bound)] for query in plan.queries),
+        "method": plan.method,
+        "reason": reason if settings.mine_method == "auto" else f"set by mine_method; {reason}",
+        "baskets": baskets,
+        "partitions": count,
+        "tasks": sum(len(query.tasks) for query in plan.queries),
+        "duplicates": len(listing.duplicates),
+        "subsumed": len({task for each in searches for task in each.subsumed}),
+        "shared": len({task for each in searches for tasks in each.shared for task in tasks}),
+        "packed": len({task for each in searches for tasks in each.packed for task in tasks}),
+    }
 
 
-def _tuple(bound: BoundQuery, groups: int) -> Report:
-    query, bounds = bound.query, find_bounds(bound.query.having, 0)
+def _describe_query(plan: QueryPlan, search: SearchPlan) -> Report:
+    query = plan.bound.query
     keys = join(", ", query.items.keys).text
-    prunes = [f"size >= {bounds.min_size}"] * (bounds.min_size > 1)
-    prunes += [f"size <= {bounds.max_size}"] * (bounds.max_size < UNBOUNDED)
-    prunes += [
-        leaf.sql.text
-        for leaf in leaves(query.having)
-        if isinstance(leaf, ItemTest) and (leaf.side == "itemset" or not leaf.negated)
-    ]
-    prunes += (
-        [f"the top {query.ranking.rows:,} by {query.ranking.measure}"] if query.ranking else []
-    )
     return {
         "relation": join(" ", filter(None, [query.relation.tables, query.relation.sample])).text,
         "target": query.target.kind,
@@ -150,10 +166,23 @@ def _tuple(bound: BoundQuery, groups: int) -> Report:
         "where": query.where.text or None,
         "having": spell_condition(without_floor(query.having)),
         "floor": spell_condition(floor_of(query.having)),
-        "prunes": prunes,
-        "group_by": bound.group_names,
-        "groups": groups,
+        "prunes": search.prunes(plan),
+        "group_by": plan.bound.group_names,
+        "groups": len(plan.tasks),
     }
+
+
+def _describe_segments(scan: Scan, numbers: list[int]) -> tuple[int, list[Report]]:
+    """How many elementary predicates occur, and the first of them. `numbers` are by request."""
+    users: dict[Sql, list[int]] = {where: [] for where in scan.plan.wheres}
+    for request, number in zip(scan.plan.requests, numbers, strict=True):
+        users[request.where].append(number)
+    by_where = list(users.values())
+    count, predicates = scan.segments.predicates(_MOST_PREDICATE_TERMS // len(users))
+    return count, [
+        {"predicate": predicate, "queries": sorted(user for at in wheres for user in by_where[at])}
+        for predicate, wheres in predicates
+    ]
 
 
 def _lines(report: Report) -> Iterator[str]:
@@ -172,6 +201,10 @@ def _lines(report: Report) -> Iterator[str]:
             yield f"  {query['groups']:,} groups by {', '.join(query['group_by'])}"
         if query["prunes"]:
             yield f"  Φ prunes the search by {'; '.join(query['prunes'])}"
+    for plan in report["plans"]:
+        shares = [f"{plan[name]:,} {words}" for name, words in _SHARING.items() if plan[name]]
+        if shares and plan["tasks"] > 1:
+            yield f"Of {plan['tasks']:,} tasks: {', '.join(shares)}"
     yield f"Elementary predicates: {report['segment_count']:,}"
     shown = report["segments"][:_SEGMENTS_FOR_PEOPLE]
     for segment in shown:
@@ -183,6 +216,7 @@ def _lines(report: Report) -> Iterator[str]:
         yield from (
             f"{name.replace('_', ' ').capitalize()}: {report[name]:,}" for name in _COUNTERS
         )
+        yield from (f"Event: {event} ({times:,}×)" for event, times in report["events"].items())
         yield f"Peak memory of the process: {spell_bytes(report['peak_memory_bytes'])}"
         yield "Time: " + ", ".join(
             f"{name} {value * 1000:,.1f} ms" for name, value in report["seconds"].items()

@@ -2,40 +2,77 @@
 
 import os
 import re
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from dataclasses import dataclass, field, replace
 from itertools import count
+from typing import Any
 
 import pyarrow as pa
 
+from basketry.binding.analyzer import Analyzer
+from basketry.binding.namespace import Namespace
 from basketry.cluster.schedulers import Schedulers
 from basketry.db.database import Database, Recast
 from basketry.db.private_view import default_memory_limit
-from basketry.errors import InvalidValue, LimitExceeded, NotSupported
-from basketry.language.definitions import Definitions
+from basketry.errors import Forbidden, InvalidValue, LimitExceeded, NotSupported
 from basketry.runtime.memory_watch import WATCH, within_memory
 from basketry.runtime.threads import Threads
 from basketry.settings import Settings, parse_bytes
 from basketry.sqltext import Sql, quote_text
 from basketry.views.catalog import Catalog
 
+# Waits until that many bytes of mining memory are free, calling the given check meanwhile.
+Admit = Callable[[int, Callable[[], None]], AbstractContextManager[object]]
+
+
+@dataclass(frozen=True)
+class Host:
+    """What a server lays down for its sessions. A program of its own has the defaults."""
+
+    defaults: Settings = field(default_factory=Settings)
+    ceiling: Settings | None = None
+    recast: Recast | None = None  # with one, the user's rows come as a stream
+    admit: Admit = lambda *_: nullcontext()
+    schedulers: Schedulers | None = None  # they outlast the session
+
 
 class Session:
-    def __init__(self, place: str | Database, read_only: bool) -> None:
-        self.threads, self.schedulers = Threads(), Schedulers()
+    def __init__(self, place: str | Database, read_only: bool, host: Host | None = None) -> None:
+        """`place` is a path, or another connection to the same database."""
+        self.host = host or Host()
+        self.threads, self.schedulers = Threads(), self.host.schedulers or Schedulers()
         self.database = Database(place, read_only, self.threads.check)
         if isinstance(place, str):
             self._require_storage(place)
             self._leave_memory_for_mining()
-        self.catalog = Catalog(self.database)
-        self.definitions = Definitions(
-            self.database.definitions, lambda: self.database.schema_version
-        )
-        self.settings = Settings()
+        self.namespace = Namespace(self.database)
+        self.analyzer = Analyzer(self.namespace)
+        self.catalog = Catalog(self.database, self.namespace)
+        self.settings = self.host.defaults
+        self.turn = threading.RLock()  # calls from several threads wait for each other
+        self.calls = 0  # rises with each statement, load and registration
         self.numbers = count()  # for the names of temporary objects
-        self.recast: Recast | None = None  # with one, the user's rows come as a stream
-        self.admit: Callable[[int], AbstractContextManager[object]] = nullcontext  # mining bytes
         self.helpers: list[Callable[[], None]] = []  # interrupts of those who work for it
+
+    def change_setting(self, name: str, value: str | None) -> None:
+        """None restores its default."""
+        changed, ceiling = self.settings.changed(name, value), self.host.ceiling
+        if value is None:
+            default: Any = self.host.defaults.shown(name)
+            changed = replace(changed, **{name: default})
+        elif ceiling and name == "mine_cluster":
+            raise Forbidden("Only the server's operator can choose a cluster, with --cluster.")
+        elif ceiling and (
+            changed.memory_bytes > ceiling.memory_bytes
+            or changed.mine_max_results > ceiling.mine_max_results
+        ):
+            raise Forbidden(
+                f"This server allows a {name} of at most {ceiling.shown(name)}.",
+                hint="Its operator sets that with --memory or --max-results.",
+            )
+        self.settings = changed
 
     def _require_storage(self, path: str) -> None:
         """DuckDB opens a CSV or Parquet file as a database in memory, where writes are lost."""
@@ -79,7 +116,8 @@ class Session:
             interrupt()
 
     def close(self) -> None:
-        self.schedulers.close()
+        if not self.host.schedulers:
+            self.schedulers.close()
         self.threads.close()
         self.database.close()
 

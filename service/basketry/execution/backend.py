@@ -1,36 +1,27 @@
 """Where a batch's baskets are read and worked on. This one is local; see also cluster/."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
 
-from basketry.binding.columns import BoundQuery
 from basketry.execution.context import TaskContext
-from basketry.execution.tasks import Task
-from basketry.mining.jit import Int64s
-from basketry.planning.partitions import Capacity
-from basketry.scan.basket_store import BasketStore, Partition, PartitionPlan
+from basketry.planning.partitions import PartitionPlan, Resources
+from basketry.planning.scan_plan import ScanPlan
+from basketry.planning.tasks import Task
+from basketry.scan.basket_store import BasketStore, Partition
 from basketry.scan.scanner import Scan, Scanner
+from basketry.settings import Settings
 
-type Work[Given, Outcome] = Callable[
-    [TaskContext, Partition, Given], Outcome
-]  # it can be pickled, and repeated
+# It can be pickled, and repeated. What it is given lists the tasks that it is for.
+type Work[Given, Outcome] = Callable[[TaskContext, Partition, Given], Outcome]
 
 
 class Backend:
-    cuts_small = False  # whether `cut` itself keeps partitions well below their capacity
+    def resources(self, settings: Settings, threads: int) -> Resources:
+        return Resources.of(settings, settings.memory_bytes, threads, cluster_threads=0)
 
-    def most_bytes(self, wanted: int) -> int:
-        """How much memory the work on one partition may use."""
-        return wanted
+    def scan(self, scanner: Scanner, plan: ScanPlan) -> Scan:
+        return scanner.scan(plan)
 
-    def scan(self, scanner: Scanner, queries: Sequence[BoundQuery], cleanup: ExitStack) -> Scan:
-        return scanner.scan(queries, cleanup)
-
-    def cut(self, store: BasketStore, segments: Int64s, capacity: Capacity) -> list[PartitionPlan]:
-        return store.plan(segments, capacity)
-
-    def map[Given: Mapping[Task, Any], Outcome](
+    def map[Given: Iterable[Task], Outcome](
         self,
         context: TaskContext,
         store: BasketStore,
@@ -38,18 +29,19 @@ class Backend:
         work: Work[Given, Outcome],
         phase: str,
         count: int,
-    ) -> Iterator[tuple[Given, Outcome]]:
+    ) -> Iterator[Outcome]:
         """In order. The next of the `count` partitions may be taken before an outcome is used."""
         for number, (planned, given) in enumerate(partitions, 1):
             context.threads.check()
             context.threads.progress.begin(
-                phase + f" partition {number:,} of {count:,}" * (count > 1)
+                f"{phase} partition {number:,} of {count:,}" if count > 1 else phase
             )
+            context.profile.baskets_read += int(planned.sizes.sum())
             with context.profile.timing("load"):
                 partition = store.read(planned)
             outcome = work(context, partition, given)
             del partition
-            yield given, outcome
+            yield outcome
 
     def run[Outcome](self, context: TaskContext, work: Callable[[TaskContext], Outcome]) -> Outcome:
         """For work that needs no baskets."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from basketry.execution.tasks import ItemsetChunks
+from basketry.execution.budget import ItemsetChunks
 from basketry.mining.itemsets import Itemsets, build_index, concatenate, find, keep, no_itemsets
 
 _COPIES = 3  # the table, its index and its enlarged successor

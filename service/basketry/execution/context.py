@@ -4,15 +4,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
+from basketry.execution.budget import ResultBudget
 from basketry.execution.profile import Profile
-from basketry.execution.tasks import ResultBudget, Task
 from basketry.mining.baskets import PART_LINES, Baskets
-from basketry.mining.jit import Int32s, Int64s
-from basketry.planning.partitions import Capacity
+from basketry.mining.jit import Int32s
+from basketry.planning.partitions import Resources
+from basketry.planning.search_plan import Slices
+from basketry.planning.tasks import Task
 from basketry.runtime.threads import Threads
 from basketry.scan.basket_store import Partition
-
-Slices = dict[Task, Int64s]  # the positions of each task's segments in one partition
 
 
 @dataclass(frozen=True)
@@ -20,9 +20,7 @@ class TaskContext:
     """On a cluster, work gets a copy. So what it holds in `budget` must be held again after."""
 
     ordinals: Int32s
-    capacity: Capacity
-    candidate_bytes: int
-    kernel: str
+    resources: Resources
     budget: ResultBudget
     threads: Threads
     profile: Profile
@@ -34,11 +32,9 @@ class TaskContext:
         work: Callable[[Task, Baskets, Threads], Outcome],
     ) -> dict[Task, Outcome]:
         """Work on each slice. Small ones get a thread each, if there are enough of them."""
-        sizes = {task: partition.lines[own].sum() for task, own in slices.items()}
+        sizes = {task: partition.lines[at].sum() for task, at in slices.items()}
         most = min(2 * PART_LINES, sum(sizes.values()) / (2 * self.threads.count))
-        small = sorted((task for task in slices if sizes[task] <= most), key=sizes.__getitem__)[
-            ::-1
-        ]
+        small = sorted((task for task in slices if sizes[task] <= most), key=lambda at: -sizes[at])
         small = small if len(small) >= 2 * self.threads.count else []
 
         def run(threads: Threads, task: Task) -> Outcome:

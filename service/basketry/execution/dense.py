@@ -8,15 +8,17 @@ from functools import partial
 
 import numpy as np
 
-from basketry.execution.context import Slices, TaskContext
+from basketry.execution.budget import ItemsetChunks, blaming
+from basketry.execution.context import TaskContext
 from basketry.execution.in_memory import spec_for
 from basketry.execution.passes import Passes, count_items
-from basketry.execution.tasks import ItemsetChunks, Task, blaming
 from basketry.mining.itemsets import count_rows
 from basketry.mining.jit import Int64s
 from basketry.mining.miner import mine_root
 from basketry.mining.root import Root, build_bit_root, join_bit_roots
 from basketry.mining.spec import SearchSpec
+from basketry.planning.search_plan import Slices
+from basketry.planning.tasks import Task
 from basketry.scan.basket_store import Partition
 
 LEAST_DENSITY = 0.05  # of set bits
@@ -25,7 +27,11 @@ _LEVELS = 4  # the search's levels below the root take some times its size
 
 def condense_dense(passes: Passes, task: Task) -> ItemsetChunks | None:
     """None if the data is sparse, or too large even so."""
-    plan, counts, words = passes.plan([task]), np.zeros(len(passes.ordinals), np.int64), 0
+    plan, counts, words = (
+        passes.planner.plan_pass([task]),
+        np.zeros(len(passes.ordinals), np.int64),
+        0,
+    )
     for (codes, found), own_words in passes.scan(plan, _survey):
         counts[codes] += found
         words += own_words
@@ -34,11 +40,14 @@ def condense_dense(passes: Passes, task: Task) -> ItemsetChunks | None:
     if len(codes) < task.bounds.min_size:
         return []
     needed = 8 * words * len(codes) * _LEVELS * passes.threads.count
-    if counts[codes].mean() < LEAST_DENSITY * task.baskets or needed > passes.candidate_bytes:
+    if (
+        counts[codes].mean() < LEAST_DENSITY * task.baskets
+        or needed > passes.resources.candidate_bytes
+    ):
         return None
     root = join_bit_roots(passes.scan(plan, partial(_to_bits, codes)), codes, words)
     spec = spec_for(task.bounds, passes.budget.room(task))._replace(kind=task.kind)
-    passes.profile.partitions += len(plan.partitions)
+    passes.profile.partitions += len(plan)
     with blaming(task):
         closed = passes.backend.run(passes, partial(_search, root, spec))
     passes.budget.hold(task, count_rows(closed))

@@ -1,14 +1,14 @@
-"""Mines one partition for all the tasks that have baskets in it, sharing what searches it can."""
+"""Mines one partition for all the tasks that have baskets in it, as its plan says."""
 
-import functools
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from basketry.execution.budget import ItemsetChunks, Overflow
 from basketry.execution.context import TaskContext
-from basketry.execution.tasks import ItemConstraints, ItemsetChunks, Overflow, Task, without_floors
 from basketry.mining.baskets import Baskets
 from basketry.mining.constrained import Miner, mine_constrained
 from basketry.mining.fastarm import mine_fastarm
@@ -18,84 +18,106 @@ from basketry.mining.miner import mine, mine_shared
 from basketry.mining.packed_search import mine_packed
 from basketry.mining.spec import SearchSpec, Sizes
 from basketry.planning.bounds import Bounds
-from basketry.planning.overlap import (
-    SliceSpec,
-    find_packed_searches,
-    find_shared_searches,
-    find_subsuming,
-)
+from basketry.planning.overlap import PartitionSearch, SliceSpec
+from basketry.planning.tasks import ItemConstraints, Task, without_floors
 from basketry.runtime.threads import Threads
 from basketry.scan.basket_store import Partition
 
 CANDIDATE_BYTES = 96  # to hold one and merge it with others, if it is of a usual size
 _PACKED_RESULTS = 500_000  # more take longer to sort into their groups than to find apart
 
-
 Mined = dict[Task, ItemsetChunks | None]
 
 
-def mine_partition(
-    context: TaskContext,
-    partition: Partition,
-    slice_specs: dict[Task, SliceSpec],
-    partial: set[Task],
-) -> Mined:
-    """Too many patterns raise `Overflow`; a `partial` task, at a local threshold, gets None."""
-    miner, tasks = _PartitionMiner(context, partition, slice_specs, partial), list(slice_specs)
-    subsuming = [tasks[at] for at in find_subsuming(list(slice_specs.values()))]
-    searched = {task: slice_specs[task] for task in subsuming}
+def mine_partition(context: TaskContext, partition: Partition, plan: PartitionSearch) -> Mined:
+    """Too many patterns raise `Overflow`; a task at a local threshold gets None instead."""
+    miner, profile, specs = (
+        _PartitionMiner(context, partition, plan.specs),
+        context.profile,
+        plan.specs,
+    )
     found: Mined = {}
-
-    def left(wanted: dict[Task, SliceSpec]) -> dict[Task, SliceSpec]:
-        return {task: slice_spec for task, slice_spec in wanted.items() if task not in found}
-
-    may_merge = context.kernel == "auto" and len(searched) > 1
-    for shared in find_shared_searches(searched, partition.sizes) if may_merge else ():
-        with suppress(TooManyResults):  # mined apart below, which shows who has too many
-            found |= miner.shared(shared)
-            context.profile.shared_searches += 1
-            context.profile.searches += 1
-    context.profile.searches += len(left(searched))
-    if may_merge:
-        packed_searches = find_packed_searches(
-            left(searched), partition.lines, context.threads.count
+    with profile.timing("mine"):
+        for tasks in plan.shared:
+            try:
+                found |= miner.shared(tasks)
+                profile.shared_searches += 1
+                profile.searches += 1
+            except TooManyResults:  # mined apart below, which shows who has too many
+                profile.note("A shared search found too much, so its tasks were searched apart.")
+        profile.searches += len(specs) - len(found) - len(plan.subsumed)
+        for results in context.threads.map(miner.packed, plan.packed):
+            found |= results
+        apart = (task for task in specs if task not in found and task not in plan.subsumed)
+        found |= context.each(
+            partition, {task: specs[task].segments for task in apart}, miner.alone
         )
-        for own in context.threads.map(miner.packed, packed_searches):
-            found |= own
-    found |= miner.apart(left(searched))
-    for task, subsumer in zip(tasks, subsuming, strict=True):
-        if (superset := found[subsumer]) is not None and task not in found:
-            found[task] = miner.settle(task, within(superset, slice_specs[task].bounds))
-    return found | miner.apart(left(slice_specs))
+        for task, subsuming in plan.subsumed.items():
+            if (superset := found[subsuming]) is not None:
+                found[task] = miner.settle(task, within(superset, specs[task].bounds))
+        left = {task: spec.segments for task, spec in specs.items() if task not in found}
+        return found | context.each(partition, left, miner.alone)
 
 
 @dataclass(frozen=True)
 class _PartitionMiner:
     context: TaskContext
     partition: Partition
-    slice_specs: dict[Task, SliceSpec]
-    partial: set[Task]
+    specs: dict[Task, SliceSpec]
 
-    def apart(self, slice_specs: dict[Task, SliceSpec]) -> Mined:
-        slices = {task: slice_spec.segments for task, slice_spec in slice_specs.items()}
-        return self.context.each(self.partition, slices, self._alone)
+    def alone(self, task: Task, baskets: Baskets, threads: Threads) -> ItemsetChunks | None:
+        resources, spec, chunks = self.context.resources, self.specs[task], None
+        miner: Miner = mine
+        if resources.kernel == "fastarm":
+            miner = partial(
+                mine_fastarm, budget=resources.capacity.bytes + resources.candidate_bytes
+            )
+        # The local threshold takes the place of every branch's floor.
+        branches = without_floors(task.constraints) if spec.is_local else task.constraints
+        floor, room, ordinals = spec.bounds.min_count, self._room(task), self.context.ordinals
+        with suppress(TooManyResults):
+            chunks = mine_branches(miner, baskets, branches, floor, room, ordinals, threads)
+        return self.settle(task, chunks)
 
     def shared(self, tasks: list[Task]) -> Mined:
-        specs, room = [self.slice_specs[task] for task in tasks], min(map(self._room, tasks))
-        results = _mine_shared(self.context, self.partition, specs, room)
-        return {task: self.settle(task, own) for task, own in zip(tasks, results, strict=True)}
+        context, specs = self.context, [self.specs[task] for task in tasks]
+        positions = np.unique(np.concatenate([spec.segments for spec in specs]))
+        members = np.column_stack([np.isin(positions, spec.segments) for spec in specs])
+        # Segments that only other queries tell apart are one to this search.
+        members, classes = np.unique(members, axis=0, return_inverse=True)
+        blocks = tuple(
+            replace(block, segment=number)
+            for number in range(len(members))
+            for block in self.partition.select(positions[classes.ravel() == number]).blocks
+        )
+        min_counts = [spec.bounds.min_count for spec in specs]
+        record_bytes = 4 * 4 * (len(tasks) + 12)  # a count for each, in a buffer that quadruples
+        room = min(context.resources.candidate_bytes // record_bytes, *map(self._room, tasks))
+        search = spec_for(replace(specs[0].bounds, min_count=min(min_counts)), room)
+        baskets = Baskets(blocks, self.partition.baskets.item_count)
+        results = mine_shared(
+            baskets, search, min_counts, members, context.ordinals, context.threads
+        )
+        return {
+            task: self.settle(task, chunks) for task, chunks in zip(tasks, results, strict=True)
+        }
 
     def packed(self, tasks: list[Task]) -> Mined:
-        spec = spec_for(
-            self.slice_specs[tasks[0]].bounds, min(_PACKED_RESULTS, *map(self._room, tasks))
+        search = spec_for(
+            self.specs[tasks[0]].bounds, min(_PACKED_RESULTS, *map(self._room, tasks))
         )
-        groups = {task: self.partition.select(self.slice_specs[task].segments) for task in tasks}
+        groups = {task: self.partition.select(self.specs[task].segments) for task in tasks}
         threads = self.context.threads.alone()
         try:
-            results = mine_packed(list(groups.values()), spec, self.context.ordinals, threads)
+            results = mine_packed(list(groups.values()), search, self.context.ordinals, threads)
         except TooManyResults:
-            return {task: self._alone(task, baskets, threads) for task, baskets in groups.items()}
-        return {task: self.settle(task, [own]) for task, own in zip(tasks, results, strict=True)}
+            self.context.profile.note(
+                "A packed search found too much, so its tasks were searched apart."
+            )
+            return {task: self.alone(task, baskets, threads) for task, baskets in groups.items()}
+        return {
+            task: self.settle(task, [chunk]) for task, chunk in zip(tasks, results, strict=True)
+        }
 
     def settle(self, task: Task, chunks: ItemsetChunks | None) -> ItemsetChunks | None:
         try:
@@ -103,30 +125,15 @@ class _PartitionMiner:
                 raise Overflow(task)
             self.context.budget.hold(task, count_rows(chunks))
         except Overflow:
-            if task not in self.partial:
+            if not self.specs[task].is_local:
                 raise
             return None
         return chunks
 
     def _room(self, task: Task) -> int:
-        room, most = self.context.budget.room(task), self.context.candidate_bytes // CANDIDATE_BYTES
-        return min(room, most) if task in self.partial else room
-
-    def _alone(self, task: Task, baskets: Baskets, threads: Threads) -> ItemsetChunks | None:
-        context, chunks = self.context, None
-        miner: Miner = mine
-        if context.kernel == "fastarm":
-            miner = functools.partial(
-                mine_fastarm, budget=context.capacity.bytes + context.candidate_bytes
-            )
-        # The local threshold takes the place of every branch's floor.
-        constraints = without_floors(task.constraints) if task in self.partial else task.constraints
-        floor, room = self.slice_specs[task].bounds.min_count, self._room(task)
-        with suppress(TooManyResults):
-            chunks = mine_branches(
-                miner, baskets, constraints, floor, room, context.ordinals, threads
-            )
-        return self.settle(task, chunks)
+        room = self.context.budget.room(task)
+        most = self.context.resources.candidate_bytes // CANDIDATE_BYTES
+        return min(room, most) if self.specs[task].is_local else room
 
 
 def mine_branches(
@@ -161,25 +168,3 @@ def within(chunks: ItemsetChunks, bounds: Bounds) -> ItemsetChunks:
         fits = (sizes >= bounds.min_size) & (sizes <= bounds.max_size)
         kept.append(keep(chunk, fits & (chunk.counts >= bounds.min_count)))
     return kept
-
-
-def _mine_shared(
-    context: TaskContext, partition: Partition, shared: list[SliceSpec], room: int
-) -> list[ItemsetChunks]:
-    positions = np.unique(np.concatenate([rule_spec.segments for rule_spec in shared]))
-    members = np.column_stack([np.isin(positions, rule_spec.segments) for rule_spec in shared])
-    # Segments that only other queries tell apart are one to this search.
-    members, classes = np.unique(members, axis=0, return_inverse=True)
-    blocks = [
-        replace(block, segment=number)
-        for number in range(len(members))
-        for block in partition.select(positions[classes.ravel() == number]).blocks
-    ]
-    min_counts = [rule_spec.bounds.min_count for rule_spec in shared]
-    record_bytes = 4 * 4 * (len(shared) + 12)  # a count for each query, in a buffer that quadruples
-    spec = spec_for(
-        replace(shared[0].bounds, min_count=min(min_counts)),
-        min(room, context.candidate_bytes // record_bytes),
-    )
-    baskets = Baskets(tuple(blocks), partition.baskets.item_count)
-    return mine_shared(baskets, spec, min_counts, members, context.ordinals, context.threads)

@@ -6,11 +6,11 @@ from functools import partial
 
 import numpy as np
 
+from basketry.execution.budget import ItemsetChunks, blaming
 from basketry.execution.candidate_table import CandidateTable, bytes_held
-from basketry.execution.context import Slices, TaskContext
+from basketry.execution.context import TaskContext
 from basketry.execution.in_memory import within
 from basketry.execution.passes import Passes
-from basketry.execution.tasks import ItemsetChunks, Task, blaming
 from basketry.mining.apriori import Level
 from basketry.mining.baskets import Baskets
 from basketry.mining.itemsets import Itemsets, count_rows, from_matrix, keep
@@ -18,13 +18,15 @@ from basketry.mining.jit import Int32s
 from basketry.mining.memory import OverBudget
 from basketry.mining.miner import mine
 from basketry.mining.spec import SearchSpec, Sizes
+from basketry.planning.search_plan import Slices
+from basketry.planning.tasks import Task
 from basketry.runtime.threads import Threads
 from basketry.scan.basket_store import Partition
 
 
 def common_counting(passes: Passes, tasks: Sequence[Task]) -> dict[Task, ItemsetChunks]:
     levels: dict[Task, ItemsetChunks] = {task: [] for task in tasks}
-    passes.profile.partitions += len(passes.plan(tasks).partitions)
+    passes.profile.partitions += len(passes.planner.plan_pass(tasks))
     size = 0
     while active := [task for task in tasks if _goes_on(task, levels[task], size)]:
         size += 1
@@ -52,7 +54,9 @@ def _count_small(
     """All items are candidates, then all pairs of frequent ones. Only those that occur are held."""
     tables = {task: CandidateTable([]) for task in tasks}
     frequent = {task: levels[task][0].ordinals for task in tasks} if size == 2 else None
-    for found in passes.scan(passes.plan(tasks), partial(_tally, frequent), "Counting"):
+    for found in passes.scan(
+        passes.planner.plan_pass(tasks), partial(_tally, frequent), "Counting"
+    ):
         for task, chunks in found.items():
             with passes.profile.timing("count"):
                 tables[task].add(chunks, 1)
@@ -97,9 +101,9 @@ def _count_next(
         if rows:
             candidates[task] = from_matrix(np.concatenate(parts), np.zeros(rows, np.int64))
             _require_room(passes, held := held + bytes_held(candidates[task]))
-    return passes.count(candidates) if candidates else {}
+    return passes.count(candidates)
 
 
 def _require_room(passes: Passes, needed: int) -> None:
-    if needed > passes.candidate_bytes:
+    if needed > passes.resources.candidate_bytes:
         raise OverBudget("its candidate itemsets", needed)

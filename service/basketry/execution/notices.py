@@ -5,18 +5,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from basketry.execution.context import Slices, TaskContext
-from basketry.execution.passes import count_items
+from basketry.execution.budget import Overflow
+from basketry.execution.context import TaskContext
+from basketry.execution.passes import Passes, count_items
 from basketry.execution.pattern_sets import PatternSet, RuleList, count_patterns
-from basketry.execution.query_plans import QueryPlan
-from basketry.execution.solver import Solver
-from basketry.execution.tasks import ItemConstraints, Overflow, Task
-from basketry.execution.top_k import TopK
+from basketry.execution.solver import solve
 from basketry.mining.baskets import has_pair
 from basketry.mining.itemsets import concatenate
 from basketry.mining.memory import OverBudget
 from basketry.mining.spec import ALL
 from basketry.planning.bounds import Bounds, find_bounds, has_floor
+from basketry.planning.query_plan import QueryPlan
+from basketry.planning.search_plan import Slices
+from basketry.planning.tasks import ItemConstraints, Task, TopK
 from basketry.scan.basket_store import Partition
 from basketry.sqltext import quote_text
 
@@ -25,31 +26,26 @@ _MOST_PROBED = 1000  # groups; each takes a search of its own, which is far slow
 
 
 def find_notices(
-    query_plan: QueryPlan, pattern_sets: Mapping[Task, PatternSet], solver: Solver
+    plan: QueryPlan, pattern_sets: Mapping[Task, PatternSet], keyless: int, passes: Passes
 ) -> Iterator[str]:
-    keyless = query_plan.builder.groups.keyless_rows
     if keyless:
         rows = "1 row was" if keyless == 1 else f"{keyless:,} rows were"
         yield f"{rows} left out for having NULL in the PER key."
-    if not query_plan.tasks:
+    if not plan.tasks:
         yield "There are no baskets" + ("." if keyless else ": FROM and WHERE select no rows.")
         return
-    if absent := _absent_items(query_plan, solver):
+    if absent := _absent_items(plan, passes):
         listed = ", ".join(map(quote_text, absent[:_MOST_NAMED])) + ", ..." * (
             len(absent) > _MOST_NAMED
         )
         yield f"{listed} in HAVING {'does' if len(absent) == 1 else 'do'} not occur in any basket."
     bounds, is_empty = (
-        find_bounds(query_plan.bound.query.having, 0),
+        find_bounds(plan.bound.query.having, 0),
         not any(map(count_patterns, pattern_sets.values())),
     )
-    if (
-        bounds.max_size > 1
-        and not _has_long_pattern(pattern_sets)
-        and not _has_pair(query_plan, solver)
-    ):
-        advice = " Is the PER key the one that a basket's rows share?" * bool(query_plan.bound.keys)
-        if query_plan.bound.query.where:
+    if bounds.max_size > 1 and not _has_long_pattern(pattern_sets) and not _has_pair(plan, passes):
+        advice = " Is the PER key the one that a basket's rows share?" * bool(plan.bound.keys)
+        if plan.bound.query.where:
             advice = (
                 " WHERE removes rows before baskets are made; "
                 "to ask about one item, write HAVING ... AND 'milk' IN itemset."
@@ -58,11 +54,11 @@ def find_notices(
     elif (
         is_empty
         and not absent
-        and has_floor(query_plan.bound.query.having)
-        and len(query_plan.tasks) <= _MOST_PROBED
+        and has_floor(plan.bound.query.having)
+        and len(plan.tasks) <= _MOST_PROBED
     ):
         yield from _nothing_reached_the_floor(
-            query_plan, solver, 2 if query_plan.rule_spec or bounds.min_size > 1 else 1
+            plan, passes, 2 if plan.rule_spec or bounds.min_size > 1 else 1
         )
 
 
@@ -75,35 +71,37 @@ def _has_long_pattern(pattern_sets: Mapping[Task, PatternSet]) -> bool:
     )
 
 
-def _has_pair(query_plan: QueryPlan, solver: Solver) -> bool:
-    return any(solver.passes.scan(solver.passes.plan(query_plan.tasks), _partition_has_pair))
+def _has_pair(plan: QueryPlan, passes: Passes) -> bool:
+    return any(passes.scan(passes.planner.plan_pass(plan.tasks), _partition_has_pair))
 
 
 def _partition_has_pair(context: TaskContext, partition: Partition, _: Slices) -> bool:
     return any(has_pair(block.offsets, block.codes) for block in partition.baskets.blocks)
 
 
-def _absent_items(query_plan: QueryPlan, solver: Solver) -> list[str]:
+def _absent_items(plan: QueryPlan, passes: Passes) -> list[str]:
     """The dictionary may list more than these baskets hold, so only a count can tell."""
-    unseen, passes = {code for item in query_plan.named for code in item.codes}, solver.passes
-    for codes, _ in passes.scan(passes.plan(query_plan.tasks), count_items) if unseen else ():
+    unseen = {code for item in plan.named for code in item.codes}
+    for codes, _ in (
+        passes.scan(passes.planner.plan_pass(plan.tasks), count_items) if unseen else ()
+    ):
         unseen -= set(np.intersect1d(codes, list(unseen)).tolist())
         if not unseen:
             break
-    return [item.text for item in query_plan.named if item.codes <= unseen]
+    return [item.text for item in plan.named if item.codes <= unseen]
 
 
-def _nothing_reached_the_floor(query_plan: QueryPlan, solver: Solver, size: int) -> Iterator[str]:
+def _nothing_reached_the_floor(plan: QueryPlan, passes: Passes, size: int) -> Iterator[str]:
     floors = {
-        task: find_bounds(query_plan.bound.query.having, task.baskets).min_count
-        for task in query_plan.tasks
+        task: find_bounds(plan.bound.query.having, task.baskets).min_count for task in plan.tasks
     }
     probes = {
         replace(task, kind=ALL, constraints=(ItemConstraints(Bounds(1, size, size)),)): task
-        for task in query_plan.tasks
+        for task in plan.tasks
     }
+    top_one = dict.fromkeys(probes, TopK(1, True, True))
     try:
-        found = solver.solve(list(probes), dict.fromkeys(probes, TopK(1, True, True)))
+        found = solve(passes, passes.planner.plan_search([], top_one, list(probes)))
     except Overflow, OverBudget:
         return  # a notice is not worth an error
     best = {
@@ -115,6 +113,6 @@ def _nothing_reached_the_floor(query_plan: QueryPlan, solver: Solver, size: int)
         yield (
             f"Nothing reached the floor. The highest support of any {what} is {100 * share:.3g}% "
             f"({best[task]:,} of {task.baskets:,} "
-            f"baskets{' in its group' * bool(query_plan.bound.groups)}), "
+            f"baskets{' in its group' * bool(plan.bound.groups)}), "
             f"where the floor is {floors[task]:,}."
         )

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from basketry.execution.budget import ItemsetChunks, Overflow, blaming
 from basketry.execution.passes import Passes
-from basketry.execution.tasks import ItemsetChunks, Overflow, Task, blaming
 from basketry.mining.itemsets import (
     Index,
     Itemsets,
@@ -18,9 +18,11 @@ from basketry.mining.itemsets import (
     sizes_of,
     take,
 )
-from basketry.mining.jit import Int32s, Int64s
+from basketry.mining.jit import Int64s
 from basketry.mining.rules import RuleLimits, Rules, join_rules, make_rules
 from basketry.mining.subsets import missing_sides, missing_subsets
+from basketry.planning.query_plan import RuleSpec
+from basketry.planning.tasks import Task
 
 
 @dataclass(frozen=True)
@@ -32,22 +34,6 @@ class RuleList:
         return len(self.rules.unions)
 
 
-@dataclass(frozen=True)
-class RuleSpec:
-    most_consequents: int
-    min_confidence: float
-    least_size: int
-    consequents: Int32s | None  # the ordinals that may be concluded; None for all
-    needs_all_subsets: bool
-
-    def may_conclude(self, ordinals: Int32s) -> np.typing.NDArray[np.bool_]:
-        return (
-            np.ones(len(ordinals), np.bool_)
-            if self.consequents is None
-            else np.isin(ordinals, self.consequents)
-        )
-
-
 PatternSet = ItemsetChunks | RuleList
 
 
@@ -56,18 +42,16 @@ def count_patterns(pattern_sets: PatternSet) -> int:
 
 
 def derive_rules(
-    passes: Passes,
-    found: Mapping[Task, ItemsetChunks],
-    specs: Mapping[Task, RuleSpec],
-    partial: set[Task],
+    passes: Passes, found: Mapping[Task, ItemsetChunks], specs: Mapping[Task, RuleSpec]
 ) -> dict[Task, RuleList]:
-    """`partial` tasks may lack subsets of their itemsets; one pass counts those that rules need."""
+    """A search may leave out subsets of its itemsets; one pass counts those that rules need."""
     mined = {task: concatenate(found[task]) for task in specs}
-    missing = {}
-    for task in (task for task in specs if task in partial):
-        missing[task] = _missing(passes, task, mined[task], specs[task])
-    uncounted = {task: own for task, own in missing.items() if len(own.counts)}
-    counted = passes.count(uncounted) if uncounted else {}
+    missing = {
+        task: _missing(passes, task, mined[task], spec)
+        for task, spec in specs.items()
+        if not spec.has_all_subsets
+    }
+    counted = passes.count({task: sets for task, sets in missing.items() if len(sets.counts)})
     lists = {}
     for task, rule_spec in specs.items():
         passes.threads.progress.begin("Making rules")

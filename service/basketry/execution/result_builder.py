@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from basketry.db.arrays import from_numpy
+from basketry.execution.budget import ItemsetChunks
 from basketry.execution.pattern_sets import PatternSet, RuleList
-from basketry.execution.tasks import ItemsetChunks, Task
 from basketry.mining.fisher import p_values
 from basketry.mining.itemsets import (
     Itemsets,
@@ -23,6 +23,7 @@ from basketry.mining.jit import Int64s
 from basketry.mining.memory import allocate
 from basketry.mining.rules import Rules, best_simpler_rules, join_rules
 from basketry.planning.measures import count_columns
+from basketry.planning.tasks import Task
 from basketry.query import MiningQuery
 from basketry.runtime.threads import Threads
 from basketry.scan.codebook import Dictionary

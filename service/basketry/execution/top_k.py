@@ -6,31 +6,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from basketry.execution.budget import ItemsetChunks, blaming
 from basketry.execution.in_memory import mine_branches
-from basketry.execution.tasks import ItemConstraints, ItemsetChunks, Task, blaming, without_floors
 from basketry.mining.baskets import PART_LINES, Baskets, frequent_codes
 from basketry.mining.itemsets import TooManyResults, count_rows, keep
 from basketry.mining.jit import Int32s
 from basketry.mining.miner import mine
 from basketry.mining.rows import join_rows
 from basketry.mining.spec import ALL
+from basketry.planning.tasks import ItemConstraints, Task, TopK, without_floors
 from basketry.runtime.threads import Threads
 
 _SPARE_FACTOR, _SPARE_ROWS = 20, 50_000  # so many more than wanted are listed without a thought
 _SAMPLE_SHARE = 16
 _SAMPLE_RUNS = 8
-
-
-@dataclass(frozen=True)
-class TopK:
-    """At least this many itemsets, and all that come before the last of them.
-
-    With `cuts_ties`, the order is by count, size, then itemset; otherwise all ties are included.
-    """
-
-    rows: int
-    cuts_ties: bool
-    cuts_within_size: bool
 
 
 @dataclass(frozen=True)

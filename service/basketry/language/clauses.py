@@ -1,120 +1,78 @@
-"""Parses one MINE into a `MiningQuery`. Expressions stay the user's own text."""
+"""Cuts a MINE into its clauses. Each stays the user's own text."""
 
-from collections.abc import Iterable
-from itertools import chain, pairwise
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
 
+from basketry.db.parser import is_expression
 from basketry.errors import InvalidSyntax
-from basketry.language.constants import Constants
-from basketry.language.grouping import parse_grouping
-from basketry.language.having import parse_having
-from basketry.language.head import SYNOPSIS, parse_head
-from basketry.language.ranking import find_ranking, needs_all_rows
-from basketry.language.spans import MineSpan, is_random
+from basketry.language.head import SYNOPSIS
 from basketry.language.tokens import Tokens
-from basketry.planning.measures import extra_columns, shown_columns
-from basketry.query import (
-    AllOf,
-    Condition,
-    Grouping,
-    Items,
-    MiningQuery,
-    Presentation,
-    Relation,
-)
-from basketry.sqltext import Sql, compose, join
+from basketry.query import Items
+from basketry.sqltext import Sql, compose
 
 _ORDER = ("FROM", "WHERE", "GROUP BY", "HAVING", "QUALIFY", "ORDER BY", "LIMIT")
-_MANY_ROW_WORDS = frozenset("UNNEST UNLIST GENERATE_SUBSCRIPTS REGEXP_SPLIT_TO_TABLE OVER".split())
 _CLAUSE_BY_FIRST_WORD = {name.split()[0]: name for name in (*_ORDER, "USING SAMPLE")}
 _CLAUSE_BY_FIRST_WORD |= {"OFFSET": "LIMIT", "FETCH": "LIMIT"}
-_BEFORE_AN_OPERAND = (
-    "AND",
-    "OR",
-    "NOT",
-    "IN",
-    "LIKE",
-    "ILIKE",
-    "BETWEEN",
-    "FROM",
-    "COLLATE",
-    "ZONE",
+# What may follow a percentage. No operand starts like this, so `%` is not the remainder there.
+_AFTER_PERCENT = frozenset(
+    "AND OR THEN ELSE END WHEN IS IN BETWEEN NOT AS ) ] } , * / < <= = >= >".split()
 )
 
 
-def parse_mine(span: MineSpan, constants: Constants) -> MiningQuery:
-    target, extras, rest = parse_head(span.tokens.after(1), constants.parameters)
-    subject, clauses = _split_clauses(rest)
+@dataclass(frozen=True)
+class Clauses:
+    items: Items
+    bodies: dict[str, Tokens]  # by name; LIMIT and USING SAMPLE keep their keywords
+    in_any_group: bool  # then HAVING's body is what stands in its brackets
+
+    def sql(self, name: str) -> Sql:
+        return self.bodies[name].sql if name in self.bodies else Sql()
+
+
+def cut_clauses(rest: Tokens) -> Clauses:
+    """Of what follows OF."""
+    subject, bodies = _split_clauses(rest)
     items = _parse_items(subject)
-    if "FROM" not in clauses:
+    if "FROM" not in bodies:
         raise rest.expected("FROM", subject.last, f"For example: {SYNOPSIS}")
-    _refuse_late_per(clauses["FROM"], items)
-    text = {name: tokens.sql for name, tokens in clauses.items()}
-    order_by = clauses["ORDER BY"].listed("a sort key") if "ORDER BY" in clauses else []
-    grouping = Grouping()
-    if "GROUP BY" in clauses:
-        rows = f"FROM {text['FROM'].text} GROUP BY"
-        grouping = parse_grouping(
-            clauses["GROUP BY"], lambda one, other: constants.stands_alone(f"{one} {rows} {other}")
-        )
-    having: Condition = AllOf()
-    in_any_group = False
-    if "HAVING" in clauses:
-        having, in_any_group = parse_having(clauses["HAVING"], target, constants)
-    later = [
-        clauses[name].spelling() for name in ("HAVING", "QUALIFY", "ORDER BY") if name in clauses
-    ]
-    words = {*extras, *chain(*later)}
-    top = None
-    if not in_any_group and target.kind != "maximal":
-        shown = [""] * len(grouping.columns) + shown_columns(target)
-        top = find_ranking(
-            clauses.get("QUALIFY"), order_by, clauses.get("LIMIT"), shown, target, constants
-        )
-    if top and needs_all_rows(top, clauses, target, constants):
-        top = None
-    return MiningQuery(
-        text=span.tokens.sql,
-        target=target,
-        relation=Relation(span.with_clauses, text["FROM"], text.get("USING SAMPLE", Sql())),
-        items=items,
-        where=text.get("WHERE", Sql()),
-        having=having,
-        grouping=grouping,
-        presentation=Presentation(
-            extras,
-            text.get("QUALIFY", Sql()),
-            join(", ", (key.sql for key in order_by)),
-            text.get("LIMIT", Sql()),
-        ),
-        in_any_group=in_any_group,
-        ranking=top,
-        mentions=frozenset(name for name in extra_columns(target) if words & {name, "columns"}),
-        shares_scan=_shares_scan(subject, clauses, constants),
-    )
+    _refuse_late_per(bodies["FROM"], items)
+    having, in_any_group = bodies.get("HAVING"), False
+    if having and having.starts_with("ANY", "GROUP") and having.after(2).is_bracketed():
+        bodies["HAVING"], in_any_group = having.inside(having.first + 2), True
+    return Clauses(items, bodies, in_any_group)
 
 
-def _words(parts: Iterable[Tokens]) -> set[str]:
-    return {(part.name(index) or "").upper() for part in parts for index in part.indices()}
+def without_percentages(having: Tokens) -> Sql:
+    """With `0.03` for `3%`."""
+    return having.edited(_percentages(having))
+
+
+def _percentages(tokens: Tokens) -> Iterator[tuple[int, int, Sql]]:
+    for index in tokens.indices()[:-1]:
+        number, sign = tokens.all[index], tokens.all[index + 1]
+        if number.kind != "number" or sign.key != "%" or number.end != sign.start:
+            continue
+        if tokens.key(index - 1) == "$" or tokens.text(index).lower().startswith(("0x", "0b")):
+            continue
+        if index + 2 == tokens.last or tokens.key(index + 2) in _AFTER_PERCENT:
+            digits, _, exponent = tokens.text(index).lower().partition("e")
+            whole, _, decimals = digits.replace("_", "").partition(".")
+            whole = whole.zfill(3)
+            fraction = f"{whole[:-2]}.{whole[-2:]}{decimals}{exponent and 'e' + exponent} "
+            yield number.start, sign.end, Sql.written(fraction, tokens.locate(index))
 
 
 def _refuse_late_per(tables: Tokens, items: Items) -> None:
     per = tables.last - 2
-    if not items.keys and per > tables.first and _is_per(tables, per) and tables.name(per + 1):
+    is_late = per > tables.first and tables.key(per) == "PER" and tables.name(per + 1)
+    if (
+        is_late
+        and not items.keys
+        and is_expression(f"FROM {tables.between(tables.first, per).sql.text}")
+    ):
         hint = f"PER follows the items: OF {items.expression.text} PER {tables.text(per + 1)} FROM"
         raise InvalidSyntax("PER is out of place.", at=tables.locate(per), hint=hint)
-
-
-def _shares_scan(subject: Tokens, clauses: dict[str, Tokens], constants: Constants) -> bool:
-    """In a shared scan, each of its expressions must give one steady value for each row."""
-    selected = [part for part in (subject, clauses.get("GROUP BY")) if part]
-    where = [clauses["WHERE"]] if "WHERE" in clauses else []
-    macros = [text for part in selected + where for text in constants.definitions.called_by(part)]
-    sources = [clauses[name] for name in ("FROM", "USING SAMPLE") if name in clauses]
-    return not (
-        _words(selected + macros) & _MANY_ROW_WORDS
-        or "COLUMNS" in _words(where + macros)
-        or any(map(is_random, selected + where + macros + sources))
-    )
 
 
 def _split_clauses(rest: Tokens) -> tuple[Tokens, dict[str, Tokens]]:
@@ -152,7 +110,7 @@ def _parse_items(subject: Tokens) -> Items:
         if entries.last + 1 < subject.last:
             raise subject.expected("FROM", entries.last + 1, "With COLUMNS, each row is a basket.")
         return Items(entries.required("a column").sql, (), is_select_list=True)
-    per = next((index for index in subject.outermost() if _is_per(subject, index)), subject.last)
+    per = _find_per(subject)
     value = subject.between(subject.first, per).required("the items to mine")
     if len(value.split(",")) > 1:
         hint = f"To mine several values of a row together, make them a list: OF [{value.sql.text}]."
@@ -174,13 +132,13 @@ def _parse_items(subject: Tokens) -> Items:
     return Items(expression, tuple(key.sql for key in keys))
 
 
-def _is_per(subject: Tokens, index: int) -> bool:
+def _find_per(subject: Tokens) -> int:
     """`per` may also be a column. It is the keyword only where an expression has just ended."""
-    before = subject.key(index - 1)
-    follows_symbol = subject.kind(index - 1) == "symbol" and before not in (")", "]", "}")
-    return (
-        subject.key(index) == "PER"
-        and index > subject.first
-        and not follows_symbol
-        and before not in _BEFORE_AN_OPERAND
-    )
+    places = [index for index in subject.outermost() if subject.key(index) == "PER"]
+    places = [index for index in places if index > subject.first]
+    for index in places:
+        if is_expression(subject.between(subject.first, index).sql.text):
+            return index
+    # DuckDB cannot parse a FILTER or an inner MINE, and is yet to report any mistake.
+    ended = (index for index in places if subject.key(index - 1) == ")" or index + 1 < subject.last)
+    return next(ended, subject.last)

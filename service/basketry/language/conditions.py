@@ -1,8 +1,4 @@
-"""Takes a condition apart at AND, OR and NOT.
-
-This works on tokens so that each leaf stays the user's own text: sqlglot's trees do not say
-where an expression stood, and some DuckDB syntax changes on a round trip through them.
-"""
+"""Reads a condition from sqlglot's syntax tree: its AND, OR and NOT, and its comparisons."""
 
 from collections.abc import Callable
 from functools import lru_cache
@@ -11,12 +7,10 @@ import sqlglot
 from sqlglot import exp
 from sqlglot.dialects.duckdb import DuckDB
 
-from basketry.language.script import MAX_NESTING
-from basketry.language.tokens import Tokens
-from basketry.query import AllOf, AnyOf, Condition, Opaque, Operator
-from basketry.sqltext import Sql, compose
+from basketry.query import AllOf, AnyOf, Condition, Operator
+from basketry.sqltext import Sql, fold
 
-ReadLeaf = Callable[[Tokens, bool], Condition]  # a leaf, and whether it is negated
+ReadLeaf = Callable[[exp.Expr, bool], Condition]  # a leaf, and whether it is negated
 _Compared = tuple[exp.Expr, Operator, exp.Expr]
 
 _OPERATORS: dict[type[exp.Expr], Operator] = {
@@ -43,8 +37,7 @@ _MIRRORED: dict[Operator, Operator] = {
     ">=": "<=",
     ">": "<",
 }
-_LONGEST_LEAF = 20_000  # characters; sqlglot would take longer than the mining
-_QUERY_STARTS = ("SELECT", "FROM", "WITH", "VALUES", "PIVOT", "UNPIVOT", "TABLE")
+_LONGEST = 20_000  # characters; sqlglot would take longer than the mining
 
 
 class _Dialect(DuckDB):
@@ -56,21 +49,18 @@ class _Dialect(DuckDB):
 _DIALECT = _Dialect()
 
 
-def parse_condition(
-    tokens: Tokens, read_leaf: ReadLeaf, negated: bool = False, depth: int = 0
-) -> Condition:
-    tokens = tokens.required("a condition")
-    if depth > 3 * MAX_NESTING:
-        return opaque(tokens.sql, negated)
-    for parts, is_conjunction in ((tokens.split("OR"), False), (_conjuncts(tokens), True)):
-        if len(parts) > 1:
-            parsed = [parse_condition(part, read_leaf, negated, depth + 1) for part in parts]
-            return combine(parsed, is_conjunction != negated)
-    if tokens.starts_with("NOT"):
-        return parse_condition(tokens.after(1), read_leaf, not negated, depth + 1)
-    if tokens.is_bracketed() and not _is_query(tokens.inside(tokens.first)):
-        return parse_condition(tokens.inside(tokens.first), read_leaf, negated, depth + 1)
-    return read_leaf(tokens, negated)
+def read_condition(tree: exp.Expr, read_leaf: ReadLeaf, negated: bool = False) -> Condition:
+    """With each NOT pushed into the leaves."""
+    tree, negated = without_not(tree, negated)
+    if not isinstance(tree, exp.And | exp.Or):
+        return read_leaf(tree, negated)
+    parts = [read_condition(part, read_leaf, negated) for part in operands(tree)]
+    return combine(parts, isinstance(tree, exp.And) != negated)
+
+
+def operands(tree: exp.Expr) -> list[exp.Expr]:
+    """Of a run of ANDs, or of ORs, in the order of the text."""
+    return list(tree.flatten(unnest=False))
 
 
 def combine(parts: list[Condition], is_conjunction: bool) -> Condition:
@@ -79,13 +69,9 @@ def combine(parts: list[Condition], is_conjunction: bool) -> Condition:
     return flat[0] if len(flat) == 1 else kind(tuple(flat))
 
 
-def opaque(sql: Sql, negated: bool) -> Opaque:
-    return Opaque(compose("NOT ({})", sql) if negated else sql)
-
-
 def parse_expression(sql: Sql) -> exp.Expr | None:
     """None where sqlglot cannot read it; DuckDB still may. Callers must not change the tree."""
-    return _parse_text(sql.text) if len(sql.text) < _LONGEST_LEAF else None
+    return _parse_text(sql.text) if len(sql.text) < _LONGEST else None
 
 
 @lru_cache(maxsize=1024)
@@ -100,7 +86,7 @@ def _parse_text(text: str) -> exp.Expr | None:
 
 def column_name(node: exp.Expr) -> str:
     """In lower case; empty for anything but a column without a table."""
-    return node.name.lower() if isinstance(node, exp.Column) and not node.args.get("table") else ""
+    return fold(node.name) if isinstance(node, exp.Column) and not node.args.get("table") else ""
 
 
 def without_not(node: exp.Expr, negated: bool) -> tuple[exp.Expr, bool]:
@@ -140,24 +126,6 @@ def _comparisons(leaf: exp.Expr) -> tuple[list[_Compared], bool]:
     if isinstance(leaf, exp.In):
         return [(leaf.this, "=", value) for value in leaf.expressions], False
     return [], True
-
-
-def _conjuncts(tokens: Tokens) -> list[Tokens]:
-    cuts, open_betweens = [], 0
-    for index in tokens.outermost():
-        if tokens.key(index) == "BETWEEN":
-            open_betweens += 1
-        elif tokens.key(index) == "AND" and open_betweens:
-            open_betweens -= 1
-        elif tokens.key(index) == "AND":
-            cuts.append(index)
-    return tokens.split_at(cuts)
-
-
-def _is_query(tokens: Tokens) -> bool:
-    return tokens.key(tokens.first) in _QUERY_STARTS or any(
-        tokens.key(index) in ("UNION", "EXCEPT", "INTERSECT") for index in tokens.outermost()
-    )
 
 
 def _unbracketed(node: exp.Expr) -> exp.Expr:

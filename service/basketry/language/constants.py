@@ -11,9 +11,8 @@ from sqlglot import exp
 
 from basketry.errors import InvalidValue
 from basketry.language.conditions import spell
-from basketry.language.definitions import Definitions
-from basketry.language.spans import is_random
-from basketry.language.tokens import Tokens
+from basketry.planning.dependencies import Dependencies, Trait
+from basketry.sqltext import Sql, fold
 
 _ARITHMETIC: dict[type[exp.Expr], Callable[[Fraction, Fraction], Fraction]] = {
     exp.Add: operator.add,
@@ -22,6 +21,7 @@ _ARITHMETIC: dict[type[exp.Expr], Callable[[Fraction, Fraction], Fraction]] = {
     exp.Div: operator.truediv,
 }
 _VARYING = (exp.Column, exp.PositionalColumn, exp.Rand, exp.AggFunc, exp.Window, exp.Any, exp.All)
+_NO_CALLS = (exp.Array, exp.Cast)  # which sqlglot counts among the functions
 _QUANTIFIERS = ("ALL", "SOME")  # before a list, sqlglot takes these for functions
 _LARGEST_EXPONENT = 400  # past any DOUBLE; 1e999999999 would take minutes to spell out
 
@@ -35,10 +35,7 @@ class Constants:
     parameters: Mapping[str, object]
     evaluate: Callable[[str], object]  # asks DuckDB for the value of an expression
     stands_alone: Callable[[str], bool]  # asks whether an expression needs no outer column
-    definitions: Definitions
-
-    def is_random(self, tokens: Tokens) -> bool:
-        return any(map(is_random, [tokens, *self.definitions.called_by(tokens)]))
+    dependencies: Callable[[Sql], Dependencies]  # of what follows SELECT
 
     def is_constant(self, node: exp.Expr) -> bool:
         """Whether the expression has one value for all result rows."""
@@ -49,6 +46,11 @@ class Constants:
             isinstance(part, exp.Anonymous) and part.name.upper() in _QUANTIFIERS for part in outer
         ):
             return False
+        may_call = any(
+            not isinstance(part, _NO_CALLS) for part in node.find_all(exp.Func, exp.Query)
+        )
+        if may_call and self.dependencies(Sql(spell(node))).has(Trait.DRAWS):
+            return False
         return not node.find(exp.Column, exp.Dot) or self.stands_alone(spell(node))
 
     def number(self, node: exp.Expr) -> Fraction:
@@ -57,7 +59,7 @@ class Constants:
         if isinstance(node, exp.Neg):
             return -self.number(node.this)
         if isinstance(node, exp.Placeholder):
-            return _exact(self.parameters.get(node.name.lower()))
+            return _exact(self.parameters.get(fold(node.name)))
         if _is_float_text(node):  # as a server's client sends a parameter
             return _exact(node.this.name)
         if isinstance(node, exp.Literal):

@@ -7,6 +7,7 @@ from basketry.errors import InvalidSyntax, LimitExceeded
 from basketry.language.script import MAX_NESTING
 from basketry.language.tokens import Tokens
 from basketry.query import GroupColumn, Grouping
+from basketry.sqltext import fold
 
 MAX_GROUPING_SETS = 4096
 MAX_GROUP_COLUMNS = 62  # grouping_id has a bit for each
@@ -79,13 +80,13 @@ class _Reader:
         if index == len(self.columns):
             self.columns.append(GroupColumn(entry.sql, alias))
         elif alias is not None:
-            if (self.columns[index].alias or alias).lower() != alias.lower():
+            if fold(self.columns[index].alias or alias) != fold(alias):
                 raise InvalidSyntax(
                     "This group column already has another name.", at=entry.locate()
                 )
             self.columns[index] = GroupColumn(self.columns[index].expression, alias)
         if alias is not None:
-            self._known.setdefault((alias.lower(),), index)  # later sets may use the name alone
+            self._known.setdefault((fold(alias),), index)  # later sets may use the name alone
         if len(self.columns) > MAX_GROUP_COLUMNS:
             raise LimitExceeded(
                 f"GROUP BY takes at most {MAX_GROUP_COLUMNS} columns.", at=entry.locate()

@@ -1,82 +1,122 @@
 """Reads HAVING: exact comparisons of the counted measures, and the rest as it was written."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Sequence
 from decimal import Decimal
 from fractions import Fraction
 
 from sqlglot import exp
 
+from basketry.db.parser import is_expression
 from basketry.errors import Error, InvalidSyntax, InvalidValue
+from basketry.language.clauses import without_percentages
 from basketry.language.conditions import (
     column_name,
-    opaque,
-    parse_condition,
+    combine,
+    operands,
     parse_expression,
     read_comparisons,
 )
 from basketry.language.constants import Constants, NoNumber, is_plain
 from basketry.language.item_tests import read_item_test
+from basketry.language.script import MAX_NESTING
+from basketry.language.syntax import as_select
 from basketry.language.tokens import Tokens
-from basketry.planning.measures import MEASURES, measures_of
-from basketry.query import Comparison, Condition, Operator, Target
-from basketry.sqltext import Sql
+from basketry.planning.dependencies import Trait
+from basketry.planning.measures import MEASURES, measures_of, pattern_columns
+from basketry.query import Comparison, Condition, Opaque, Operator, Target
+from basketry.sqltext import compose
 
 _EXACT = {"size", "frequency", *(measure.name for measure in MEASURES if measure.exact_over)}
-# What may follow a percentage. No operand starts like this, so `%` is not the remainder there.
-_AFTER_PERCENT = frozenset(
-    "AND OR THEN ELSE END WHEN IS IN BETWEEN NOT AS ) ] } , * / < <= = >= >".split()
-)
 
 
-def parse_having(tokens: Tokens, target: Target, constants: Constants) -> tuple[Condition, bool]:
-    """The condition, and whether it stands in ANY GROUP."""
-    in_any_group = tokens.starts_with("ANY", "GROUP") and tokens.after(2).is_bracketed()
-    if in_any_group:
-        tokens = tokens.inside(tokens.first + 2)
+def parse_having(tokens: Tokens, target: Target, constants: Constants) -> Condition:
     for index in tokens.indices():
         if tokens.has(index, "ANY", "GROUP"):
             hint = "Write HAVING ANY GROUP (condition), with the whole condition in the brackets."
             raise InvalidSyntax(
                 "ANY GROUP must be the whole HAVING.", at=tokens.locate(index), hint=hint
             )
-    condition = parse_condition(
-        tokens, lambda leaf, negated: _read_leaf(leaf, negated, target, constants)
-    )
-    return condition, in_any_group
+
+    def read(tokens: Tokens, tree: exp.Expr | None, negated: bool, depth: int) -> Condition:
+        """The tree gives the meaning. The tokens follow it, since each leaf goes back to DuckDB.
+
+        Without a tree, the parts are parsed on their own: a floor beside odd syntax still counts.
+        """
+        tree = tree or parse_expression(without_percentages(tokens.required("a condition")))
+        kind, parts = _cut(tokens) if depth <= 3 * MAX_NESTING else (None, [])
+        subtrees: Sequence[exp.Expr | None] = [None] * len(parts)
+        if tree is not None:
+            subtrees = operands(tree) if isinstance(tree, exp.And | exp.Or) else [tree.this]
+        if kind is None or len(subtrees) != len(parts) or (tree and type(tree) is not kind):
+            return _read_leaf(tokens, tree, negated, target, constants)
+        negated = negated != (kind is exp.Not)
+        conditions = [read(*each, negated, depth + 1) for each in zip(parts, subtrees, strict=True)]
+        return combine(conditions, (kind is exp.And) != negated)
+
+    return read(tokens, None, False, 0)
 
 
-def _read_leaf(tokens: Tokens, negated: bool, target: Target, constants: Constants) -> Condition:
-    percentages = list(_percentages(tokens))
-    sql = tokens.sql.replace(percentages)
+def _cut(tokens: Tokens) -> tuple[type[exp.Expr] | None, list[Tokens]]:
+    """The loosest of OR, AND, NOT and brackets, with the text of its operands."""
+    if len(parts := tokens.split("OR")) > 1:
+        return exp.Or, parts
+    cuts, first, may_be_between = [], tokens.first, False
+    for index in tokens.outermost():
+        may_be_between |= tokens.key(index) == "BETWEEN"
+        if tokens.key(index) == "AND" and (
+            not may_be_between or is_expression(_for_duckdb(tokens.between(first, index)))
+        ):
+            cuts.append(index)
+            first, may_be_between = index + 1, False
+    if cuts:
+        return exp.And, tokens.split_at(cuts)
+    if tokens.starts_with("NOT"):
+        return exp.Not, [tokens.after(1)]
+    inner = tokens.inside(tokens.first) if tokens.is_bracketed() else None
+    if inner is not None and (not inner or is_expression(f"1 + {_for_duckdb(inner)}")):
+        return exp.Paren, [inner]  # and not a subquery, which could not follow the plus
+    return None, []
+
+
+def _for_duckdb(tokens: Tokens) -> str:
+    return as_select(without_percentages(tokens)).text
+
+
+def _read_leaf(
+    tokens: Tokens, tree: exp.Expr | None, negated: bool, target: Target, constants: Constants
+) -> Condition:
+    sql = without_percentages(tokens)
+    has_percent = sql.text != tokens.sql.text
 
     def read(subject: exp.Expr, operator: Operator, bound: exp.Expr) -> Comparison | None:
         name = column_name(subject)
-        if (
-            name not in _EXACT
-            or name not in measures_of(target)
-            or not constants.is_constant(bound)
-        ):
+        if name not in _EXACT & measures_of(target).keys() or not constants.is_constant(bound):
             return None
         value = constants.number(bound)
         comparison = Comparison(name, operator, _as_ratio(value) if name == "confidence" else value)
         if is_plain(bound):
-            _refuse_wrong_unit(comparison, bool(percentages))
+            _refuse_wrong_unit(comparison, has_percent)
         return comparison
 
-    tree = parse_expression(sql)
     _refuse_slips(tokens, tree)
-    whole = replace(opaque(sql, negated), is_random=constants.is_random(tokens))
-    if tree is None or whole.is_random:
-        return whole
+    sql = compose("NOT ({})", sql) if negated else sql
     try:
-        comparisons = read_comparisons(tree, negated, read)
-        return comparisons or read_item_test(tree, negated, whole.sql, target, constants) or whole
+        if tree and (
+            known := read_comparisons(tree, negated, read)
+            or read_item_test(tree, negated, sql, target, constants)
+        ):
+            return known
     except NoNumber:
-        return whole
+        pass
     except Error as error:
         error.location = tokens.locate()
         raise
+    found = constants.dependencies(sql)
+    sees_patterns = found.has(Trait.UNNAMED_COLUMNS) or found.columns & {
+        *pattern_columns(target),
+        "mine",
+    }
+    return Opaque(sql, found.has(Trait.DRAWS), not (found.has(Trait.DRAWS) or sees_patterns))
 
 
 def _as_ratio(value: Fraction) -> Fraction:
@@ -111,33 +151,13 @@ def _refuse_slips(tokens: Tokens, tree: exp.Expr | None) -> None:
             )
 
 
-def _percentages(tokens: Tokens) -> Iterator[tuple[int, int, Sql]]:
-    """Edits to `tokens.sql` that turn `3%` into `0.03`."""
-    origin = tokens.span[0]
-    for index in tokens.indices()[:-1]:
-        number, sign = tokens.all[index], tokens.all[index + 1]
-        if number.kind != "number" or sign.key != "%" or number.end != sign.start:
-            continue
-        if tokens.key(index - 1) == "$" or tokens.text(index).lower().startswith(("0x", "0b")):
-            continue
-        if index + 2 == tokens.last or tokens.key(index + 2) in _AFTER_PERCENT:
-            digits, _, exponent = tokens.text(index).lower().partition("e")
-            whole, _, decimals = digits.replace("_", "").partition(".")
-            whole = whole.zfill(3)
-            fraction = f"{whole[:-2]}.{whole[-2:]}{decimals}{exponent and 'e' + exponent} "
-            yield (
-                number.start - origin,
-                sign.end - origin,
-                Sql.written(fraction, tokens.locate(index)),
-            )
-
-
 def _refuse_wrong_unit(comparison: Comparison, has_percent: bool) -> None:
     measure, operator, value = comparison.measure, comparison.operator, comparison.value
     if measure == "support" and value > 1 and operator in (">=", ">", "="):
         shown = _spelled(value)
-        choices = [f"support {operator} {shown}% for a share of the baskets"] * (value <= 100)
-        choices += [f"frequency {operator} {shown} for a number of baskets"]
+        choices = [f"frequency {operator} {shown} for a number of baskets"]
+        if value <= 100:
+            choices.insert(0, f"support {operator} {shown}% for a share of the baskets")
         raise InvalidValue(
             f"support is a fraction from 0 to 1, so it cannot reach {shown}.",
             hint="100% is every basket." if has_percent else f"Write {', or '.join(choices)}.",

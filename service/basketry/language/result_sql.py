@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from fractions import Fraction
 
-from basketry.language.tokens import tokenize
+from basketry.db.parser import is_expression
+from basketry.language.tokens import Tokens, tokenize
 from basketry.planning.measures import MEASURES, shown_columns, used_measures
 from basketry.query import (
     AllOf,
@@ -59,14 +60,23 @@ def _number_ties_in_order(qualify: Sql, ties: str) -> Sql:
             index = tokens.closers[index]
         elif tokens.has(index, "ROW_NUMBER", "(", ")", "OVER", "("):
             window = tokens.inside(index + 4)
-            places = {window.key(at): at for at in window.outermost()}
-            end = min(places.get(frame, window.last) for frame in ("ROWS", "RANGE", "GROUPS"))
-            lead = (
-                " ORDER BY" if "ORDER" not in places else "" if tokens.key(end - 1) == "," else ","
-            )
+            end = _start_of_frame(window)
+            has_order = any(window.has(at, "ORDER", "BY") for at in window.outermost())
+            lead = " ORDER BY" if not has_order else "" if tokens.key(end - 1) == "," else ","
             edits.append((tokens.all[end].start, tokens.all[end].start, Sql(f"{lead} {ties} ")))
         index += 1
     return qualify.replace(edits)
+
+
+def _start_of_frame(window: Tokens) -> int:
+    """A column may be named rows too, but then what starts with it is no frame."""
+    frames = (
+        index
+        for index in window.outermost()
+        if window.key(index) in ("ROWS", "RANGE", "GROUPS")
+        and is_expression(f"f() OVER (ORDER BY 1 {window.between(index, window.last).sql.text})")
+    )
+    return next(frames, window.last)
 
 
 def _condition_sql(condition: Condition) -> Sql:
@@ -82,21 +92,6 @@ def _condition_sql(condition: Condition) -> Sql:
         case AnyOf(parts):
             return compose("({})", join(" OR ", map(_condition_sql, parts)))
     raise AssertionError(f"{condition} is not part of a HAVING")
-
-
-def spell_condition(condition: Condition) -> str | None:
-    """For people to read. None if there is no condition."""
-    match condition:
-        case Opaque(sql) | ItemTest(sql=sql):
-            return sql.text
-        case Comparison(measure, operator, value):
-            is_short = abs(value) < _LARGEST_COUNT and Fraction(f"{float(value):.12g}") == value
-            return f"{measure} {operator} {f'{float(value):.12g}' if is_short else value}"
-        case AllOf(parts):
-            return " AND ".join(filter(None, map(spell_condition, parts))) or None
-        case AnyOf(parts):
-            return f"({' OR '.join(spell_condition(part) or 'true' for part in parts)})"
-    return None
 
 
 def _comparison_sql(comparison: Comparison) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 from basketry.errors import InvalidSyntax, InvalidValue, LimitExceeded
 from basketry.language.tokens import Tokens, tokenize
-from basketry.sqltext import Sql, compose, quote_text
+from basketry.sqltext import Sql, compose, fold, quote_text
 
 Parameters = Sequence[object] | Mapping[str, object] | None
 
@@ -77,7 +77,7 @@ def is_complete(text: str) -> bool:
 
 def _by_name(parameters: Parameters) -> dict[str, object]:
     if isinstance(parameters, Mapping):
-        return {str(name).lower(): _native(value) for name, value in parameters.items()}
+        return {fold(str(name)): _native(value) for name, value in parameters.items()}
     if parameters is None:
         return {}
     if isinstance(parameters, str | bytes) or not isinstance(parameters, Sequence):
@@ -98,7 +98,7 @@ def find_parameters(statement: Tokens) -> Iterator[tuple[int, str]]:
     if not statement.starts_with(_DEFINES_PARAMETERS):
         for index in statement.indices():
             if statement.key(index) == "$" and statement.kind(index + 1) in ("word", "number"):
-                yield index, statement.text(index + 1).lower()
+                yield index, fold(statement.text(index + 1))
 
 
 def _number_parameters(script: Tokens) -> Tokens:

@@ -1,7 +1,7 @@
 """Runs of SQL tokens. They come from DuckDB's tokenizer, so quotes and comments mean the same."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -10,7 +10,7 @@ import duckdb
 
 from basketry.errors import InvalidSyntax, Location
 from basketry.runtime.memory_watch import WATCH, within_memory
-from basketry.sqltext import Sql
+from basketry.sqltext import Sql, fold
 
 Kind = Literal["word", "quoted", "string", "number", "symbol"]
 
@@ -74,6 +74,11 @@ class Tokens:
         opener = self.enclosers.get(index)
         return opener if opener is not None and self.closers[opener] == index else None
 
+    def edited(self, edits: Iterable[tuple[int, int, Sql]]) -> Sql:
+        """Its text, with spans of the source replaced. They are given in ascending order."""
+        origin = self.span[0] if self else 0
+        return self.sql.replace((start - origin, end - origin, new) for start, end, new in edits)
+
     def indices(self) -> range:
         return range(self.first, self.last)
 
@@ -110,9 +115,7 @@ class Tokens:
 
     def spelling(self) -> tuple[str, ...]:
         """Equal for two runs that differ only in spacing, case and the quotes around names."""
-        return tuple(
-            (self.name(index) or "").lower() or self.text(index) for index in self.indices()
-        )
+        return tuple(fold(self.name(index) or "") or self.text(index) for index in self.indices())
 
     def is_bracketed(self) -> bool:
         return self.starts_with("(") and self.closers.get(self.first) == self.last - 1

@@ -3,12 +3,8 @@
 from dataclasses import dataclass
 
 from basketry.language.spans import find_mines
+from basketry.language.statements import read_head
 from basketry.language.tokens import Tokens
-
-_READ_NO_ROWS = frozenset(
-    "DROP ALTER DESCRIBE DESC SHOW PREPARE COMMENT PRAGMA "
-    "BEGIN START COMMIT END ROLLBACK ABORT".split()
-)
 
 
 @dataclass(frozen=True)
@@ -38,74 +34,34 @@ ViewCommand = CreateView | Refresh | DropView
 
 
 def parse_view_command(statement: Tokens) -> ViewCommand | None:
-    rest = statement.after(1)
-
-    def take(*keys: str) -> bool:
-        nonlocal rest
-        found = rest.starts_with(*keys)
-        rest = rest.after(len(keys) * found)
-        return found
-
     if statement.starts_with("REFRESH"):
-        if take("MATERIALIZED", "VIEWS") and not rest:
+        if statement.starts_with("REFRESH", "MATERIALIZED", "VIEWS") and len(statement) == 3:
             return Refresh(None)
-        if not take("MATERIALIZED", "VIEW"):
-            raise rest.expected("MATERIALIZED VIEW and names, or MATERIALIZED VIEWS", rest.first)
-        return Refresh(_names(rest))
-    if statement.starts_with("DROP"):
-        is_materialized = take("MATERIALIZED")
-        if not take("VIEW"):
-            return None
-        if_exists = take("IF", "EXISTS")
-        last = rest.last - (len(rest) > 1 and rest.key(rest.last - 1) in ("CASCADE", "RESTRICT"))
-        return DropView(_names(rest.between(rest.first, last)), is_materialized, if_exists)
-    if not statement.starts_with("CREATE"):
+        if not statement.starts_with("REFRESH", "MATERIALIZED", "VIEW"):
+            wanted = "MATERIALIZED VIEW and names, or MATERIALIZED VIEWS"
+            raise statement.expected(wanted, statement.first + 1)
+        return Refresh(_names(statement.after(3)))
+    head = read_head(statement)
+    is_materialized, rest = "MATERIALIZED" in head.modifiers, head.rest
+    if (head.verb, head.kind) == ("DROP", "VIEW"):
+        has_mode = rest and rest.key(rest.last - 1) in ("CASCADE", "RESTRICT")
+        names = statement.between(head.name.first, rest.last - 1 if has_mode else rest.last)
+        return DropView(_names(names), is_materialized, "IF" in head.modifiers)
+    is_create_view = (head.verb, head.kind) == ("CREATE", "VIEW")
+    if not is_create_view or not (is_materialized or find_mines(statement)):
         return None
-    replaces, is_temporary = take("OR", "REPLACE"), take("TEMP") or take("TEMPORARY")
-    is_materialized = take("MATERIALIZED")
-    if not take("VIEW") or not (is_materialized or find_mines(statement)):
-        return None
-    if_missing = take("IF", "NOT", "EXISTS")
-    cut = next((index for index in rest.outermost() if rest.key(index) in ("AS", "(")), rest.last)
-    name, *others = _names(rest.between(rest.first, cut))
-    if others:
-        raise rest.expected("AS and a query", name.last)
-    columns, rest = [], rest.between(cut, rest.last)
+    (name,), columns = _names(head.name), []
     if rest.first in rest.closers:
         listed = rest.inside(rest.first)
-        columns = [
-            _names(entry)[0].name(entry.first) or "" for entry in listed.listed("a column name")
-        ]
+        entries = listed.listed("a column name")
+        columns = [_names(entry)[0].name(entry.first) or "" for entry in entries]
         rest = rest.between(listed.last + 1, rest.last)
-    if not take("AS"):
+    if not rest.starts_with("AS") or head.body is None:
         raise rest.expected("AS and a query", rest.first)
-    query = rest.between(rest.first, rest.last - 2 * rest.has(rest.last - 2, "WITH", "DATA"))
+    query, replaces = head.body.required("a query"), "REPLACE" in head.modifiers
     return CreateView(
-        name,
-        columns,
-        query.required("a query"),
-        is_materialized,
-        is_temporary,
-        replaces,
-        if_missing,
+        name, columns, query, is_materialized, head.is_temporary, replaces, "IF" in head.modifiers
     )
-
-
-def reads_rows(statement: Tokens) -> bool:
-    """Whether running it would read the views that it names."""
-    head = [statement.key(index) for index in statement.indices()[:5]]
-    if head[0] == "CREATE":
-        return (
-            next((key for key in head if key in ("TABLE", "VIEW", "MACRO", "FUNCTION")), None)
-            == "TABLE"
-        )
-    if head[0] == "EXPLAIN":
-        return "ANALYZE" in head or bool(find_mines(statement))
-    return head[0] not in _READ_NO_ROWS and len(head) > 1
-
-
-def name_parts(name: Tokens) -> list[str]:
-    return [name.name(index) or "" for index in name.indices()[::2]]
 
 
 def _names(listed: Tokens) -> list[Tokens]:

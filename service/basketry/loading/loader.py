@@ -17,6 +17,7 @@ from basketry.loading.options import Options
 from basketry.loading.readers import from_typed, read_files
 from basketry.loading.summary import LoadSummary, summarise
 from basketry.loading.writer import existing_columns, write
+from basketry.views.uses import require_plain_table
 lazy from basketry.loading.databases import read_database  # SQLAlchemy is slow to import
 
 Sources = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
@@ -35,6 +36,9 @@ def load(
     table = table_name(names, options)
     progress = session.threads.progress
     existing = existing_columns(table, options, database)
+    if existing:  # a server checks this for itself
+        found = session.namespace.resolve("table", (table,), session.namespace.search_path())
+        require_plain_table(found, session.catalog)
     with ExitStack() as cleanup:
         try:
             folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="basketry-")))

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from fractions import Fraction
 
-from basketry.query import AllOf, AnyOf, Comparison, Condition, conjuncts
+from basketry.query import AllOf, AnyOf, Comparison, Condition, Opaque, conjuncts, leaves
 
 UNBOUNDED = 2**62
 
@@ -85,6 +85,17 @@ def confidence_floor(having: Condition) -> Fraction:
 def remaining_condition(having: Condition) -> Condition:
     """HAVING without the parts that its bounds already enforce."""
     return AllOf(tuple(part for part in conjuncts(having) if not _is_bound(part)))
+
+
+def group_condition(having: Condition) -> Condition:
+    """The parts of HAVING that all rows of a group pass, or none."""
+    return AllOf(
+        tuple(
+            part
+            for part in conjuncts(having)
+            if all(isinstance(leaf, Opaque) and leaf.is_per_group for leaf in leaves(part))
+        )
+    )
 
 
 def floor_of(having: Condition) -> Condition:

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from fractions import Fraction
 from itertools import groupby
 
-from basketry.planning.bounds import has_floor
+from basketry.planning.bounds import UNBOUNDED, Bounds, has_floor
+from basketry.planning.tasks import ItemConstraints
 from basketry.query import (
     AllOf,
     AnyOf,
@@ -33,22 +34,46 @@ _TRUE, _FALSE = AllOf(), AnyOf(())
 
 
 @dataclass(frozen=True)
-class Branch:
-    required: Codes = frozenset()
-    excluded: Codes = frozenset()
-    condition: Condition = _TRUE  # what is left of HAVING, for its bounds
+class Pruning:
+    # The bounds of each come from what is left of HAVING there, once the baskets are counted.
+    branches: list[tuple[ItemConstraints, Condition]]
+    conditions: list[Condition]  # the parts of HAVING about items that the branches stand for
+    is_partial: bool  # they would have made too many branches
 
 
-def find_branches(
-    having: Condition, target: Target, matches: Matches, item_count: int
-) -> list[Branch]:
+def plan_pruning(having: Condition, target: Target, matches: Matches, item_count: int) -> Pruning:
     everything = frozenset(range(item_count)) if _needs_complement(matches) else frozenset()
     allowed = allowed_consequents(having, target, matches, item_count)
-    having = _widen_exclusions(having, matches, allowed)
-    pending = [
-        (frozenset[int](), frozenset[int](), _translate(having, target, matches, everything))
+
+    def implied(condition: Condition) -> Condition:
+        return _translate(
+            _widen_exclusions(condition, matches, allowed), target, matches, everything
+        )
+
+    def useful(condition: Condition) -> Condition:
+        """With true for each leaf that the search can do nothing with."""
+        if isinstance(condition, AllOf | AnyOf):
+            return _join(condition, list(map(useful, condition.parts)))
+        if isinstance(condition, ItemTest):
+            return condition if condition in matches and implied(condition) != _TRUE else _TRUE
+        is_size = isinstance(condition, Comparison) and condition.measure == "size"
+        return condition if is_size or has_floor(condition) else _TRUE
+
+    having = useful(having)
+    branches, is_partial = _branches(implied(having))
+    conditions = [
+        part
+        for part in conjuncts(having)
+        if any(isinstance(leaf, ItemTest) for leaf in leaves(part))
+        and _branches(implied(part))[0] != _branches(_TRUE)[0]
     ]
-    branches: list[Branch] = []
+    return Pruning(branches, conditions, is_partial)
+
+
+def _branches(condition: Condition) -> tuple[list[tuple[ItemConstraints, Condition]], bool]:
+    pending = [(frozenset[int](), frozenset[int](), condition)]
+    branches: list[tuple[ItemConstraints, Condition]] = []
+    is_partial = False
     while pending:
         required, excluded, tree = pending.pop()
         while banned := _banned(tree):
@@ -57,12 +82,17 @@ def find_branches(
         if tree == _FALSE:
             continue
         if not tests or len(branches) + len(pending) + 2 > MOST_BRANCHES:
-            branches += [Branch(required, excluded, part) for part in split_by_size(tree)]
+            items = ItemConstraints(Bounds(1, 1, UNBOUNDED), required, excluded)
+            branches += [(items, part) for part in split_by_size(tree)]
+            is_partial |= bool(tests)
             continue
         one = frozenset([min(min(tests, key=lambda test: len(test.codes)).codes)])
-        pending.append((required | one, excluded, _assume(tree, one, frozenset())))
-        pending.append((required, excluded | one, _assume(tree, frozenset(), one)))
-    return branches
+        with_it, without = _assume(tree, one, frozenset()), _assume(tree, frozenset(), one)
+        if with_it == without:
+            pending.append((required, excluded, with_it))
+        else:
+            pending += [(required | one, excluded, with_it), (required, excluded | one, without)]
+    return branches, is_partial
 
 
 def allowed_consequents(

@@ -173,7 +173,6 @@ def build_selector(
             return False
         return leaf.constant is None or leaf.constant in points[leaf.column]
 
-    # Taking only some parts out could run `x::INT > 0` on rows that `kind = 'number'` guards.
     conditions = tuple(
         parts if all(map(is_placed, leaves(parts))) else whole for whole, parts in clauses
     )

@@ -1,13 +1,14 @@
 """Decides which searches over one partition are merged, from their sizes, floors and overlap."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from basketry.planning.bounds import Bounds
+from basketry.planning.partitions import Integers, PartitionPlan, Resources
+from basketry.planning.tasks import Task
 
 MOST_SHARERS = 32
 LEAST_OVERLAP = 1.5  # how often the average basket would be searched
@@ -15,88 +16,100 @@ LEAST_SEGMENT_BASKETS = 512  # on average; smaller segments leave their words ha
 _WIDEST_FLOOR_RATIO = 3  # the shared search runs at the lowest floor, on everyone's baskets
 _SMALL_LINES = 1 << 15  # above this, starting a search costs little beside running it
 _PACKED_LINES = 1 << 18
-_LARGEST_PACKED = 1 << 12
+_MOST_PACKED = 1 << 12
 
 
 @dataclass(frozen=True, slots=True)
 class SliceSpec:
-    """One query's wish to have some segments of the partition mined."""
+    """What one task wants of its slice of a partition."""
 
-    segments: NDArray[np.int64]  # ascending positions among the partition's segments
+    segments: Integers  # ascending positions among the partition's segments
     bounds: Bounds
-    is_plain: bool = True  # it asks for all itemsets within the bounds
+    is_plain: bool  # it asks for all itemsets within the bounds
+    is_local: bool = False  # its floor is a local threshold, so its itemsets are only candidates
 
 
-def find_subsuming(slice_specs: Sequence[SliceSpec]) -> list[int]:
-    """For each demand, the one whose result holds all of its own: often itself."""
+@dataclass(frozen=True)
+class PartitionSearch:
+    """The tasks that stand in none of the last three are searched apart."""
 
-    def generosity(index: int) -> tuple[int, ...]:
-        bounds = slice_specs[index].bounds
+    specs: dict[Task, SliceSpec]
+    subsumed: dict[Task, Task]  # each with the task whose result holds all of its own
+    shared: list[list[Task]]  # these overlap, and one search counts for each of them
+    packed: list[list[Task]]  # these are small, and lie side by side in one search
+
+    def __iter__(self) -> Iterator[Task]:
+        return iter(self.specs)
+
+
+def plan_sharing(
+    specs: dict[Task, SliceSpec], partition: PartitionPlan, resources: Resources
+) -> PartitionSearch:
+    plain = {task: spec for task, spec in specs.items() if spec.is_plain}
+    subsumed = _find_subsumed(plain)
+    plain = {task: spec for task, spec in plain.items() if task not in subsumed}
+    if resources.kernel != "auto" or len(plain) < 2:
+        return PartitionSearch(specs, subsumed, [], [])
+    shared = _find_shared(plain, partition.sizes)
+    for task in (task for tasks in shared for task in tasks):
+        del plain[task]
+    return PartitionSearch(
+        specs, subsumed, shared, _find_packed(plain, partition.lines, resources.threads)
+    )
+
+
+def _find_subsumed(specs: dict[Task, SliceSpec]) -> dict[Task, Task]:
+    def generosity(task: Task) -> tuple[int, ...]:
+        bounds = specs[task].bounds
         return bounds.min_count, bounds.min_size, -bounds.max_size
 
-    subsuming = list(range(len(slice_specs)))
-    searched: dict[bytes, list[int]] = {}
-    for index in sorted(subsuming, key=generosity):
-        if not slice_specs[index].is_plain:
-            continue
-        same_rows = searched.setdefault(slice_specs[index].segments.tobytes(), [])
-        covering = (
-            other
-            for other in same_rows
-            if slice_specs[other].bounds.covers(slice_specs[index].bounds)
-        )
-        subsuming[index] = next(covering, index)
-        if subsuming[index] == index:
-            same_rows.append(index)
-    return subsuming
+    subsumed = {}
+    searched: dict[bytes, list[Task]] = {}
+    for task in sorted(specs, key=generosity):
+        same_rows = searched.setdefault(specs[task].segments.tobytes(), [])
+        covering = (other for other in same_rows if specs[other].bounds.covers(specs[task].bounds))
+        if other := next(covering, None):
+            subsumed[task] = other
+        else:
+            same_rows.append(task)
+    return subsumed
 
 
-def find_shared_searches[Name](
-    slice_specs: dict[Name, SliceSpec], baskets: NDArray[np.int64]
-) -> list[list[Name]]:
-    """The sets of demands that are quicker to search as one. `baskets` is each segment's size."""
-    shared_searches: list[list[Name]] = []
+def _find_shared(specs: dict[Task, SliceSpec], baskets: Integers) -> list[list[Task]]:
+    """The sets of tasks that are quicker to search as one. `baskets` is each segment's size."""
+    alike: list[list[Task]] = []
 
-    def likeness(name: Name) -> tuple[int, ...]:
-        bounds = slice_specs[name].bounds
+    def likeness(task: Task) -> tuple[int, ...]:
+        bounds = specs[task].bounds
         return bounds.min_size, bounds.max_size, bounds.min_count
 
-    for name in sorted((name for name in slice_specs if slice_specs[name].is_plain), key=likeness):
-        *sizes, min_count = likeness(name)
-        *shared_sizes, lowest = likeness(shared_searches[-1][0]) if shared_searches else (0, 0, 0)
-        if (
-            sizes == shared_sizes
-            and min_count <= _WIDEST_FLOOR_RATIO * lowest
-            and len(shared_searches[-1]) < MOST_SHARERS
-        ):
-            shared_searches[-1].append(name)
+    for task in sorted(specs, key=likeness):
+        *sizes, min_count = likeness(task)
+        *last_sizes, lowest = likeness(alike[-1][0]) if alike else (0, 0, 0)
+        is_near = sizes == last_sizes and min_count <= _WIDEST_FLOOR_RATIO * lowest
+        if is_near and len(alike[-1]) < MOST_SHARERS:
+            alike[-1].append(task)
         else:
-            shared_searches.append([name])
-    return [
-        shared
-        for shared in shared_searches
-        if _pays([slice_specs[name] for name in shared], baskets)
-    ]
+            alike.append([task])
+    return [tasks for tasks in alike if _pays([specs[task] for task in tasks], baskets)]
 
 
-def find_packed_searches[Name](
-    slice_specs: dict[Name, SliceSpec], lines: NDArray[np.int64], threads: int
-) -> list[list[Name]]:
-    """The sets of small demands that are searched side by side. `lines` is each segment's size."""
-    alike: dict[Bounds, dict[Name, int]] = {}
-    for name, slice_spec in slice_specs.items():
-        if slice_spec.is_plain and (size := lines[slice_spec.segments].sum()) <= _SMALL_LINES:
-            alike.setdefault(slice_spec.bounds, {})[name] = int(size)
-    packed_searches = []
+def _find_packed(specs: dict[Task, SliceSpec], lines: Integers, threads: int) -> list[list[Task]]:
+    """The sets of small tasks that are searched side by side. `lines` is each segment's size."""
+    alike: dict[Bounds, dict[Task, int]] = {}
+    for task, spec in specs.items():
+        if (size := int(lines[spec.segments].sum())) <= _SMALL_LINES:
+            alike.setdefault(spec.bounds, {})[task] = size
+    packed = []
     for sizes in alike.values():
-        count = math.ceil(max(sum(sizes.values()) / _PACKED_LINES, len(sizes) / _LARGEST_PACKED))
+        count = math.ceil(max(sum(sizes.values()) / _PACKED_LINES, len(sizes) / _MOST_PACKED))
         count = count if count < 2 else math.ceil(count / threads) * threads
-        packed_searches += [list(sizes)[first::count] for first in range(count)]
-    return [packed for packed in packed_searches if len(packed) > 1]
+        packed += [list(sizes)[first::count] for first in range(count)]
+    return [tasks for tasks in packed if len(tasks) > 1]
 
 
-def _pays(shared: list[SliceSpec], baskets: NDArray[np.int64]) -> bool:
-    searched = np.concatenate([slice_spec.segments for slice_spec in shared])
+def _pays(specs: list[SliceSpec], baskets: Integers) -> bool:
+    searched = np.concatenate([spec.segments for spec in specs])
     united = baskets[np.flatnonzero(np.bincount(searched))]
     overlap = baskets[searched].sum() / united.sum()
     return bool(overlap >= LEAST_OVERLAP and united.mean() >= LEAST_SEGMENT_BASKETS)

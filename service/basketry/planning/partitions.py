@@ -1,15 +1,28 @@
 """Cuts baskets, in order of segment, into equal partitions that each fit in memory."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from basketry.mining.baskets import MAX_LINES, PART_LINES
+from basketry.mining.memory import OverBudget
+from basketry.mining.rows import offsets_of
+from basketry.runtime.memory_watch import WATCH
+from basketry.settings import Settings
 
 Integers = NDArray[np.int64]
 
 # What mining holds for each line and each basket: its codes, their lines, the root, and scratch.
 LINE_BYTES = BASKET_BYTES = 32
+CLUSTER_LINES = 4_000_000  # larger partitions are no faster, and lose more when a worker is lost
+_LEAST_PARTITION_BYTES = 8_000
+_LEAST_CANDIDATE_BYTES = 32_000_000  # less than this is lost among the libraries' own needs
+_ITEM_BYTES = 16  # counters that each partition has for every item
+_PIECE_BYTES = 100  # while pieces are sorted or planned; many groups make millions of them
 
 
 @dataclass(frozen=True)
@@ -23,6 +36,130 @@ class Capacity:
 
 def mining_bytes(baskets: int, lines: int) -> int:
     return BASKET_BYTES * baskets + LINE_BYTES * lines
+
+
+@dataclass(frozen=True)
+class Resources:
+    """What a search may use. Half of `mine_memory` holds a partition, and half candidates."""
+
+    method: str
+    kernel: str
+    capacity: Capacity
+    candidate_bytes: int
+    max_results: int
+    threads: int  # that work on one partition
+    cluster_threads: int  # each works on a partition of its own; 0 without a cluster
+
+    @classmethod
+    def of(cls, settings: Settings, memory: int, threads: int, cluster_threads: int) -> Resources:
+        most = min(memory // 2, mining_bytes(0, MAX_LINES // 2))
+        return cls(
+            settings.mine_method,
+            settings.mine_kernel,
+            Capacity(most, settings.mine_partition_baskets),
+            max(memory // 2, _LEAST_CANDIDATE_BYTES),
+            settings.mine_max_results,
+            threads,
+            cluster_threads,
+        )
+
+    def require_room(self, longest: int = 0, items: int = 0) -> None:
+        needs = {
+            "a partition": _LEAST_PARTITION_BYTES,
+            f"the longest basket ({longest:,} lines)": mining_bytes(1, longest),
+            "the item counters": _ITEM_BYTES * items - _LEAST_CANDIDATE_BYTES,
+        }
+        for what, needed in needs.items():
+            if needed > self.capacity.bytes:
+                raise OverBudget(what, needed)
+
+
+class Pieces(NamedTuple):
+    """Piece i is the baskets firsts[i]:lasts[i] of a run. They are in order of segment."""
+
+    segments: Integers
+    runs: Integers
+    firsts: Integers
+    lasts: Integers
+
+
+@dataclass(frozen=True)
+class PartitionPlan:
+    pieces: Pieces
+    segments: Integers  # ascending
+    sizes: Integers  # baskets of each
+    lines: Integers  # of each; an estimate where the partition ends within a piece
+
+    def positions_of(self, segments: Integers) -> Integers:
+        """Where those of a planned query's segments stand that are in this partition."""
+        first, last = np.searchsorted(segments, [self.segments[0], self.segments[-1] + 1])
+        return np.searchsorted(self.segments, segments[first:last])
+
+    def by_run(self) -> list[tuple[int, Integers, Integers]]:
+        """Each run that it draws on, with the ranges of baskets."""
+        _, runs, firsts, lasts = self.pieces
+        return [(int(runs[at[0]]), firsts[at], lasts[at]) for at in self.pieces_by_run()]
+
+    def pieces_by_run(self) -> list[Integers]:
+        order = np.argsort(self.pieces.runs, kind="stable")
+        return np.split(order, np.flatnonzero(np.diff(self.pieces.runs[order])) + 1)
+
+
+class Layout:
+    """Where the baskets of each segment lie in a store, without the baskets themselves."""
+
+    def __init__(self, parts: list[Integers], segment_count: int, is_on_workers: bool) -> None:
+        """Each part has the rows of `Pieces`, and a fifth with their lines."""
+        WATCH.require_room(_PIECE_BYTES * sum(part.shape[1] for part in parts))
+        table = np.concatenate(parts, axis=1)
+        self._table, self._is_on_workers = (
+            table[:, np.argsort(table[0], kind="stable")],
+            is_on_workers,
+        )
+        self._first_pieces = np.searchsorted(self._table[0], np.arange(segment_count + 1))
+        ends = offsets_of(self._table[3] - self._table[2])
+        self.sizes: Integers = np.diff(ends[self._first_pieces])  # baskets of each segment
+        self.mining_bytes = mining_bytes(int(self.sizes.sum()), int(self._table[4].sum()))
+
+    def cut(self, segments: Integers, resources: Resources) -> list[PartitionPlan]:
+        ids, runs, firsts, lasts, lines = self._pieces_of(segments)
+        baskets, capacity, threads = lasts - firsts, resources.capacity, resources.cluster_threads
+        places, total = offsets_of(baskets), mining_bytes(int(baskets.sum()), int(lines.sum()))
+        is_piecewise = False
+        if threads and total >= 2 * PART_LINES * LINE_BYTES:
+            if self._is_on_workers and len(segments) == 1:  # then no basket has to move
+                is_piecewise = all(map(capacity.holds, baskets, lines, strict=True))
+            else:
+                share = equal_share(total, min(capacity.bytes, CLUSTER_LINES * LINE_BYTES), threads)
+                capacity = replace(capacity, bytes=min(capacity.bytes, math.ceil(1.02 * share)))
+        cuts = places.tolist() if is_piecewise else cut_partitions(ids, baskets, lines, capacity)
+        plans = []
+        for start, end in pairwise(cuts):
+            at = slice(np.searchsorted(places, start, "right") - 1, np.searchsorted(places, end))
+            pieces = Pieces(ids[at], runs[at], firsts[at].copy(), lasts[at].copy())
+            pieces.firsts[0] += start - places[at.start]
+            pieces.lasts[-1] -= places[at.stop] - end
+            starts, taken = (
+                np.flatnonzero(np.diff(pieces.segments, prepend=-1)),
+                pieces.lasts - pieces.firsts,
+            )
+            sums = (
+                np.add.reduceat(each, starts) for each in (taken, lines[at] * taken // baskets[at])
+            )
+            plans.append(PartitionPlan(pieces, pieces.segments[starts], *sums))
+        return plans
+
+    def _pieces_of(self, segments: Integers) -> Integers:
+        counts = self._first_pieces[segments + 1] - self._first_pieces[segments]
+        WATCH.require_room(_PIECE_BYTES * int(counts.sum()))
+        skips = np.repeat(self._first_pieces[segments] - offsets_of(counts)[:-1], counts)
+        return self._table[:, skips + np.arange(len(skips))]
+
+
+def equal_share(total: int, most: int, threads: int) -> int:
+    """The size of equal parts, of which each thread gets as many as the others."""
+    parts = threads * math.ceil(total / (max(most, 1) * threads))
+    return math.ceil(total / parts) if parts else 1
 
 
 def cut_partitions(

@@ -1,1 +1,1 @@
-"""A `Connection` to a database that `basketry serve` holds."""
+"""A driver for a database that `basketry serve` holds."""

@@ -76,19 +76,13 @@ class RemoteDatabase:
 
     def with_values(self, statement: Statement) -> Sql:
         """The statement, with literals in place of its parameters."""
-        tokens, start = statement.tokens, statement.tokens.span[0]
-        edits = []
+        tokens, edits = statement.tokens, []
         for index, name in find_parameters(tokens):
-            (first, last), value = tokens.between(index, index + 2).span, statement.values[name]
+            value = statement.values[name]
             is_bare = tokens.has(index - 2, "UP", "TO") and isinstance(value, int)  # as it must be
-            edits.append(
-                (
-                    first - start,
-                    last - start,
-                    Sql(f" {value if is_bare else self._literal(value)} "),
-                )
-            )
-        return tokens.sql.replace(edits)
+            literal = Sql(f" {value if is_bare else self._literal(value)} ")
+            edits.append((*tokens.between(index, index + 2).span, literal))
+        return tokens.edited(edits)
 
     def _literal(self, value: object) -> str:
         if value is None or isinstance(value, str):

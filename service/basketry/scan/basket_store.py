@@ -6,7 +6,6 @@ Every pass reads the store and not the source, so all passes see the same basket
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 from typing import IO, NamedTuple
 
 import numpy as np
@@ -14,42 +13,10 @@ import numpy as np
 from basketry.mining.baskets import Baskets, Block
 from basketry.mining.jit import Int64s, UInt32s
 from basketry.mining.rows import gather_rows, offsets_of, sort_rows
-from basketry.planning.partitions import Capacity, cut_partitions, mining_bytes
-from basketry.runtime.memory_watch import WATCH
+from basketry.planning.partitions import Layout, PartitionPlan
 from basketry.runtime.scratch import discard, scratch_file
 
-_PIECE_BYTES = 100  # while pieces are sorted or planned; many groups make millions of them
 _WORTH_A_BLOCK = 4096  # baskets in a range, for it to be used where it lies and not copied
-
-
-class Pieces(NamedTuple):
-    """Piece i is the baskets firsts[i]:lasts[i] of a run. They are in order of segment."""
-
-    segments: Int64s
-    runs: Int64s
-    firsts: Int64s
-    lasts: Int64s
-
-
-@dataclass(frozen=True)
-class PartitionPlan:
-    pieces: Pieces
-    segments: Int64s  # ascending
-    sizes: Int64s  # baskets of each
-
-    def positions_of(self, segments: Int64s) -> Int64s:
-        """Where those of a planned query's segments stand that are in this partition."""
-        first, last = np.searchsorted(segments, [self.segments[0], self.segments[-1] + 1])
-        return np.searchsorted(self.segments, segments[first:last])
-
-    def by_run(self) -> list[tuple[int, Int64s, Int64s]]:
-        """Each run that it draws on, with the ranges of baskets."""
-        _, runs, firsts, lasts = self.pieces
-        return [(int(runs[own[0]]), firsts[own], lasts[own]) for own in self.pieces_by_run()]
-
-    def pieces_by_run(self) -> list[Int64s]:
-        order = np.argsort(self.pieces.runs, kind="stable")
-        return np.split(order, np.flatnonzero(np.diff(self.pieces.runs[order])) + 1)
 
 
 @dataclass(frozen=True)
@@ -58,6 +25,7 @@ class Partition:
 
     baskets: Baskets
     sizes: Int64s
+    lines: Int64s  # of each segment, roughly
 
     def select(self, positions: Int64s) -> Baskets:
         """The baskets of the segments at these positions."""
@@ -65,13 +33,6 @@ class Partition:
             return self.baskets
         blocks = _pick(self.baskets.blocks[0], self._bounds[positions], self._bounds[positions + 1])
         return Baskets(tuple(blocks), self.baskets.item_count)
-
-    @cached_property
-    def lines(self) -> Int64s:
-        """Of each segment."""
-        if len(self.sizes) == 1:
-            return np.array([self.baskets.line_count])
-        return np.diff(self.baskets.blocks[0].offsets[self._bounds])
 
     @cached_property
     def _bounds(self) -> Int64s:
@@ -89,13 +50,11 @@ class Assembly:
         if len(plan.segments) > 1 and len(blocks) > 1:
             segments, _, firsts, lasts = plan.pieces
             positions = np.searchsorted(plan.segments, segments).astype(np.uint32)
-            keys = [
-                np.repeat(positions[own], (lasts - firsts)[own]) for own in plan.pieces_by_run()
-            ]
+            keys = [np.repeat(positions[at], (lasts - firsts)[at]) for at in plan.pieces_by_run()]
             blocks = [sort_rows(blocks, keys, len(plan.segments))[0]]
         if self.renaming is not None:
             blocks = [renamed(block, self.renaming) for block in blocks]
-        return Partition(Baskets(tuple(blocks), self.item_count), plan.sizes)
+        return Partition(Baskets(tuple(blocks), self.item_count), plan.sizes, plan.lines)
 
 
 class _StoredRun(NamedTuple):
@@ -105,7 +64,9 @@ class _StoredRun(NamedTuple):
 
 
 class BasketStore:
-    """Add runs, `seal`, then plan and read partitions."""
+    """Add runs, `seal`, then read the partitions that its `layout` was cut into."""
+
+    is_on_workers = False
 
     def __init__(self) -> None:
         self._runs: list[Block | _StoredRun] = []
@@ -125,14 +86,7 @@ class BasketStore:
 
     def seal(self, item_count: int, renaming: UInt32s | None, segment_count: int) -> None:
         self.assembly = Assembly(item_count, renaming)
-        WATCH.require_room(_PIECE_BYTES * sum(part.shape[1] for part in self._parts))
-        table = np.concatenate(self._parts, axis=1)
-        self._table, self._parts = table[:, np.argsort(table[0], kind="stable")], []
-        self._first_pieces = np.searchsorted(self._table[0], np.arange(segment_count + 1))
-        self.sizes: Int64s = np.diff(
-            offsets_of(self._table[3] - self._table[2])[self._first_pieces]
-        )
-        self.mining_bytes = mining_bytes(int(self.sizes.sum()), int(self._table[4].sum()))
+        self.layout, self._parts = Layout(self._parts, segment_count, self.is_on_workers), []
         if self._file:
             self._file.flush()
 
@@ -141,29 +95,6 @@ class BasketStore:
         return np.concatenate(self._parts, axis=1), [
             run for run in self._runs if isinstance(run, Block)
         ]
-
-    def bytes_to_mine(self, segments: Int64s) -> int:
-        return mining_bytes(
-            int(self.sizes[segments].sum()), int(self._pieces_of(segments)[4].sum())
-        )
-
-    def plan(
-        self, segments: Int64s, capacity: Capacity, run_by_run: bool = False
-    ) -> list[PartitionPlan]:
-        """With `run_by_run`, each piece is a partition of its own, provided that all fit."""
-        ids, runs, firsts, lasts, lines = self._pieces_of(segments)
-        places, plans = offsets_of(lasts - firsts), []
-        is_given = run_by_run and all(map(capacity.holds, lasts - firsts, lines, strict=True))
-        cuts = places.tolist() if is_given else cut_partitions(ids, lasts - firsts, lines, capacity)
-        for start, end in pairwise(cuts):
-            own = slice(np.searchsorted(places, start, "right") - 1, np.searchsorted(places, end))
-            pieces = Pieces(ids[own], runs[own], firsts[own].copy(), lasts[own].copy())
-            pieces.firsts[0] += start - places[own.start]
-            pieces.lasts[-1] -= places[own.stop] - end
-            starts = np.flatnonzero(np.diff(pieces.segments, prepend=-1))
-            sizes = np.add.reduceat(pieces.lasts - pieces.firsts, starts)
-            plans.append(PartitionPlan(pieces, pieces.segments[starts], sizes))
-        return plans
 
     def read(self, plan: PartitionPlan) -> Partition:
         return self.assembly.partition(plan, self.blocks(plan))
@@ -174,12 +105,6 @@ class BasketStore:
     def close(self) -> None:
         self._runs = []
         discard(self._file)
-
-    def _pieces_of(self, segments: Int64s) -> Int64s:
-        counts = self._first_pieces[segments + 1] - self._first_pieces[segments]
-        WATCH.require_room(_PIECE_BYTES * int(counts.sum()))
-        skips = np.repeat(self._first_pieces[segments] - offsets_of(counts)[:-1], counts)
-        return self._table[:, skips + np.arange(len(skips))]
 
     def _add_run(self, block: Block, sizes: Int64s, to_disk: bool) -> None:
         if not block.basket_count:

@@ -1,34 +1,26 @@
 """Finds the items that HAVING names among those of the data, comparing as DuckDB does."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from basketry.binding.columns import BoundQuery
 from basketry.db.arrays import from_numpy
 from basketry.db.database import Database, Values
-from basketry.query import ItemTest
+from basketry.planning.bound_query import BoundQuery
+from basketry.planning.query_plan import NamedItem
+from basketry.query import ItemTest, leaves
 from basketry.scan.codebook import Dictionary
 from basketry.sqltext import Sql, compose, join, under_with_clauses
 
 
-@dataclass(frozen=True)
-class NamedItem:
-    text: str
-    codes: frozenset[int]
-
-
 def find_named_items(
-    tests: Iterable[ItemTest],
-    bound: BoundQuery,
-    dictionary: Dictionary,
-    database: Database,
-    values: Values,
+    bound: BoundQuery, dictionary: Dictionary, database: Database, values: Values
 ) -> dict[ItemTest, list[NamedItem]]:
     """Each test's items, NULLs aside. A test that cannot be taken apart is left out."""
+    tests = {leaf: None for leaf in leaves(bound.query.having) if isinstance(leaf, ItemTest)}
+    if not tests:
+        return {}
     codes = from_numpy(np.arange(len(dictionary.ordinals)))
     table = pa.table([dictionary.decode(dictionary.ordinals), codes], ["item", "code"])
     items = compose(

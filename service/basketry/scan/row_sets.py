@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from basketry.binding.columns import BoundColumn
 from basketry.db.arrays import from_numpy
 from basketry.errors import LimitExceeded
 from basketry.mining.jit import Int64s, UInt32s
+from basketry.planning.bound_query import BoundColumn
 from basketry.scan.segments import Segments
 
 MAX_ROW_SETS = 1_000_000

@@ -1,17 +1,18 @@
 """Reads a relation once, and stores the baskets of all the MINEs over it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
-from basketry.binding.columns import BoundColumn, BoundQuery
 from basketry.db.database import BATCH_ROWS, Database, Values
 from basketry.db.row_stream import Batches
 from basketry.mining.jit import Int64s, UInt32s
+from basketry.planning.bound_query import BoundColumn
 from basketry.planning.partitions import Capacity
+from basketry.planning.scan_plan import BasketForm, BasketRequest, ScanPlan
 from basketry.runtime.scratch import scratch_errors
 from basketry.runtime.threads import Threads
 from basketry.scan.basket_builder import BasketBuilder, row_cost
@@ -20,7 +21,6 @@ from basketry.scan.codebook import Dictionary, merged_dictionary, sorted_diction
 from basketry.scan.condensing import condense
 from basketry.scan.hash_partitioner import fill_buffers
 from basketry.scan.row_sets import MAX_ROW_SETS, Family, GroupValues, RowSets, require_few_groups
-from basketry.scan.scan_query import BasketForm, ScanQuery, plan_scan
 from basketry.scan.segments import Segments
 
 
@@ -36,20 +36,32 @@ class Groups:
 
 @dataclass(frozen=True)
 class EncodedBaskets:
-    """The baskets of the queries that share their items and keys."""
+    """The baskets of the queries that share their items and keys.
+
+    It needs no connection, and no search changes it, so it can serve any number until it is closed.
+    """
 
     store: BasketStore
     dictionary: Dictionary
-    groups: dict[int, Groups]  # by the query's position in the scan
+    groups: dict[int, Groups]  # by the number of the request in the `ScanPlan`
     bytes_written: int
+
+    def close(self) -> None:
+        self.store.close()
 
 
 @dataclass(frozen=True)
 class Scan:
-    query: ScanQuery
+    """What came of a `ScanPlan`."""
+
+    plan: ScanPlan
     segments: Segments
     encoded: list[EncodedBaskets]
     rows: int
+
+    def close(self) -> None:
+        for encoded in self.encoded:
+            encoded.close()
 
 
 @dataclass(frozen=True)
@@ -59,64 +71,57 @@ class Scanner:
     capacity: Capacity
     threads: Threads
 
-    def scan(self, queries: Sequence[BoundQuery], cleanup: ExitStack) -> Scan:
-        """Scratch files last until `cleanup` closes."""
-        query = self._plan(queries)
-        group_columns = list({column: None for bound in queries for column in bound.groups})
-        segments = Segments(query, group_columns, self.threads)
-        forms: dict[BasketForm, dict[int, BoundQuery]] = {}
-        for position, bound in enumerate(queries):
-            forms.setdefault((bound.items, *bound.keys), {})[position] = bound
-        builders = {form: cleanup.enter_context(closing(self._builder(form))) for form in forms}
-        wheres = {where: number for number, where in enumerate(query.wheres)}
-        families = {
-            position: _families(bound, wheres[bound.query.where])
-            for position, bound in enumerate(queries)
-        }
+    def scan(self, plan: ScanPlan) -> Scan:
+        group_columns = list({column: None for each in plan.requests for column in each.groups})
+        segments = Segments(plan, group_columns, self.threads)
+        wheres = {where: number for number, where in enumerate(plan.wheres)}
+        families = [_families(request, wheres[request.where]) for request in plan.requests]
+        numbers: dict[BasketForm, list[int]] = {}
+        for number, request in enumerate(plan.requests):
+            numbers.setdefault(request.form, []).append(number)
         used = {
-            form: list({family: None for position in own for family in families[position]})
-            for form, own in forms.items()
+            form: list({family: None for number in each for family in families[number]})
+            for form, each in numbers.items()
         }
-        with scratch_errors():
-            rows = self._read(query, segments, builders, used)
+        with scratch_errors(), ExitStack() as on_failure:
+            builders = {
+                form: on_failure.enter_context(closing(self._builder(form))) for form in used
+            }
+            rows = self._read(plan, segments, builders, used)
             values = {column: self._group_values(column, segments) for column in group_columns}
             encoded = []
-            for form, own in forms.items():
+            for form, builder in builders.items():
                 row_sets = RowSets(segments, values, used[form])
-                builder = builders[form]
                 builder.finish(row_sets)
                 dictionary, renaming = self._dictionary(form[0], builder.codebook.values)
-                builder.store.seal(
-                    len(dictionary.ordinals), renaming, len(segments) + len(row_sets.segments)
-                )
+                segment_count = len(segments) + len(row_sets.segments)
+                builder.store.seal(len(dictionary.ordinals), renaming, segment_count)
                 groups = {
-                    position: self._groups(
-                        bound, families[position], row_sets, values, builder, segments
+                    at: self._groups(
+                        plan.requests[at], families[at], row_sets, values, builder, segments
                     )
-                    for position, bound in own.items()
+                    for at in numbers[form]
                 }
                 encoded.append(
                     EncodedBaskets(builder.store, dictionary, groups, builder.bytes_written)
                 )
-        return Scan(query, segments, encoded, rows)
-
-    def _plan(self, queries: Sequence[BoundQuery]) -> ScanQuery:
-        return plan_scan(queries, self.database, self.parameters)
+            on_failure.pop_all()
+        return Scan(plan, segments, encoded, rows)
 
     def _builder(self, form: BasketForm) -> BasketBuilder:
         return BasketBuilder(len(form) - 1, self.capacity, self.threads)
 
     def _read(
         self,
-        query: ScanQuery,
+        plan: ScanPlan,
         segments: Segments,
         builders: dict[BasketForm, BasketBuilder],
         families: dict[BasketForm, list[Family]],
     ) -> int:
-        positions = {form: query.positions(form) for form in builders}
+        positions = {form: plan.positions(form) for form in builders}
 
         def cost(batch: pa.RecordBatch) -> int:
-            return sum(row_cost(batch, own[0]) for own in positions.values())
+            return sum(row_cost(batch, at[0]) for at in positions.values())
 
         lengths = []
 
@@ -125,18 +130,18 @@ class Scanner:
                 lengths.append(len(batch))
                 yield batch
 
-        items = {own[0] for form, own in positions.items() if form[0] not in segments.codebooks}
-        may_join = all(len(own) > 1 and own[0] in items for own in positions.values())
+        items = {at[0] for form, at in positions.items() if form[0] not in segments.codebooks}
+        may_join = all(len(at) > 1 and at[0] in items for at in positions.values())
         batch_rows = min(BATCH_ROWS, max(2048, self.capacity.bytes // 4096))
         judged = MAX_ROW_SETS  # fewer segments than that cost little, however many groups they make
-        with closing(self.database.batches(query.sql, self.parameters, batch_rows)) as stream:
+        with closing(self.database.batches(plan.sql, self.parameters, batch_rows)) as stream:
             condensed = condense(counted(stream), items, may_join, self.threads)
             for batches, fits in fill_buffers(condensed, cost, self.capacity.bytes):
                 numbers = None if segments.is_single else segments.assign(batches)
                 if len(segments) > judged:
                     judged = 2 * len(segments)
-                    for own in families.values():
-                        require_few_groups(segments, own)
+                    for each in families.values():
+                        require_few_groups(segments, each)
                 for form, builder in builders.items():
                     wanted = segments.passing_any({family.where for family in families[form]})
                     columns = [batch.select(positions[form]).columns for batch in batches]
@@ -159,7 +164,7 @@ class Scanner:
 
     def _groups(
         self,
-        bound: BoundQuery,
+        request: BasketRequest,
         families: list[Family],
         row_sets: RowSets,
         values: dict[BoundColumn, GroupValues],
@@ -167,25 +172,25 @@ class Scanner:
         segments: Segments,
     ) -> Groups:
         members, examples, grouping_ids = [], [], []
-        bits = [1 << at for at in reversed(range(len(bound.groups)))]
-        for family, grouped in zip(families, bound.query.grouping.sets, strict=True):
+        bits = [1 << at for at in reversed(range(len(request.groups)))]
+        for family, grouped in zip(families, request.grouping_sets, strict=True):
             for number in self.threads.checking(row_sets.numbers[family]):
-                own = np.append(row_sets.segments[number], row_sets.first_private + number)
-                if len(own := own[builder.store.sizes[own] > 0]):
-                    members.append(own)
+                held = np.append(row_sets.segments[number], row_sets.first_private + number)
+                if len(held := held[builder.store.layout.sizes[held] > 0]):
+                    members.append(held)
                     examples.append(row_sets.segments[number][0])
                     grouping_ids.append(sum(bits) - sum(bits[at] for at in grouped))
         ids = np.array(grouping_ids, np.int64)
         columns = [
             values[column].of_segments(np.where(ids & bit, -1, np.array(examples, np.int64)))
-            for column, bit in zip(bound.groups, bits, strict=True)
+            for column, bit in zip(request.groups, bits, strict=True)
         ]
         passing = segments.passing(families[0].where) if builder.keyless else np.zeros(0, np.bool_)
         keyless = sum(int(counts[passing[: len(counts)]].sum()) for counts in builder.keyless)
         return Groups(members, columns, ids, keyless)
 
 
-def _families(bound: BoundQuery, where: int) -> list[Family]:
+def _families(request: BasketRequest, where: int) -> list[Family]:
     return [
-        Family(where, tuple(bound.groups[at] for at in each)) for each in bound.query.grouping.sets
+        Family(where, tuple(request.groups[at] for at in each)) for each in request.grouping_sets
     ]

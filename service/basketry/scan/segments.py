@@ -10,13 +10,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from basketry.binding.columns import BoundColumn
 from basketry.db.arrays import from_numpy, has_runs, run_starts, to_booleans, to_numpy
 from basketry.mining.jit import Int64s, UInt32s
+from basketry.planning.bound_query import BoundColumn
 from basketry.planning.intervals import Mask, Selector
+from basketry.planning.scan_plan import ScanPlan
 from basketry.runtime.threads import Threads
 from basketry.scan.codebook import Codebook
-from basketry.scan.scan_query import ScanQuery
 
 Words = NDArray[np.uint64]  # a row of words for each thing described
 Field = NDArray[np.integer] | Mask
@@ -66,7 +66,7 @@ class _Signatures:
 class Segments:
     """A row's *class* is its bands, flags and group codes. Several classes may make one segment."""
 
-    def __init__(self, scan: ScanQuery, groups: Sequence[BoundColumn], threads: Threads) -> None:
+    def __init__(self, scan: ScanPlan, groups: Sequence[BoundColumn], threads: Threads) -> None:
         self._scan, self._threads = scan, threads
         self.codebooks = {column: Codebook(threads) for column in groups}
         self._selector = scan.selector or Selector((), {}, ())

@@ -9,16 +9,15 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from basketry.errors import Error, InvalidSyntax, Location
+from basketry.db.marks import SCHEMA
+from basketry.errors import Forbidden, InvalidSyntax, Location
 from basketry.language.commands import parse_setting_command
+from basketry.language.statements import QUERIES, inner_statement, read_head
+from basketry.language.syntax import may_be_call
 from basketry.language.tokens import Tokens, tokenize
 from basketry.server.postgres.edits import Edits, lower_name, string_at
 from basketry.sqltext import Sql, quote_text, words_in
-from basketry.views.marks import SCHEMA
 
-QUERIES = frozenset(
-    "SELECT FROM VALUES WITH ( TABLE MINE PIVOT UNPIVOT DESCRIBE DESC SHOW SUMMARIZE".split()
-)
 _OTHER_VERBS = frozenset(
     "INSERT UPDATE DELETE MERGE TRUNCATE COMMENT REFRESH EXECUTE DEALLOCATE USE".split()
 )
@@ -26,9 +25,6 @@ _FOR_WRITERS = frozenset("CHECKPOINT ANALYZE ANALYSE VACUUM".split())
 _REFUSED_VERBS = frozenset(
     "ATTACH DETACH INSTALL LOAD FORCE IMPORT EXPORT PRAGMA CALL CONNECT DISCONNECT GRANT REVOKE "
     "SET RESET BEGIN START COMMIT END ROLLBACK ABORT LISTEN NOTIFY DO LOCK".split()
-)
-_MODIFIERS = frozenset(
-    "OR REPLACE LOCAL GLOBAL UNLOGGED TEMP TEMPORARY UNIQUE MATERIALIZED RECURSIVE".split()
 )
 _OBJECTS = frozenset("TABLE VIEW MACRO FUNCTION SCHEMA SEQUENCE TYPE INDEX TRIGGER".split())
 _HARMLESS_TABLE_FUNCTIONS = re.compile(
@@ -44,10 +40,6 @@ _FILE_READERS = re.compile(
 _DATA_FILE = re.compile(r"(?i)\.(csv|tsv|parquet|json|jsonl|ndjson)(\.gz|\.zst)?$")
 _REFUSED_SCALARS = ("json_serialize_plan", "write_log")
 _PLAIN_DOLLAR_QUOTES = re.compile(r"(\$\w*\$).*\1", re.ASCII | re.DOTALL)
-
-
-class Forbidden(Error):
-    sqlstate = "42501"
 
 
 def refused_functions(table_functions: set[str]) -> frozenset[str]:
@@ -77,7 +69,7 @@ class Guard:
             if tokens.key(index + 1) == "COPY" and tokens.key(index - 1) in ("AS", "MATERIALIZED"):
                 raise Forbidden("COPY must be a statement of its own.", at=tokens.locate(index + 1))
             name = lower_name(tokens, index - 1) or (string_at(tokens, index - 1) or "").lower()
-            if name in self.refused and tokens.key(index - 2) != "INTO":
+            if name in self.refused and may_be_call(tokens, index - 1):
                 self._check_call(tokens, index, name, edits)
         return edits.applied()
 
@@ -93,8 +85,7 @@ class Guard:
         if verb == "WITH" or verb not in QUERIES:
             _keep_out_of_catalog(tokens)
         if verb in ("CREATE", "DROP", "ALTER"):
-            keys = map(tokens.key, tokens.indices()[1:])
-            if (kind := next((key for key in keys if key not in _MODIFIERS), "")) not in _OBJECTS:
+            if (kind := read_head(tokens).kind) not in _OBJECTS:
                 raise _not_through_server(f"{verb} {kind}", tokens)
         elif verb == "COPY":
             self._check_copy(tokens, edits)
@@ -151,21 +142,6 @@ class Guard:
     def _require_writer(self, what: str, tokens: Tokens) -> None:
         if not self.may_write:
             raise Forbidden(f"{what} needs the role writer.", at=tokens.locate())
-
-
-def inner_statement(tokens: Tokens) -> Tokens:
-    """What an EXPLAIN or a PREPARE would run; any other statement as it is."""
-    while True:
-        if tokens.starts_with("PREPARE"):
-            cut = next((at for at in tokens.outermost() if tokens.key(at) == "AS"), tokens.last - 1)
-            tokens = tokens.between(cut + 1, tokens.last)
-        elif tokens.starts_with("EXPLAIN"):
-            tokens = tokens.after(1 + (tokens.key(tokens.first + 1) in ("ANALYZE", "ANALYSE")))
-            end = tokens.closers.get(tokens.first, tokens.last) + 1
-            if end < tokens.last and tokens.key(tokens.first + 1) not in QUERIES:
-                tokens = tokens.between(end, tokens.last)
-        else:
-            return tokens
 
 
 def _is_file_as_table(tokens: Tokens, index: int) -> bool:

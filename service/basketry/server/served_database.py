@@ -2,29 +2,22 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, suppress
-from dataclasses import asdict, dataclass, replace
-from functools import partial
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-
 from basketry.cluster.schedulers import Schedulers
-from basketry.connection import Connection
-from basketry.db.database import Database, Recast
-from basketry.errors import Error, InvalidValue
-from basketry.language.commands import SettingCommand
-from basketry.language.script import Statement
-from basketry.opening import connect
-from basketry.result import Result
+from basketry.db.database import Recast
+from basketry.engine.session import Host, Session
+from basketry.errors import InvalidValue
+from basketry.opening import open_session
 from basketry.server.admission import Admission
-from basketry.server.guard import Forbidden, Guard, refused_functions
+from basketry.server.guard import Guard, refused_functions
 from basketry.server.postgres.catalog import install_catalog
 from basketry.server.registry import SessionRegistry
 from basketry.settings import Settings, parse_bytes, spell_bytes
-from basketry.sqltext import Sql, compose, quote_text
+from basketry.sqltext import Sql, quote_text
 
 # DuckDB's settings that a client may change, for itself.
 OWN_SETTINGS = (
@@ -56,8 +49,8 @@ class ServedDatabase:
     def __init__(self, options: ServeOptions, registry: SessionRegistry) -> None:
         self.folder = options.folder and options.folder.resolve()
         with ExitStack() as self._cleanup:
-            root = self._cleanup.enter_context(connect(options.database, sample=options.sample))
-            self.database = ServedConnection.database_of(root)
+            root = open_session(options.database, read_only=False, sample=options.sample)
+            self.database = self._cleanup.enter_context(closing(root)).database
             if not options.database:  # or DuckDB would spill into the current folder
                 spill = self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="basketry-"))
                 self._set("temp_directory", quote_text(os.path.join(spill, "spill")))
@@ -90,6 +83,11 @@ class ServedDatabase:
     def close(self) -> None:
         self._cleanup.close()
 
+    def open_session(self, recast: Recast) -> Session:
+        """For a client. It streams its rows, and mines within the server's limits."""
+        host = Host(self.defaults, self.ceiling, recast, self.admission.holding, self.schedulers)
+        return Session(self.database, False, host)
+
     def guard(self, may_write: bool) -> Guard:
         return Guard(may_write, self.folder, self._refused)
 
@@ -107,74 +105,6 @@ class ServedDatabase:
 
     def _ask(self, text: str) -> list[tuple[Any, ...]]:
         return self.database.rows(Sql(text), {})
-
-
-class ServedConnection(Connection):
-    """Streams its rows, and mines within the server's limits."""
-
-    def __init__(self, served: ServedDatabase, recast: Recast) -> None:
-        super().__init__(served.database, read_only=False)
-        self._served, self.database = served, self._database
-        self._session.recast, self._session.settings = recast, served.defaults
-        self._session.admit = partial(served.admission.holding, check_interrupt=self._threads.check)
-
-        self._session.schedulers = served.schedulers
-
-    def close(self) -> None:
-        self._session.schedulers = Schedulers()  # the server's stay open
-        super().close()
-
-    @staticmethod
-    def database_of(connection: Connection) -> Database:
-        return connection._database
-
-    def mining_settings(self) -> dict[str, str]:
-        return {name: str(value or "") for name, value in asdict(self._session.settings).items()}
-
-    def reset_settings(self) -> None:
-        self._session.settings = self._served.defaults
-
-    def resume(self) -> None:
-        self._threads.resume()
-
-    def run(self, statements: list[Statement]) -> Iterator[Result]:
-        return self._run_all(statements)
-
-    def ask(self, text: str) -> list[tuple[Any, ...]]:
-        return self._database.rows(Sql(text), {})
-
-    def insert(self, target: Sql, rows: pa.Table, select: str) -> None:
-        with self._database.registered("MINE copied rows", rows):
-            self._database.run(
-                compose('INSERT INTO {} SELECT {} FROM temp."MINE copied rows"', target, select), {}
-            )
-
-    def definitions(self) -> dict[str, str]:
-        """Of the mining views, by id."""
-        catalog, found = self._session.catalog, {}
-        for view in catalog.views():
-            with suppress(Error):  # a view that cannot be used can still be listed
-                found[view.id] = catalog.definition(view)
-        return found
-
-    def _apply(self, command: SettingCommand, statement: Statement) -> Result:
-        if command.name == "mine_cluster" and command.verb == "SET":
-            raise Forbidden("Only the server's operator can choose a cluster, with --cluster.")
-        before, ceiling = self._session.settings, self._served.ceiling
-        result = super()._apply(command, statement)
-        after = self._session.settings
-        if command.verb == "RESET":
-            default = self._served.defaults.shown(command.name)
-            self._session.settings = replace(after, **{command.name: default})  # type: ignore[arg-type]
-        elif after.memory_bytes > ceiling.memory_bytes or (
-            after.mine_max_results > ceiling.mine_max_results
-        ):
-            self._session.settings = before
-            raise Forbidden(
-                f"This server allows a {command.name} of at most {ceiling.shown(command.name)}.",
-                hint="Its operator sets that with --memory or --max-results.",
-            )
-        return result
 
 
 def require_apart(folder: Path, *private: Path | None) -> None:

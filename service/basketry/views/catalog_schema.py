@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-from basketry.views.marks import SCHEMA
+from basketry.db.marks import SCHEMA
 
 metadata = sa.MetaData(schema=SCHEMA)
 
@@ -16,4 +16,5 @@ views = sa.Table(
     sa.Column("definition", sa.Text, nullable=False),
     sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
     sa.Column("refreshed_at", sa.DateTime(timezone=True)),
+    sa.Column("bindings", sa.Text),  # JSON, as definitions.py writes it; NULL from format 0001
 )

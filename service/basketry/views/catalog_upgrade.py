@@ -12,7 +12,7 @@ from alembic.operations import Operations
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
-from basketry.views.marks import SCHEMA
+from basketry.db.marks import SCHEMA
 
 
 def upgrade_sql(migrations: Path, revision: str | None) -> str:

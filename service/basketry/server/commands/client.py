@@ -1,21 +1,26 @@
 """The state of one client's session."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
+from typing import Any
 
 from basketry.addresses import NATIVE
 from basketry.db.arrays import safe_for_arrow
-from basketry.errors import Error, LimitExceeded
+from basketry.engine.driver import LocalDriver, run_script
+from basketry.errors import Error, Forbidden, LimitExceeded
+from basketry.language.script import Statement
 from basketry.language.tokens import Tokens
+from basketry.result import Result
 from basketry.server.commands.portals import Portal, Prepared
 from basketry.server.commands.transaction import Transaction
 from basketry.server.commands.variables import Variables
-from basketry.server.guard import Forbidden
 from basketry.server.limits import Limits
 from basketry.server.postgres.catalog import SessionFacts
 from basketry.server.registry import Member
-from basketry.server.served_database import ServedConnection, ServedDatabase
+from basketry.server.served_database import ServedDatabase
 from basketry.server.values.types import recast
+from basketry.sqltext import Sql
 
 
 class Client:
@@ -34,28 +39,31 @@ class Client:
         self._connect()
 
     def _connect(self) -> None:
-        self.connection = ServedConnection(
-            self.served, safe_for_arrow if self.is_native else recast
-        )
-        self.member.interrupt = self.connection.interrupt
-        self.transaction = Transaction(
-            self.connection.database, self.may_write, self._close_portals
-        )
+        self.session = self.served.open_session(safe_for_arrow if self.is_native else recast)
+        self.member.interrupt = self.session.interrupt
+        self.transaction = Transaction(self.session.database, self.may_write, self._close_portals)
         self._facts: SessionFacts | None = None
         try:
-            self.variables = Variables(self.member.user.name, self.connection.ask)
+            self.variables = Variables(self.member.user.name, self.ask)
             for name, value in self._startup.items():
                 self.variables.set(name, value)
             self.variables.keep_as_initial()
         except Error:
-            self.connection.close()
+            self.session.close()
             raise
+
+    def run(self, statements: list[Statement]) -> Iterator[Result]:
+        return run_script(LocalDriver(self.session), statements)
+
+    def ask(self, text: str) -> list[tuple[Any, ...]]:
+        """The server's own query, as this client."""
+        return self.session.database.rows(Sql(text), {})
 
     def close(self) -> None:
         self.transaction.end(commits=False)
         for name in list(self.portals):
             self.close_portal(name)
-        self.connection.close()
+        self.session.close()
 
     def start_afresh(self) -> None:
         self.close()
@@ -69,7 +77,7 @@ class Client:
 
     @contextmanager
     def working(self) -> Iterator[None]:
-        self.connection.resume()
+        self.session.threads.resume()
         self.member.application = self.variables.get("application_name")
         with self.member.working(self.variables.timeout_seconds):
             yield
@@ -91,10 +99,10 @@ class Client:
             return self.transaction.isolation or self.variables.get("default_transaction_isolation")
         if name in self.variables:
             return self.variables.get(name)
-        return self.connection.mining_settings().get(name.lower())
+        return self._mining_settings().get(name.lower())
 
     def settings(self) -> dict[str, str]:
-        return self.variables.all() | self.connection.mining_settings()
+        return self.variables.all() | self._mining_settings()
 
     def set_variable(self, name: str, value: str | None, is_local: bool) -> None:
         """A local value lasts until the transaction ends."""
@@ -107,11 +115,11 @@ class Client:
 
     def _restore(self, name: str) -> None:
         if name in self._restored:
-            self.connection.resume()
+            self.session.threads.resume()
             self.variables.set(name, self._restored.pop(name))
 
     def update_catalog(self, with_definitions: bool) -> None:
-        member, definitions = self.member, self.connection.definitions() if with_definitions else {}
+        member, definitions = self.member, self._definitions() if with_definitions else {}
         facts = SessionFacts(
             member.user.name,
             member.pid,
@@ -121,8 +129,19 @@ class Client:
             definitions,
         )
         if facts != self._facts:
-            self.connection.ask(facts.sql())
+            self.ask(facts.sql())
             self._facts = facts
+
+    def _mining_settings(self) -> dict[str, str]:
+        return {name: str(value or "") for name, value in asdict(self.session.settings).items()}
+
+    def _definitions(self) -> dict[str, str]:
+        """Of the mining views, by id."""
+        catalog, found = self.session.catalog, {}
+        for view in catalog.views():
+            with suppress(Error):  # a view that cannot be used can still be listed
+                found[view.id] = catalog.definition(view).text
+        return found
 
     def portal(self, name: str) -> Portal:
         if name not in self.portals:

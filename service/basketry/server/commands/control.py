@@ -2,11 +2,10 @@
 
 from collections.abc import Callable
 
-from basketry.errors import Error, NotSupported
+from basketry.errors import Error, Forbidden, NotSupported
 from basketry.language.tokens import Tokens
 from basketry.server.commands.client import Client
 from basketry.server.commands.portals import Outcome
-from basketry.server.guard import Forbidden
 from basketry.server.postgres.edits import lower_name, string_at
 from basketry.sqltext import quote_name
 
@@ -124,7 +123,7 @@ def _set(client: Client, tokens: Tokens) -> Outcome | None:
         return None
     if name == "all" and verb == "RESET":
         client.variables.reset_all()
-        client.connection.reset_settings()
+        client.session.settings = client.served.defaults
     else:
         value = value.after(value.key(value.first) in ("=", "TO"))
         text = None if verb == "RESET" else _value(value.required("a value"))
@@ -166,10 +165,8 @@ def _discard(client: Client, tokens: Tokens) -> Outcome:
     elif what in ("TEMP", "TEMPORARY"):
         client.enter(writes=True)
         listed = "SELECT table_name, table_type FROM information_schema.tables"
-        for name, kind in client.connection.ask(f"{listed} WHERE table_catalog = 'temp'"):
-            client.connection.ask(
-                f"DROP {'VIEW' if kind == 'VIEW' else 'TABLE'} temp.{quote_name(name)}"
-            )
+        for name, kind in client.ask(f"{listed} WHERE table_catalog = 'temp'"):
+            client.ask(f"DROP {'VIEW' if kind == 'VIEW' else 'TABLE'} temp.{quote_name(name)}")
     elif what not in ("PLANS", "SEQUENCES"):
         raise tokens.expected("ALL, TEMP, PLANS or SEQUENCES", tokens.first + 1)
     return Outcome(f"DISCARD {what}")
@@ -183,7 +180,7 @@ def _deallocate(client: Client, tokens: Tokens) -> Outcome:
     for each in [each for each in client.prepared if each and (is_all or each == name)]:
         del client.prepared[each]
     for each in [each for each in client.prepared_in_sql if is_all or each == folded]:
-        client.connection.ask(f"DEALLOCATE {quote_name(each)}")
+        client.ask(f"DEALLOCATE {quote_name(each)}")
         del client.prepared_in_sql[each]
     return Outcome("DEALLOCATE ALL" if is_all else "DEALLOCATE")
 

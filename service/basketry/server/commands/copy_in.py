@@ -25,7 +25,7 @@ from basketry.server.values.columns import mended
 from basketry.server.values.decoding import from_binary, utf8
 from basketry.server.values.spelling import for_duckdb, pattern_to_respell, unescaped
 from basketry.server.values.types import PgType
-from basketry.sqltext import Sql
+from basketry.sqltext import Sql, compose
 
 _BLOCK_BYTES = 16_000_000  # a row must fit in one
 _BINARY_ROWS = 100_000
@@ -52,6 +52,8 @@ def _receive(
     # DuckDB would read the text of a list of JSON values as JSON itself.
     casts = (f"#{at}{'::VARCHAR[]' * (kind.duck == 'JSON[]')}" for at, kind in enumerate(types, 1))
     select, rows = "*" if command.format == "arrow" else ", ".join(casts), 0
+    insert = compose('INSERT INTO {} SELECT {} FROM temp."MINE copied rows"', target, select)
+    database = client.session.database
     with scratch_errors():
         file = scratch_file()
     with file:
@@ -61,7 +63,8 @@ def _receive(
         try:
             for batch in _batches(file, command, types):
                 client.member.check()
-                client.connection.insert(target, pa.Table.from_batches([batch]), select)
+                with database.registered("MINE copied rows", pa.Table.from_batches([batch])):
+                    database.run(insert, {})
                 rows += len(batch)
         except (pa.ArrowException, struct.error, LookupError, UnicodeError, OSError) as error:
             raise Error(f"The data of the COPY is malformed: {error}", sqlstate="22P04") from None

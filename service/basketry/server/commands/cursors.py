@@ -1,12 +1,12 @@
 """DECLARE, FETCH, MOVE and CLOSE. Cursors only go forward."""
 
 from basketry.errors import Error, NotSupported
+from basketry.language.statements import QUERIES
 from basketry.language.tokens import Tokens
 from basketry.server.commands.client import Client
 from basketry.server.commands.control import Command, exact_name
 from basketry.server.commands.portals import Outcome, Portal
 from basketry.server.commands.queries import run_queries
-from basketry.server.guard import QUERIES
 
 
 def _declare(client: Client, tokens: Tokens) -> Outcome:

@@ -38,7 +38,7 @@ def settle_types(client: Client, prepared: Prepared) -> list[PgType]:
         tokens = guarded_translation(client, client.guard.checked(known)).tokens
         places = _places(tokens)
         holes = [tokens.between(index, index + 2) for index, _ in places]
-        kinds = infer(tokens, holes, client.connection.ask)
+        kinds = infer(tokens, holes, client.ask)
         for (_, number), kind in zip(places, kinds, strict=True):
             prepared.types[number - 1] = prepared.types[number - 1] or kind
         prepared.is_inferred = True

@@ -12,12 +12,12 @@ from basketry.db.row_stream import RowStream
 from basketry.db.rows import Rows
 from basketry.errors import Error, NotSupported
 from basketry.language.script import Statement
+from basketry.language.statements import QUERIES, inner_statement
 from basketry.language.tokens import Tokens, tokenize
 from basketry.result import Result
 from basketry.server.commands.client import Client
 from basketry.server.commands.portals import Outcome
 from basketry.server.commands.variables import is_on
-from basketry.server.guard import QUERIES, inner_statement
 from basketry.server.postgres.column_names import column_names
 from basketry.server.postgres.dialect import Translated, translate
 from basketry.server.postgres.edits import Edits, arguments, calls, lower_name, only_string
@@ -49,7 +49,7 @@ def run_queries(client: Client, statements: list[Tokens]) -> Iterator[Outcome]:
     """Several are run as one script, so that their MINEs share their work."""
     client.enter()
     planned = [_plan(client, tokens, applies=True) for tokens in statements]
-    results = client.connection.run([Statement(each.translated.tokens, {}) for each in planned])
+    results = client.run([Statement(each.translated.tokens, {}) for each in planned])
     for each in planned:
         tokens = each.translated.tokens
         client.enter(writes=_may_write(inner_statement(tokens)))
@@ -74,7 +74,7 @@ def describe_query(client: Client, tokens: Tokens) -> list[ResultColumn]:
     select = _rows_of(client, planned.translated.tokens)
     if select is None:
         return []
-    (result,) = client.connection.run([Statement(tokenize(compose("DESCRIBE {}", select)), {})])
+    (result,) = client.run([Statement(tokenize(compose("DESCRIBE {}", select)), {})])
     listed = [
         row
         for batch in _batches(result.rows)
@@ -121,7 +121,7 @@ def _without_parameters(tokens: Tokens) -> Tokens:
 
 
 def _plan(client: Client, written: Tokens, applies: bool) -> _Planned:
-    tokens, ask = client.guard.checked(written), client.connection.ask
+    tokens, ask = client.guard.checked(written), client.ask
     if client.is_native:
         return _Planned(written, Translated(tokens, uses_catalog=False))
     translated = guarded_translation(client, _with_settings(client, tokens, applies))
@@ -133,7 +133,7 @@ def _plan(client: Client, written: Tokens, applies: bool) -> _Planned:
 
 def guarded_translation(client: Client, tokens: Tokens) -> Translated:
     """The guard must see what DuckDB will: dropping a qualifier can bring two words together."""
-    translated = translate(tokens, client.served.names, client.connection.ask)
+    translated = translate(tokens, client.served.names, client.ask)
     if translated.tokens is tokens:
         return translated
     return replace(translated, tokens=client.guard.checked(translated.tokens))

@@ -3,13 +3,12 @@
 import re
 
 import basketry
-from basketry.errors import InvalidValue
-from basketry.server.guard import Forbidden
+from basketry.db.marks import SCHEMA
+from basketry.errors import Forbidden, InvalidValue
 from basketry.server.postgres.dialect import has_public_schema
 from basketry.server.postgres.inference import Ask
 from basketry.server.served_database import OWN_SETTINGS
 from basketry.sqltext import quote_name, quote_text
-from basketry.views.marks import SCHEMA
 
 # Each with its value, and the pattern of what a client may ask for that has the same effect.
 _FIXED = {

@@ -3,6 +3,7 @@
 import re
 
 from basketry.errors import NotSupported
+from basketry.language.syntax import may_be_call, may_read
 from basketry.language.tokens import Tokens
 from basketry.server.postgres.date_patterns import strptime_format, to_char
 from basketry.server.postgres.edits import Edits, arguments, calls, is_name, lower_name, only_string
@@ -32,18 +33,23 @@ _VECTORS = ("indkey", "indoption", "indclass", "indcollation")  # these count fr
 def rewrite_calls(tokens: Tokens) -> Tokens:
     edits = Edits(tokens)
     for index, name in calls(tokens):
-        if tokens.key(index - 1) in (".", "TABLE", "VIEW", "INTO", "EXISTS", "REFERENCES"):
+        is_known = name in _RENAMED or name in _REWRITES
+        if not is_known or tokens.key(index - 1) == "." or not may_be_call(tokens, index):
             continue
         if name in _RENAMED:
             edits.replace(index, index + 1, _RENAMED[name])
-        elif name in _REWRITES:
+        else:
             _REWRITES[name](tokens, index, edits)
     for index in tokens.indices():
         if tokens.key(index) in ("LIKE", "ILIKE") and tokens.key(index + 1) not in ("ANY", "ALL"):
             _add_escape(tokens, index + 1, edits)
-        elif tokens.key(index) == "[" and lower_name(tokens, index - 1) in _VECTORS:
+        elif tokens.key(index) == "[" and _is_vector(tokens, index - 1):
             edits.after(index, "1 + ")
     return edits.applied()
+
+
+def _is_vector(tokens: Tokens, index: int) -> bool:
+    return lower_name(tokens, index) in _VECTORS and may_read(tokens, "pg_index")
 
 
 def _add_escape(tokens: Tokens, index: int, edits: Edits) -> None:
@@ -112,7 +118,7 @@ def _series(tokens: Tokens, index: int, edits: Edits) -> None:
 
 def _subscripts(tokens: Tokens, index: int, edits: Edits) -> None:
     given = arguments(tokens, index)
-    if given and lower_name(tokens, given[0].last - 1) in _VECTORS:
+    if given and _is_vector(tokens, given[0].last - 1):
         edits.before(index, "(")
         edits.after(tokens.closers[index + 1], " - 1)")
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 
 from basketry.errors import NotSupported
+from basketry.language.statements import read_head
+from basketry.language.syntax import may_be_call
 from basketry.language.tokens import Tokens
 from basketry.server.postgres.calls import rewrite_calls
 from basketry.server.postgres.casts import rewrite_casts
@@ -122,15 +124,7 @@ def _point_at_catalog(tokens: Tokens, names: CatalogNames) -> Tokens:
             end = index + 1 + 2 * tokens.has(index + 1, "(", ")")
             edits.replace(index, end, "(_pg.own.session().user)")
         elif after == "(":
-            if name in names.functions and before not in (
-                "AS",
-                "INTO",
-                "TABLE",
-                "MACRO",
-                "FUNCTION",
-                "EXISTS",
-                "WITH",
-            ):
+            if name in names.functions and may_be_call(tokens, index):
                 edits.before(index, "_pg.main.")
         elif name in names.tables and before in _BEFORE_A_TABLE and after != ".":
             edits.before(index, "_pg.main.")
@@ -138,9 +132,6 @@ def _point_at_catalog(tokens: Tokens, names: CatalogNames) -> Tokens:
 
 
 def _is_stored(tokens: Tokens) -> bool:
-    head = {tokens.key(index) for index in tokens.indices()[:5]}
-    return (
-        tokens.starts_with("CREATE")
-        and bool(head & {"VIEW", "MACRO", "FUNCTION"})
-        and not head & {"TEMP", "TEMPORARY"}
-    )
+    head = read_head(tokens)
+    is_code = head.kind in ("VIEW", "MACRO", "FUNCTION")
+    return head.verb == "CREATE" and is_code and not head.is_temporary

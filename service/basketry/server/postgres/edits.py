@@ -3,17 +3,17 @@
 import re
 from collections.abc import Iterator
 
+from basketry.db.parser import reserved_words
+from basketry.language.syntax import starts_operand
 from basketry.language.tokens import Tokens, tokenize
 from basketry.server.values.decoding import utf8
 from basketry.server.values.spelling import unescaped
-from basketry.sqltext import Sql
+from basketry.sqltext import Sql, fold
 
 _DOLLAR_QUOTED = re.compile(r"(\$\w*\$)(.*)\1", re.DOTALL)
-# A bracket after one of these does not hold a function's arguments.
-_KEYWORDS = frozenset(
-    "ALL AND ANY AS BETWEEN BY CASE DISTINCT ELSE FROM HAVING ILIKE IN IS JOIN LIKE LIMIT NOT "
-    "OFFSET ON OR RETURNING SELECT SET THEN TO WHEN WHERE ZONE".split()
-)
+# Reserved words that start an operand, and unreserved ones that are more often syntax than names.
+_OPERAND_WORDS = ("CAST", "ARRAY")
+_SYNTAX_WORDS = frozenset("BETWEEN BY ESCAPE ILIKE IS JOIN LIKE SET ZONE".split())
 
 
 class Edits:
@@ -38,14 +38,12 @@ class Edits:
     def applied(self) -> Tokens:
         if not self._edits and not self._openings:
             return self._tokens
-        offset = self._tokens.span[0]
         ordered = sorted([*self._openings[::-1], *self._edits], key=lambda edit: edit[:2])
-        moved = ((start - offset, end - offset, text) for start, end, text in ordered)
-        return tokenize(self._tokens.sql.replace(moved))
+        return tokenize(self._tokens.edited(ordered))
 
 
 def lower_name(tokens: Tokens, index: int) -> str:
-    return (tokens.name(index) or "").lower()
+    return fold(tokens.name(index) or "")
 
 
 def string_at(tokens: Tokens, index: int) -> str | None:
@@ -82,7 +80,11 @@ def arguments(tokens: Tokens, name_index: int) -> list[Tokens]:
 
 
 def is_name(tokens: Tokens, index: int) -> bool:
-    return tokens.name(index) is not None and tokens.key(index) not in _KEYWORDS
+    """Whether the token can start an operand, so that a bracket after it belongs to it."""
+    key = tokens.key(index)
+    if key in _SYNTAX_WORDS:
+        return starts_operand(tokens, index)
+    return tokens.name(index) is not None and (key in _OPERAND_WORDS or key not in reserved_words())
 
 
 def operand_start(tokens: Tokens, index: int) -> int:

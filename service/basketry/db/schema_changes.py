@@ -1,0 +1,64 @@
+"""Tells a connection when what it has listed of the schema may be out of date."""
+
+import os
+import re
+from collections import Counter
+from typing import Literal
+from weakref import WeakValueDictionary
+
+Listing = Literal["names", "views", "functions"]
+
+_ANYTHING = r"ATTACH|DETACH|IMPORT|COPY\s+FROM|EXPLAIN\W+ANALY"
+# The later listings are slow to read, so what only makes or drops a table leaves them alone.
+_CHANGED_BY: dict[Listing, re.Pattern[str]] = {
+    "names": re.compile(
+        rf"(?is){_ANYTHING}|CREATE|DROP|ALTER|USE|(RE)?SET\b.*(search_path|schema)"
+    ),
+    "views": re.compile(
+        rf"(?is){_ANYTHING}|ALTER|(CREATE|DROP)(?!\s+(OR\s+REPLACE\s+)?(TEMP\w*\s+)?TABLE\b)"
+    ),
+    "functions": re.compile(
+        rf"(?is){_ANYTHING}|LOAD|(CREATE|DROP|ALTER)\b.*\b(MACRO|FUNCTION|SCHEMA)\b"
+    ),
+}
+_BY_DATABASE: WeakValueDictionary[str, Counter[Listing]] = WeakValueDictionary()
+
+
+def counts_of(path: str) -> Counter[Listing]:
+    """A process opens each file once, so all its connections to that file count together."""
+    if path == ":memory:":
+        return Counter()
+    return _BY_DATABASE.setdefault(os.path.realpath(path), Counter())
+
+
+class SchemaChanges:
+    def __init__(self, shared: Counter[Listing]) -> None:
+        self.shared = shared
+        self._at_begin: Counter[Listing] = Counter()
+        self._uncommitted: set[Listing] = set()
+        self._overtaken: Counter[Listing] = Counter()
+
+    def version(self, listing: Listing) -> tuple[int, int]:
+        return self.shared[listing], self._overtaken[listing]
+
+    def note(self, *listings: Listing) -> None:
+        self.shared.update(listings)
+        self._uncommitted.update(listings)
+
+    def doubt(self, *listings: Listing) -> None:
+        """For this connection alone."""
+        self._overtaken.update(listings)
+
+    def note_statement(self, text: str) -> None:
+        self.note(*(listing for listing, words in _CHANGED_BY.items() if words.match(text)))
+
+    def note_begin(self) -> None:
+        self._at_begin, self._uncommitted = self.shared.copy(), set()
+
+    def note_end(self, commits: bool) -> None:
+        """Others now see what this transaction changed, and it sees what they did meanwhile."""
+        if self._uncommitted and not commits:
+            self._uncommitted.add("views")  # a materialized view may be back
+        self._overtaken.update(self.shared - self._at_begin)
+        self.shared.update(self._uncommitted)
+        self._uncommitted = set()

@@ -1,0 +1,184 @@
+"""Carries out a `SearchPlan`, from its tasks to each query's table."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+import numpy as np
+
+from basketry.execution.methods import ItemsetsByTask
+from basketry.execution.notices import find_notices
+from basketry.execution.passes import Passes
+from basketry.execution.pattern_sets import (
+    PatternSet,
+    RuleList,
+    count_patterns,
+    derive_rules,
+    spread_over_groups,
+)
+from basketry.execution.result_builder import PatternTable, ResultBuilder
+from basketry.execution.solver import solve
+from basketry.mining.itemsets import concatenate, count_rows
+from basketry.mining.jit import Int64s
+from basketry.planning.bound_query import BoundQuery
+from basketry.planning.bounds import group_condition, remaining_condition
+from basketry.planning.query_plan import QueryPlan
+from basketry.planning.search_plan import SearchPlan
+from basketry.planning.tasks import Task, TopK
+from basketry.query import AllOf, Condition
+from basketry.scan.scanner import EncodedBaskets
+
+# Has DuckDB apply a condition to patterns, and returns the rows that pass, ascending.
+ResidualFilter = Callable[[BoundQuery, PatternTable, Condition], Int64s]
+PatternSets = dict[Task, PatternSet]
+
+_GROWTH = 6  # of the itemsets wanted, after a round in which too few rows passed
+
+
+@dataclass(frozen=True)
+class Executor:
+    encoded: EncodedBaskets
+    passes: Passes
+    residual_filter: ResidualFilter
+
+    def plan(self, queries: list[QueryPlan]) -> SearchPlan:
+        """Asks the planner about the groups that HAVING does not rule out as a whole.
+
+        A top-k search in such a group would never find enough.
+        """
+        tasks: list[Task] = []
+        top_k: dict[Task, TopK] = {}
+        for query in queries:
+            hopeful, condition = query.tasks, group_condition(query.bound.query.having)
+            if condition != AllOf() and hopeful:
+                rows = self._builder(query).one_row_each(hopeful)
+                hopeful = [hopeful[at] for at in self.residual_filter(query.bound, rows, condition)]
+            hopeful = [task for task in hopeful if task.constraints]
+            tasks += hopeful
+            top_k |= dict.fromkeys(hopeful, wanted) if (wanted := query.top_k) else {}
+        return self.passes.planner.plan_search(queries, top_k, tasks)
+
+    def run(self, plan: SearchPlan, gives_notices: bool) -> list[PatternTable]:
+        found = self._search(plan)
+        tables = []
+        for query in plan.queries:
+            patterns = {task: found.pop(task, []) for task in query.tasks}
+            if query.bound.query.in_any_group:
+                patterns = self._in_any_group(query, patterns)
+            elif query.ranks_across_groups:
+                patterns = self._with_all_ties(query, patterns)
+            keyless = self.encoded.groups[query.number].keyless_rows
+            notices = tuple(
+                find_notices(query, patterns, keyless, self.passes) if gives_notices else ()
+            )
+            with self.passes.profile.timing("output"):
+                tables.append(replace(self._builder(query).build(patterns), notices=notices))
+        return tables
+
+    def empty_results(self, plan: SearchPlan) -> list[PatternTable]:
+        return [self._builder(query).build({}) for query in plan.queries]
+
+    def _builder(self, query: QueryPlan) -> ResultBuilder:
+        groups, dictionary = self.encoded.groups[query.number], self.encoded.dictionary
+        return ResultBuilder(query.bound.query, groups, dictionary, self.passes.threads)
+
+    def _search(self, plan: SearchPlan) -> PatternSets:
+        """A top-k search is repeated for more itemsets until enough of its rows pass HAVING."""
+        patterns: PatternSets = {}
+        by_number = {query.number: query for query in plan.queries}
+        while True:
+            found = solve(self.passes, plan)
+            specs = {task: spec for task in found if (spec := by_number[task.query or 0].rule_spec)}
+            patterns |= found | derive_rules(self.passes, found, specs)
+            # A search that found fewer than it wanted has found everything.
+            open_ended = {
+                task: found[task]
+                for task, wanted in plan.top_k.items()
+                if count_rows(found[task]) >= wanted.rows
+            }
+            top_k = {
+                task: replace(plan.top_k[task], rows=_GROWTH * plan.top_k[task].rows)
+                for query in (plan.queries if open_ended else ())
+                for task in self._unsatisfied(query, patterns, open_ended)
+            }
+            if not top_k:
+                return patterns
+            self.passes.profile.note(
+                "Too few of the top itemsets passed HAVING, so more were sought."
+            )
+            plan = self.passes.planner.plan_search(plan.queries, top_k, list(top_k))
+
+    def _with_all_ties(self, query: QueryPlan, patterns: PatternSets) -> PatternSets:
+        """Further sort keys need the whole tie at the bar, but not each group's tie below it."""
+        bar, tasks = _bar(query, patterns, self._passing(query, patterns)), []
+        for task in query.tasks:
+            self.passes.budget.hold(task, 0)
+            tasks.append(task.raised_to(math.ceil(bar * _whole(query, task))))
+        unranked = replace(query.bound, query=replace(query.bound.query, ranking=None))
+        found = self._search(self.plan([replace(query, bound=unranked, tasks=tasks)]))
+        return {task: found.get(task, []) for task in tasks}
+
+    def _unsatisfied(
+        self, query: QueryPlan, patterns: PatternSets, open_ended: ItemsetsByTask
+    ) -> list[Task]:
+        """The tasks in which a row of the result may yet be hiding."""
+        ranking, tasks = (
+            query.bound.query.ranking,
+            [task for task in query.tasks if task in open_ended],
+        )
+        if ranking is None or not tasks:
+            return []
+        patterns = {task: patterns.get(task, []) for task in query.tasks}
+        passing = self._passing(query, patterns)
+        tasks = [task for task in tasks if len(passing[task]) < ranking.rows]
+        if ranking.is_per_group:
+            return tasks
+        bar = _bar(query, patterns, passing)
+        return [
+            task
+            for task in tasks
+            if int(_counts(open_ended[task]).min()) >= bar * _whole(query, task)
+        ]
+
+    def _passing(self, query: QueryPlan, patterns: PatternSets) -> dict[Task, Int64s]:
+        """Each task's rows that pass the rest of HAVING."""
+        starts = np.cumsum([0, *map(count_patterns, patterns.values())])
+        rows, condition = np.arange(starts[-1]), remaining_condition(query.bound.query.having)
+        if condition != AllOf() and len(rows):
+            rows = self.residual_filter(
+                query.bound, self._builder(query).build(patterns), condition
+            )
+        parts = np.split(rows, np.searchsorted(rows, starts[1:-1]))
+        return {
+            task: part - start for task, part, start in zip(patterns, parts, starts, strict=False)
+        }
+
+    def _in_any_group(self, query: QueryPlan, patterns: PatternSets) -> PatternSets:
+        passing = self._passing(query, patterns)
+        if not any(map(len, passing.values())):
+            return {task: [] for task in patterns}
+        return spread_over_groups(self.passes, patterns, passing, query.rule_spec)
+
+
+def _bar(query: QueryPlan, patterns: PatternSets, passing: dict[Task, Int64s]) -> Fraction:
+    """The measure of the last row within the limit, over all groups; 0 if there are too few."""
+    limit = query.bound.query.ranking.rows if query.bound.query.ranking else 0
+    counts = np.concatenate([_counts(patterns[task])[rows] for task, rows in passing.items()])
+    wholes = np.repeat([_whole(query, task) for task in passing], list(map(len, passing.values())))
+    if len(counts) < limit:
+        return Fraction(0)
+    last = np.argpartition(counts / wholes, -limit)[-limit]
+    return Fraction(int(counts[last]), int(wholes[last]))
+
+
+def _whole(query: QueryPlan, task: Task) -> int:
+    """What a count is divided by, to give the measure that the query ranks by."""
+    ranking = query.bound.query.ranking
+    return task.baskets if ranking and ranking.measure == "support" else 1
+
+
+def _counts(patterns: PatternSet) -> Int64s:
+    if isinstance(patterns, RuleList):
+        return patterns.index.itemsets.counts[patterns.rules.unions]
+    return concatenate(patterns).counts

@@ -1,0 +1,85 @@
+"""What binding finds out about a query, as plain data for the planner."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from basketry.planning.dependencies import Dependencies
+from basketry.query import MiningQuery, Relation
+from basketry.sqltext import Sql, compose, join, under_with_clauses
+
+_EQUAL_AS_TEXT = ("uuid", "hugeint", "uhugeint", "enum")
+
+
+@dataclass(frozen=True)
+class BoundColumn:
+    """An expression over R. For a list of items, the type is that of its elements."""
+
+    expression: Sql
+    is_list: bool
+    name: str = field(compare=False)
+    type: str
+    type_id: str
+    is_plain: bool  # Arrow keeps its type, equality and order
+    example: Sql = field(compare=False)  # a NULL of its type, collation included
+
+    def as_value(self, name: str) -> str:
+        """How the column, selected as `name`, is read when its values are needed."""
+        if self.type_id == "null":
+            return f"{name}::INTEGER{'[]' * self.is_list}"
+        if self.is_plain or self.type_id in ("float", "double"):
+            return name
+        return f"{name}::VARCHAR{'[]' * self.is_list}"
+
+    @property
+    def can_be_hashed(self) -> bool:
+        """Whether equal values are the same in Arrow. Otherwise only DuckDB can number them."""
+        return self.is_plain or self.type_id in _EQUAL_AS_TEXT
+
+    def as_key(self, name: str) -> str:
+        """How it is read when only equality matters."""
+        if self.can_be_hashed:
+            return self.as_value(name)
+        return f"CASE WHEN {name} IS NOT NULL THEN dense_rank() OVER (ORDER BY {name}) END"
+
+
+@dataclass(frozen=True)
+class BoundQuery:
+    query: MiningQuery
+    items: BoundColumn
+    keys: tuple[BoundColumn, ...]
+    groups: tuple[BoundColumn, ...]
+    dependencies: Dependencies  # of its baskets
+    shares_scan: bool  # false if its rows are random, or depend on which others are selected
+
+    @property
+    def group_names(self) -> list[str]:
+        named = zip(self.query.grouping.columns, self.groups, strict=True)
+        return [written.alias or _plain_name(column) for written, column in named]
+
+
+def _plain_name(column: BoundColumn) -> str:
+    """Without the suffix that DuckDB gives the second of two columns with one name."""
+    last = column.expression.text.rpartition(".")[2].strip('" ')
+    is_second = re.fullmatch(rf"(?i){re.escape(last)}_\d+", column.name)
+    return column.name[: len(last)] if is_second else column.name
+
+
+def select_from(relation: Relation, expressions: Sequence[Sql], where: Sql = Sql()) -> Sql:
+    """A query without aliases, so that the user's WHERE cannot see any of ours."""
+    columns = join(", ", (compose("({})", expression) for expression in expressions))
+    return select_list_from(relation, columns, where)
+
+
+def select_list_from(relation: Relation, columns: Sql, where: Sql = Sql()) -> Sql:
+    clauses = [
+        compose("SELECT {} FROM {}", columns, relation.tables),
+        where and compose("WHERE {}", where),
+        relation.sample,
+    ]
+    return under_with_clauses(relation.with_clauses, join(" ", filter(None, clauses)))
+
+
+def numbered(query: Sql, count: int) -> Sql:
+    """The query as a table with the columns c0, c1, ..."""
+    return compose("({}) AS lines({})", query, ", ".join(f"c{index}" for index in range(count)))
