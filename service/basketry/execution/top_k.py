@@ -132,12 +132,16 @@ class TopKSearch:
             except TooManyResults:
                 if decided == len(order):
                     raise
-                one = frozenset([order[decided]])
+                item = frozenset([order[decided]])
                 without = tuple(
-                    replace(s, excluded=s.excluded | one) for s in part if not one & s.required
+                    replace(branch, excluded=branch.excluded | item)
+                    for branch in part
+                    if not item & branch.required
                 )
                 with_it = tuple(
-                    replace(s, required=s.required | one) for s in part if not one & s.excluded
+                    replace(branch, required=branch.required | item)
+                    for branch in part
+                    if not item & branch.excluded
                 )
                 pending += [(without, decided + 1), (with_it, decided + 1)]
         return found

@@ -62,12 +62,8 @@ def visit_all(
 
     Returns the new number of records, the itemsets found, and whether there is a projection below.
     """
-    projection, size, sizes, kept = (
-        space.projections[depth],
-        depth + 1,
-        spec.sizes,
-        space.extensions,
-    )
+    projection, kept = space.projections[depth], space.extensions
+    size, sizes = depth + 1, spec.sizes
     items, counts, _ = header(cells, projection)
     pivot, perfect, count = projection.pivot, projection.perfect, counts[projection.pivot]
     if count < min_count or size + pivot < sizes.least:

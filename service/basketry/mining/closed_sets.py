@@ -128,25 +128,21 @@ def _bundle(arena: Int64s, projection: Projection, min_count: int, masks: Int64s
 
     That one visit takes them all. Any other maximal set has a pivot outside the bundle.
     """
-    (items, counts, tags), matrix, width = (
-        header(arena, projection),
-        bits(arena, projection).matrix,
-        projection.width,
-    )
+    items, counts, tags = header(arena, projection)
+    matrix, width = bits(arena, projection).matrix, projection.width
     for word in range(projection.words):
         masks[word] = -1
     for column in range(projection.last_pivot + 1):
         together, front = 0, projection.bundle
         for word in range(projection.words):
-            together += popcount(masks[word] & matrix[unsigned(word * width + column)]) << shift_of(
-                tags[word]
-            )
+            both = masks[word] & matrix[unsigned(word * width + column)]
+            together += popcount(both) << shift_of(tags[word])
         if together < min_count:
             continue
         for word in range(projection.words):
-            own, other = unsigned(word * width + column), unsigned(word * width + front)
-            masks[word] &= matrix[own]
-            matrix[own], matrix[other] = matrix[other], matrix[own]
+            cell, front_cell = unsigned(word * width + column), unsigned(word * width + front)
+            masks[word] &= matrix[cell]
+            matrix[cell], matrix[front_cell] = matrix[front_cell], matrix[cell]
         items[column], items[front] = items[front], items[column]
         counts[column], counts[front] = counts[front], counts[column]
         projection.pivot, projection.bundle, projection.bundle_count = front, front + 1, together

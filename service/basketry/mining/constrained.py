@@ -41,7 +41,7 @@ def mine_constrained(
     fixed, count = np.sort(ordinals[list(required)]), baskets.basket_count
     if count < spec.min_count or len(fixed) > spec.sizes.most:
         return []
-    found = [from_matrix(fixed[None], np.array([count]))] * (len(fixed) >= spec.sizes.least)
+    found = [from_matrix(fixed[None], np.array([count]))] if len(fixed) >= spec.sizes.least else []
     if len(found) > spec.max_results:
         raise TooManyResults
     sizes = Sizes(max(1, spec.sizes.least - len(fixed)), spec.sizes.most - len(fixed))

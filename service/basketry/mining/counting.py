@@ -49,7 +49,7 @@ def count(baskets: Baskets, candidates: Candidates, threads: Threads) -> Int64s:
     words = min(
         _TILE_CELLS // candidates.row_count, _MOST_WORDS, baskets.basket_count // 64 + WIDE_LANES
     )
-    words = max(words & -WIDE_LANES, WIDE_LANES)
+    words = max(words // WIDE_LANES, 1) * WIDE_LANES
     tiles = [
         block.between(first, first + 64 * words)
         for block in baskets.blocks

@@ -102,8 +102,8 @@ def _next_level(
     out = _allocate_vectors(lengths)
 
     def fill(rows: slice) -> None:
-        own = out._replace(starts=out.starts[rows], ends=out.ends[rows])
-        intersect(Joins(lefts[rows], rights[rows]), own)
+        share = out._replace(starts=out.starts[rows], ends=out.ends[rows])
+        intersect(Joins(lefts[rows], rights[rows]), share)
 
     ends = np.cumsum([len(chunk[0]) for chunk in chunks])
     threads.map(fill, map(slice, [0, *ends], ends, strict=False))

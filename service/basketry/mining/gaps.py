@@ -44,17 +44,16 @@ def descend_without_gaps(
         slot = _first_slot(scratch, row, slot)
         if not mask:
             continue
-        tags[unsigned(slot >> 6)] = tags[unsigned((slot + popcount(mask) - 1) >> 6)] = scratch.tags[
-            row
-        ]
+        last_slot = slot + popcount(mask) - 1
+        tags[unsigned(slot >> 6)] = tags[unsigned(last_slot >> 6)] = scratch.tags[row]
         low, shift = (slot >> 6) * width, slot & 63
         high = min(low + width, (child.words - 1) * width)  # the last word never overflows
         for column in range(width):
-            packed = extract(source[unsigned(start + columns[column])], mask)
-            target[unsigned(low + column)] |= packed << shift
-            target[unsigned(high + column)] |= signed(
-                unsigned(packed) >> unsigned(1) >> unsigned(63 - shift)
-            )
+            gapless = extract(source[unsigned(start + columns[column])], mask)
+            target[unsigned(low + column)] |= gapless << shift
+            # This takes two shifts because a single shift by 64 is undefined.
+            carried = unsigned(gapless) >> unsigned(1) >> unsigned(63 - shift)
+            target[unsigned(high + column)] |= signed(carried)
         slot += popcount(mask)
 
 

@@ -87,11 +87,11 @@ def extract(_: Any, bits: Any, mask: Any) -> Any:
     """The bits under the mask, moved together to the low end."""
 
     def bit_by_bit(bits: int, mask: int) -> int:
-        packed, place = 0, 1
+        picked, place = 0, 1
         while mask:
-            packed |= place * (bits & mask & -mask != 0)
+            picked |= place * (bits & mask & -mask != 0)
             mask, place = mask & mask - 1, place << 1
-        return packed
+        return picked
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         if not _extracts_in_hardware(context):

@@ -84,7 +84,8 @@ def keep(itemsets: Itemsets, wanted: NDArray[np.bool_]) -> Itemsets:
 
 def build_index(itemsets: Itemsets) -> Index:
     """Of equal itemsets, the first is the one that is found."""
-    index = Index(itemsets, np.zeros(4 << len(itemsets.counts).bit_length() >> 1, np.int32))
+    buckets = 2 ** (len(itemsets.counts).bit_length() + 1)  # so the table is under half full
+    index = Index(itemsets, np.zeros(buckets, np.int32))
     _fill_index(index)
     return index
 

@@ -54,7 +54,7 @@ def allocate_merge_table(words: int, width: int) -> MergeTable:
 
 @inline
 def shift_of(tag: int) -> int:
-    return tag & (1 << SEGMENT_BIT) - 1
+    return tag & ((1 << SEGMENT_BIT) - 1)
 
 
 @inline

@@ -90,16 +90,16 @@ def _find_distinct(arena: Int64s, projection: Projection, keys: int, scratch: Me
             present |= square[column] if column < keys else 0
         _transpose(square)
         while present:
-            own = square[unsigned(lowest_bit(present))]
+            basket = square[unsigned(lowest_bit(present))]
             present &= present - 1
-            bucket = scramble(own & key_bits) & mask
-            while buckets[bucket] and (baskets[buckets[bucket] - 1] ^ own) & key_bits:
+            bucket = scramble(basket & key_bits) & mask
+            while buckets[bucket] and (baskets[buckets[bucket] - 1] ^ basket) & key_bits:
                 bucket = (bucket + 1) & mask
             if not buckets[bucket]:
-                baskets[distinct], weights[distinct] = own, 0
+                baskets[distinct], weights[distinct] = basket, 0
                 distinct += 1
                 buckets[bucket] = distinct
-            baskets[buckets[bucket] - 1] &= own
+            baskets[buckets[bucket] - 1] &= basket
             weights[buckets[bucket] - 1] += weight
         if distinct > most:
             return 0

@@ -53,8 +53,8 @@ def mine_shared(
     shares = _run(search, lambda: search.records(sharing), threads)
 
     def expand_query(query: int) -> list[Itemsets]:
-        own = [records_of_query(records, query, min_counts[query]) for records in shares]
-        return _expand(own, search.spec.sizes, column_ordinals, threads.alone())
+        selected = [records_of_query(records, query, min_counts[query]) for records in shares]
+        return _expand(selected, search.spec.sizes, column_ordinals, threads.alone())
 
     return threads.map(expand_query, range(len(min_counts)))
 

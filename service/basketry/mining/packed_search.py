@@ -40,24 +40,23 @@ def mine_packed(
     )
 
     owners = np.repeat(np.arange(len(groups), dtype=np.uint16), np.diff(ends, prepend=0))
-    own_ordinals = ordinals[origins[: ends[-1]]]
-    order = np.argsort((owners.astype(np.int64) << 32) + own_ordinals)
+    item_ordinals = ordinals[origins[: ends[-1]]]
+    order = np.argsort((owners.astype(np.int64) << 32) + item_ordinals)
     ranks = np.empty(len(order), np.int32)
     ranks[order] = np.arange(len(order))
     found = concatenate(mine(Baskets((Block(offsets, renamed),), len(ranks)), spec, ranks, threads))
 
     finders = owners.take(found.ordinals.take(found.offsets[:-1]))
     found = take(found, np.argsort(finders, kind="stable"))
-    items = own_ordinals[order].take(found.ordinals)
+    items = item_ordinals[order].take(found.ordinals)
+    first_rows = offsets_of(np.bincount(finders, minlength=len(groups))).tolist()
     return [
         Itemsets(
             found.offsets[first : last + 1] - found.offsets[first],
             items[found.offsets[first] : found.offsets[last]],
             found.counts[first:last],
         )
-        for first, last in pairwise(
-            offsets_of(np.bincount(finders, minlength=len(groups))).tolist()
-        )
+        for first, last in pairwise(first_rows)
     ]
 
 

@@ -73,10 +73,8 @@ def header(cells: Int64s, projection: Projection) -> Header:
 
 @inline
 def _body_start(projection: Projection) -> int:
-    return (
-        signed(projection.start + 2 * projection.width + projection.words + WIDE_LANES - 1)
-        & -WIDE_LANES
-    )
+    header_end = projection.start + 2 * projection.width + projection.words
+    return signed(header_end + WIDE_LANES - 1) & -WIDE_LANES
 
 
 @inline
@@ -115,12 +113,8 @@ def lists(cells: Int64s, projection: Projection) -> Lists:
 @inline
 def lay_out(projection: Projection, form: int, width: int, words: int, lines: int) -> None:
     """Give a projection, whose `start` is set, its shape and its `end`."""
-    projection.form, projection.width, projection.words, projection.lines = (
-        form,
-        width,
-        words,
-        lines,
-    )
+    projection.form, projection.width = form, width
+    projection.words, projection.lines = words, lines
     projection.pivot, projection.last_pivot = 0, width - 1
     body = width * words
     if form == LISTS:

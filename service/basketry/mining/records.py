@@ -7,7 +7,7 @@ extension is an item in every basket of a prefix. Its own record also makes it t
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from math import comb
+from math import ceil, comb
 
 import numpy as np
 
@@ -74,7 +74,7 @@ def expand(chunk: Chunk, ordinals: Int32s) -> Itemsets:
         allocate(chunk.item_count + NARROW_LANES, np.int32),
         allocate(chunk.itemset_count, np.int64),
     )
-    stride = -(-chunk.longest // NARROW_LANES) * NARROW_LANES
+    stride = ceil(chunk.longest / NARROW_LANES) * NARROW_LANES
     stack = allocate((chunk.longest + 1) * stride, np.int32)
     stack[:] = HIGHEST
     perfect = ordinals[chunk.perfect]

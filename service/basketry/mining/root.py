@@ -79,9 +79,8 @@ def build_root(baskets: Baskets, spec: SearchSpec, threads: Threads) -> Root | N
     is_shared = any(block.segment for block in baskets.blocks)
     if len(parts) > 1 and few_left and not is_shared and all(part.merged for part in parts):
         parts = [_summarize(_concatenate([part.lines for part in parts]), len(codes), longest, 0)]
-    return _assemble(
-        parts, codes, projection, longest, is_whole or is_shared or sizes.most > 1, threads
-    )
+    has_body = is_whole or is_shared or sizes.most > 1
+    return _assemble(parts, codes, projection, longest, has_body, threads)
 
 
 def repeat_much(baskets: Baskets, support: float, threads: Threads) -> bool:
@@ -110,10 +109,11 @@ def join_bit_roots(roots: Iterable[Root], codes: Int64s, words: int) -> Root:
     items, counts, tags, matrix = bit_arrays(cells, projection[0])
     items[:], first, longest = np.arange(len(codes)), 0, 0
     for root in roots:
-        _, own_counts, own_tags, own_matrix = bit_arrays(root.cells, root.projection[0])
-        rows = slice(first, first := first + len(own_tags))
-        counts += own_counts
-        tags[rows], matrix[rows], longest = own_tags, own_matrix, max(longest, root.longest)
+        _, part_counts, part_tags, part_matrix = bit_arrays(root.cells, root.projection[0])
+        end = first + len(part_tags)
+        counts += part_counts
+        tags[first:end], matrix[first:end] = part_tags, part_matrix
+        first, longest = end, max(longest, root.longest)
     return Root(codes, projection, cells, longest, 0)
 
 
@@ -142,13 +142,13 @@ def _to_part(block: Block, columns: UInt32s, width: int, shortest: int) -> _Part
 
 
 def _summarize(lines: Lines, width: int, longest: int, trial: int) -> _Part:
-    spare = allocate_lines(len(lines.items), len(lines.tags))
+    out = allocate_lines(len(lines.items), len(lines.tags))
     table = allocate_merge_table(len(lines.tags), width)
     counts, occurrences = np.zeros((2, width), np.int64)
-    count, words, pairs = _merge_and_count(lines, trial, table, spare, counts, occurrences)
+    count, words, pairs = _merge_and_count(lines, trial, table, out, counts, occurrences)
     merged = words < len(lines.tags)
     if merged:
-        lines = Lines(spare.items[:count].copy(), spare.slots[:count].copy(), spare.tags[:words])
+        lines = Lines(out.items[:count].copy(), out.slots[:count].copy(), out.tags[:words])
     return _Part(lines, counts, occurrences, pairs, longest, merged)
 
 
@@ -188,9 +188,8 @@ def _assemble(
         _fill_part(cells, projection, parts[index].lines, *place, cursors, counts, bounds)
 
     threads.map(fill, range(len(parts)))
-    reach = earlier[-1] * (
-        longest if projection["whole"] else np.minimum(np.arange(width), longest)
-    )
+    lines_per_basket = longest if projection["whole"] else np.minimum(np.arange(width), longest)
+    reach = earlier[-1] * lines_per_basket
     projection_lines = min(reach.max(), first_lines[-1]) if projection["form"] == LISTS else 0
     return Root(codes, projection, cells, longest, int(projection_lines))
 
@@ -217,9 +216,9 @@ def _list_lines(
 
 @kernel
 def _merge_and_count(
-    lines: Lines, trial: int, table: MergeTable, spare: Lines, counts: Int64s, occurrences: Int64s
+    lines: Lines, trial: int, table: MergeTable, out: Lines, counts: Int64s, occurrences: Int64s
 ) -> tuple[int, int, int]:
-    lines = merge_repeats(lines, len(counts), trial, table, spare)
+    lines = merge_repeats(lines, len(counts), trial, table, out)
     tally(lines, counts)
     for column in lines.items:
         occurrences[column] += 1

@@ -54,11 +54,11 @@ def make_rules(
     longest, totals = int(sizes_of(index.itemsets).max(initial=0)), []
 
     def make(first: int) -> Rules:
-        own, room = unions[first : first + _CHUNK_ITEMSETS], 4 * _CHUNK_ITEMSETS
+        rows, room = unions[first : first + _CHUNK_ITEMSETS], 4 * _CHUNK_ITEMSETS
         while True:
             out = Rules(*np.empty((3, room), np.int64))
             scratch = np.empty(longest + 1, np.int64), np.empty(longest + 1, np.int32)
-            count = _make_rules(index, own, may_conclude, limits, *scratch, out, threads.stop)
+            count = _make_rules(index, rows, may_conclude, limits, *scratch, out, threads.stop)
             if count <= room or count > limits.max_results:
                 break
             room = count
@@ -80,14 +80,13 @@ def best_simpler_rules(index: Index, rules: Rules, baskets: int) -> Int64s:
     below = np.zeros((0, 2), np.int64)  # for the rules one item shorter: their own or a better one
     for asked, level, positions, simpler in reversed(list(_simpler_levels(index, rules, sizes))):
         if simpler is None:
-            rivals = np.column_stack(
-                [counts[level.consequents], np.full(len(level.unions), baskets)]
-            )
+            everywhere = np.full(len(level.unions), baskets)  # the empty antecedent's count
+            rivals = np.column_stack([counts[level.consequents], everywhere])
         else:
             rivals = _most_confident(below[simpler])
         best[asked] = rivals[positions]
-        own = np.column_stack([counts[level.unions], counts[level.antecedents]])
-        below = _most_confident(np.stack([own, rivals], axis=1))
+        itself = np.column_stack([counts[level.unions], counts[level.antecedents]])
+        below = _most_confident(np.stack([itself, rivals], axis=1))
     return best
 
 
@@ -100,17 +99,17 @@ def _simpler_levels(
     offsets, ordinals, counts = index.itemsets
     lengths = sizes[rules.antecedents]
 
-    def gather(length: int, inherited: Rules) -> tuple[Int64s, Rules, Int64s]:
+    def gather(length: int, inherited: Rules) -> tuple[Int64s, Rules, Int64s, Int64s]:
         asked = np.flatnonzero(lengths == length)
         WATCH.require_room(_STEP_BYTES * len(asked))
         both = join_rules([rules.picked(asked), inherited])
         _, firsts, positions = np.unique(
             both.unions * len(counts) + both.consequents, return_index=True, return_inverse=True
         )
-        return asked, both.picked(firsts), positions
+        return asked, both.picked(firsts), positions[: len(asked)], positions[len(asked) :]
 
     longest = int(lengths.max(initial=1))
-    asked, level, positions = gather(longest, join_rules([]))
+    asked, level, positions, _ = gather(longest, join_rules([]))
     for length in range(longest, 1, -1):
         WATCH.require_room(_STEP_BYTES * length * len(level.unions))
         gone = ordinals[(offsets[level.antecedents][:, None] + np.arange(length)).ravel()]
@@ -118,15 +117,10 @@ def _simpler_levels(
         simpler = Rules(
             rows_without(index, unions, gone), rows_without(index, antecedents, gone), consequents
         )
-        following = gather(length - 1, simpler)
-        yield (
-            asked,
-            level,
-            positions[: len(asked)],
-            following[2][len(following[0]) :].reshape(-1, length),
-        )
-        asked, level, positions = following
-    yield asked, level, positions[: len(asked)], None
+        next_asked, next_level, next_positions, simpler_positions = gather(length - 1, simpler)
+        yield asked, level, positions, simpler_positions.reshape(-1, length)
+        asked, level, positions = next_asked, next_level, next_positions
+    yield asked, level, positions, None
 
 
 def _most_confident(choices: Int64s) -> Int64s:

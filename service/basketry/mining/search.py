@@ -132,10 +132,8 @@ def _search(
             total, unreported = add_shared(shared, _FOUND, unreported) + unreported, 0
             if total > spec.max_results:
                 break
-        cells, floor = (
-            space.arena if depth else root,
-            max(spec.min_count, read_shared(shared, _FLOOR)),
-        )
+        cells = space.arena if depth else root
+        floor = max(spec.min_count, read_shared(shared, _FLOOR))
         end, found, descended = -1, 0, False
         if recorder is not None:  # noqa: SIM102 (numba prunes only plain tests for None)
             if has_room_for_records(recorder, written):

@@ -24,7 +24,7 @@ class Sharing(NamedTuple):
 def share_between(min_counts: list[int], members: NDArray[np.bool_]) -> Sharing:
     """`members[segment, query]` says whether the query sees the segment."""
     padding = -len(min_counts) % WIDE_LANES
-    masks = -np.pad(members, ((0, 0), (0, padding))).astype(np.int64)
+    masks = np.where(np.pad(members, ((0, 0), (0, padding))), -1, 0)
     return Sharing(np.array(min_counts + [2**62] * padding, np.int64), masks.ravel())
 
 
@@ -40,9 +40,8 @@ def count_by_query(cells: Int64s, projection: Projection, sharing: Sharing, coun
         if projection.form == BITS:
             matrix = bits(cells, projection).matrix
             for word in range(projection.words):
-                count = popcount(matrix[unsigned(word * projection.width + pivot)]) << shift_of(
-                    tags[word]
-                )
+                mask = matrix[unsigned(word * projection.width + pivot)]
+                count = popcount(mask) << shift_of(tags[word])
                 found = found + _for_members(sharing, tags[word], first, count)
         else:
             bounds, slots, _, _, _ = lists(cells, projection)

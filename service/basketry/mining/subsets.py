@@ -59,10 +59,8 @@ def missing_subsets(itemsets: Itemsets, limit: int) -> Itemsets | None:
     """All non-empty subsets of the itemsets that are not among them. None if over `limit`."""
     known, missing, newest = itemsets, [], itemsets
     while len(newest.counts):
-        index, rows = (
-            build_index(known),
-            np.arange(len(known.counts) - len(newest.counts), len(known.counts)),
-        )
+        index = build_index(known)
+        rows = np.arange(len(known.counts) - len(newest.counts), len(known.counts))
         unlisted = rows_without(index, rows[owners(newest)], newest.ordinals) < 0
         newest = less_one(newest, unlisted)
         missing.append(newest)

@@ -81,11 +81,8 @@ def descend(
     projection, child = space.projections[depth], space.projections[depth + 1]
     columns = carve(space.extensions.columns, 0, width, np.int64)
     counts = carve(space.extensions.counts, 0, width, np.int64)
-    child.start, child.whole, child.tried = (
-        projection.end if depth else 0,
-        projection.whole,
-        projection.tried,
-    )
+    child.start = projection.end if depth else 0  # the root's block is not in the arena
+    child.whole, child.tried = projection.whole, projection.tried
     gapless = 0
     if not has_body:
         lay_out(child, LEAVES, width, 0, 0)
