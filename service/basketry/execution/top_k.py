@@ -1,4 +1,8 @@
-"""The most frequent itemsets of a task, without being told a floor."""
+"""Finds the most frequent itemsets of a task, without being told a floor.
+
+A search starts at a floor estimated from a sample. The estimate decides only the cost: a search
+that finds enough itemsets has missed none above its floor, and one that does not is run again.
+"""
 
 import math
 from collections.abc import Callable
@@ -17,7 +21,8 @@ from basketry.mining.spec import ALL
 from basketry.planning.tasks import ItemConstraints, Task, TopK, without_floors
 from basketry.runtime.threads import Threads
 
-_SPARE_FACTOR, _SPARE_ROWS = 20, 50_000  # so many more than wanted are listed without a thought
+# A search may list this many itemsets for each wanted one, plus these, before a tie is suspected.
+_SPARE_FACTOR, _SPARE_ROWS = 20, 50_000
 _SAMPLE_SHARE = 16
 _SAMPLE_RUNS = 8
 
@@ -53,6 +58,13 @@ class TopKSearch:
         return max(self.task.bounds.min_count, int(estimate))
 
     def _top(self, wanted: TopK) -> ItemsetChunks:
+        """Search until the count of the last wanted itemset is known. There are two retries.
+
+        Too few itemsets mean that the estimate was too high. The floor then falls steeply, which
+        is cheap because the search raises it again. More than a `modest` number suggest a huge tie,
+        which a rising floor cannot shed, so the next try skips ties. That one finds the true floor
+        but only some of the itemsets at it, and a last step lists those that are wanted.
+        """
         lowest, constraints = self.task.bounds.min_count, self.task.constraints
         floor, modest = (
             self.estimate_floor(wanted.rows),
@@ -108,7 +120,11 @@ class TopKSearch:
     def _level(
         self, constraints: tuple[ItemConstraints, ...], floor: int, wanted: TopK, modest: int
     ) -> ItemsetChunks:
-        """The itemsets of one size. Of a huge tie at the floor, only the first."""
+        """List the itemsets of one size, but only the first ones of a huge tie at the floor.
+
+        Such a tie is split on one item after another, in the result's order, until a part is small
+        enough to list. Parts are taken in that order too, so the rest can be left unsearched.
+        """
         try:
             return self._search(
                 constraints, floor, modest if wanted.cuts_within_size else self.limit
@@ -119,7 +135,7 @@ class TopKSearch:
         codes, _ = frequent_codes(self.baskets, floor, self.threads)
         order = codes[np.argsort(self.ordinals[codes])].tolist()
         found = self._search(constraints, floor + 1, self.limit)
-        # Those with the next item come before those without it.
+        # Itemsets with the next item sort before those without it, so their part is popped first.
         pending, ties = [(constraints, 0)], 0
         while pending and ties < wanted.rows:
             part, decided = pending.pop()
@@ -154,7 +170,10 @@ def top_across_partitions(
     run: Callable[[Task], ItemsetChunks],
     run_if_few: Callable[[Task], ItemsetChunks | None],
 ) -> ItemsetChunks:
-    """`run` mines all the task's baskets; `floor` is an estimate, and falls until it is enough."""
+    """Lower the estimated `floor` until `run`, which mines all the task's baskets, finds enough.
+
+    No floor rises during these runs, so it falls in small steps: one too low could list far more.
+    """
 
     def mine_at(constraints: tuple[ItemConstraints, ...], floor: int) -> ItemsetChunks:
         attempt = replace(task, constraints=constraints).raised_to(floor)
@@ -179,7 +198,7 @@ def by_size(
     floor: int,
     mine_at: Callable[[tuple[ItemConstraints, ...], int], ItemsetChunks],
 ) -> ItemsetChunks:
-    """One size at a time. Once there are enough, a longer itemset must beat them, not just tie."""
+    """Mine a size at a time. Once there are enough, a longer itemset must beat them, not tie."""
     found: ItemsetChunks = []
     last_start = max(
         max(branch.bounds.min_size, len(branch.required)) for branch in task.constraints
@@ -212,7 +231,7 @@ def _reaching(found: ItemsetChunks, floor: int) -> ItemsetChunks:
 
 
 def _sample(baskets: Baskets) -> Baskets:
-    """Runs of baskets from all over, unless there are too few to bother."""
+    """Take evenly spaced runs of baskets, or all the baskets if they are few."""
     if baskets.line_count < PART_LINES // 2:
         return baskets
     lines = max(baskets.line_count // _SAMPLE_SHARE, PART_LINES // 8) // _SAMPLE_RUNS

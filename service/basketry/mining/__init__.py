@@ -1,1 +1,1 @@
-"""Compiled kernels over integer arrays. Nothing here knows SQL."""
+"""Compiled kernels over integer arrays. Nothing here knows SQL. See docs/search.md."""

@@ -1,4 +1,4 @@
-"""The search step that records every frequent itemset."""
+"""The search step that records every frequent itemset: Eclat with perfect extension pruning."""
 
 from typing import NamedTuple
 
@@ -26,7 +26,7 @@ from basketry.mining.workspace import SORT_UP_TO, Workspace, descend, insert_ext
 class Recorder(NamedTuple):
     records: UInt32s
     sharing: Sharing
-    query_counts: Int64s  # the pivot's; they end each record of a shared search
+    query_counts: Int64s  # the pivot's count for each query; they end a shared search's records
 
 
 def allocate_recorder(sharing: Sharing, rows: int) -> Recorder:

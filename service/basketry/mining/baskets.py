@@ -1,4 +1,4 @@
-"""Encoded baskets: what the store hands to the miners."""
+"""Encoded baskets: what the scan hands to the miners."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -27,7 +27,7 @@ class Block:
         self.offsets.flags.writeable = self.codes.flags.writeable = False
 
     def __reduce__(self) -> tuple[object, ...]:
-        """Without the codes of the larger block that it may be a part of."""
+        """Pickle only these baskets' codes, not those of a larger block that they lie in."""
         first, last = self.offsets[[0, -1]]
         return _restored, (self.offsets - first, self.codes[first:last], self.segment)
 

@@ -2,8 +2,9 @@
 
 A pivot is counted against all columns, not only the earlier ones. Earlier columns that are in all
 its baskets join the prefix. If a later one is, every set below has a superset with the same count,
-which that column's own visit finds. So later columns are carried down as witnesses, after the
-`candidates` that may become pivots. A closed set is maximal if no other column is frequent with it.
+which that column's own visit finds: this is LCM's prefix-preserving closure test. So later columns
+are carried down as witnesses, after the `candidates` that may become pivots. A closed set is
+maximal if no other column is frequent with it.
 """
 
 from typing import NamedTuple
@@ -108,7 +109,7 @@ def visit_closed(
     child = space.projections[depth + 1]
     is_built = descend(cells, depth, space, width, rows, lines, width > 1, width > 0)
     child.size, child.last_pivot, child.bundle = size, candidates - 1, 0
-    keys = width if spec.kind == MAXIMAL else candidates  # there, witnesses' counts matter
+    keys = width if spec.kind == MAXIMAL else candidates  # MAXIMAL needs witnesses' counts
     if is_built and child.form == BITS and may_merge_equal(child, keys):
         merge_equal(space.arena, child, keys, count, min_count, space.merging)
     if is_built and spec.kind == MAXIMAL and child.form == BITS and candidates > 1:

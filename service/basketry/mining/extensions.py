@@ -1,6 +1,7 @@
 """The two steps from a projection and a pivot to the next one: count the columns, then descend.
 
-A pivot is extended only by the columns before it, so each itemset is reached once.
+A pivot is extended only by the columns before it, so each itemset is reached once. BITS are counted
+by intersecting tidsets, as in Eclat, and LISTS by tallying the pivot's baskets, as in LCM.
 """
 
 from typing import NamedTuple
@@ -128,7 +129,7 @@ def count_bits(
 ) -> int:
     """Find which of the first `columns` are frequent in the selected rows; return their number."""
     matrix = bits(cells, projection).matrix
-    shift_bits = spread(shift_of(signed(-1)))
+    shift_bits = spread(shift_of(signed(-1)))  # the bits of a tag that hold its shift
     for tile in range(0, rows, _TILE_ROWS):
         for first in range(0, columns, WIDE_LANES):
             total = load(scratch.totals, first) if tile else spread(0)
@@ -190,7 +191,7 @@ def count_lists(
 
 @inline
 def _project(cells: Int64s, projection: Projection, pivot: int, out: Lines) -> Lines:
-    """Copy what precedes the pivot in each of its baskets; in a `whole` projection, all of them."""
+    """Copy what precedes the pivot in each of its baskets; if `whole`, the entire baskets."""
     bounds, slots, positions, starts, columns = lists(cells, projection)
     tags = header(cells, projection).tags
     count, slot, tag = 0, 0, 0

@@ -38,7 +38,7 @@ def no_itemsets() -> Itemsets:
 
 
 def from_matrix(rows: Int32s, counts: Int64s) -> Itemsets:
-    """From itemsets of one size, a row each."""
+    """Make a list from itemsets of one size, given as a row each."""
     if rows.size > _MAX_ORDINALS:
         raise TooManyResults
     return Itemsets(np.arange(len(rows) + 1, dtype=np.int32) * rows.shape[1], rows.ravel(), counts)

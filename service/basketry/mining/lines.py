@@ -1,4 +1,4 @@
-"""Baskets as flat (item, slot) pairs: the form from which every search projection is built.
+"""Baskets as flat (item, slot) pairs: the form in which whole baskets are copied and merged.
 
 A basket occupies a slot, and 64 slots make a word. A word's tag holds a shift: each of its baskets
 stands for 2 ** shift real ones, so a weighted count is a shifted popcount. In a shared search,
@@ -29,7 +29,7 @@ class Lines(NamedTuple):
 
 
 class MergeTable(NamedTuple):
-    """Scratch for `merge_repeats`. All but the first two have one entry per distinct basket."""
+    """Scratch for `merge_repeats`. The last four arrays have one entry per distinct basket."""
 
     buckets: UInt32s
     marks: Int64s
@@ -120,7 +120,12 @@ def merge_repeats(lines: Lines, width: int, trial: int, table: MergeTable, out: 
 
 @inline
 def _find_distinct(lines: Lines, width: int, trial: int, table: MergeTable) -> int:
-    """Enter the distinct baskets in `table` and return their number; 0 means not worth it."""
+    """Enter the distinct baskets in `table`, with their summed weights, and return their number.
+
+    The table is probed linearly. A bucket holds a basket's number plus one, and there are at least
+    two buckets for each slot. A basket's items come in any order, so its signature is a sum.
+    Returns 0 if over three quarters of the first `trial` are distinct; a `trial` of 0 never stops.
+    """
     items, slots, tags = lines
     mask = 127
     while mask < 128 * len(tags) - 1:
@@ -144,7 +149,7 @@ def _find_distinct(lines: Lines, width: int, trial: int, table: MergeTable) -> i
             ):
                 break
             bucket = (bucket + 1) & mask
-        else:
+        else:  # the probe reached an empty bucket, so the basket is new
             basket = distinct
             distinct += 1
             table.buckets[bucket] = distinct
@@ -166,6 +171,7 @@ def scramble(value: int) -> int:
 
 @inline
 def _is_same_basket(items: UInt32s, start: int, end: int, table: MergeTable, basket: int) -> bool:
+    """Marks hold `start`, which differs for each basket, so they need no clearing."""
     other = signed(table.starts[basket])
     same = table.ends[basket] - other == end - start
     for line in range(start, end):

@@ -19,6 +19,6 @@ class OverBudget(Exception):
 
 
 def allocate[Scalar: np.generic](length: int, dtype: type[Scalar]) -> NDArray[Scalar]:
-    """Aligned to 64 bytes."""
+    """The array is aligned to 64 bytes."""
     WATCH.require_room(size := int(length) * np.dtype(dtype).itemsize)
     return np.frombuffer(pa.allocate_buffer(size), dtype)

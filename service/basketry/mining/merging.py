@@ -1,4 +1,4 @@
-"""Merges the equal baskets of a BITS projection, where a deep search below will repay that.
+"""LCM's database reduction for BITS: merges equal baskets, where a deep search will repay that.
 
 The fewer columns are left, the more baskets agree in all of them. Only the first `keys` columns
 need agree. The others are witnesses of closed sets, of which only one thing is ever asked: whether
@@ -45,7 +45,7 @@ def may_merge_equal(projection: Projection, keys: int) -> bool:
 def merge_equal(
     arena: Int64s, projection: Projection, keys: int, count: int, floor: int, scratch: MergeScratch
 ) -> None:
-    """The projection holds `count` baskets, of one segment."""
+    """Merge the `count` baskets, all of one segment, if that saves over a quarter of the words."""
     counts, expected = header(arena, projection).counts, float(count)
     for column in range(min(keys, _LEAST_DEPTH)):  # as if the commonest were independent
         expected *= counts[column] / count
@@ -71,7 +71,12 @@ def merge_equal(
 
 @inline
 def _find_distinct(arena: Int64s, projection: Projection, keys: int, scratch: MergeScratch) -> int:
-    """Their number, or 0 if there are too many."""
+    """Enter the distinct baskets in `scratch`, and return their number, or 0 if too many differ.
+
+    Transposing a row of the matrix gives its 64 baskets, each an integer with a bit per column.
+    They are hashed on their key bits; a bucket holds a basket's number plus one. The limit is
+    tested once per row, so the arrays have room for 64 baskets beyond it.
+    """
     (matrix, tags), (square, buckets, baskets, weights) = bits(arena, projection), scratch
     most, mask = min(len(baskets) - 64, 32 * projection.words), 127
     while mask < 2 * most - 1:
@@ -89,7 +94,7 @@ def _find_distinct(arena: Int64s, projection: Projection, keys: int, scratch: Me
             )
             present |= square[column] if column < keys else 0
         _transpose(square)
-        while present:
+        while present:  # a basket without a key column is dropped, as no pivot can select it
             basket = square[unsigned(lowest_bit(present))]
             present &= present - 1
             bucket = scramble(basket & key_bits) & mask
@@ -99,7 +104,7 @@ def _find_distinct(arena: Int64s, projection: Projection, keys: int, scratch: Me
                 baskets[distinct], weights[distinct] = basket, 0
                 distinct += 1
                 buckets[bucket] = distinct
-            baskets[buckets[bucket] - 1] &= basket
+            baskets[buckets[bucket] - 1] &= basket  # keeps the witnesses that all parts have
             weights[buckets[bucket] - 1] += weight
         if distinct > most:
             return 0
@@ -110,7 +115,7 @@ def _find_distinct(arena: Int64s, projection: Projection, keys: int, scratch: Me
 def _write(
     arena: Int64s, projection: Projection, distinct: int, weight_bits: int, scratch: MergeScratch
 ) -> None:
-    """A basket of weight 5 is written twice, with shifts 0 and 2."""
+    """Write the distinct baskets back as rows. One of weight 5 goes twice, with shifts 0 and 2."""
     (matrix, tags), square, word = bits(arena, projection), scratch.square, 0
     for shift in range(WEIGHT_BITS):
         basket = 0 if weight_bits >> shift & 1 else distinct

@@ -1,4 +1,4 @@
-"""Mines many small groups of baskets in one search, which spares each the cost of starting one.
+"""The packed search: many small groups of baskets in one, which saves the cost of starting each.
 
 Each group gets item codes of its own, so no itemset can reach from one group into another.
 """
@@ -72,9 +72,9 @@ def _rename(
     origins: UInt32s,
     ends: Int64s,
 ) -> None:
-    """Keep each group's frequent items. New code c was `origins[c]`; group g's end at `ends[g]`.
+    """Keep each group's frequent items. New code c stands for the old code `origins[c]`.
 
-    `scratch` holds an item's count, and then the complement of its new code.
+    Group g's codes end at `ends[g]`. `scratch` holds an item's count, then its new code inverted.
     """
     written, named = 0, 0
     for group in range(len(ends)):

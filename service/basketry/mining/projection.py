@@ -1,12 +1,15 @@
-"""A projection: the baskets that hold one prefix, cut down to its frequent extensions.
+"""A projection, or conditional database: a prefix's baskets, cut down to its frequent extensions.
 
-Each extension is a column. It is a block of int64 cells: the columns' items, their counts,
-the words' tags, then a body in one of three forms.
+Each extension is a column. A projection is a block of int64 cells: the columns' items, their
+counts, the words' tags, then a body in one of three forms.
 
-- BITS: a matrix with a row per word and a bit per basket. One vector instruction serves eight
-  columns, and rows where the pivot column is zero are skipped.
-- LISTS: baskets sorted by column, and each column's occurrences in them. For sparse projections.
+- BITS: Eclat's tidsets as bit vectors, in a matrix with a row per word. One vector instruction
+  serves eight columns, and rows where the pivot column is zero are skipped.
+- LISTS: for sparse data, baskets sorted by column and each column's occurrences in them, as in LCM.
 - LEAVES: no body, because no column can be extended.
+
+A thread stacks its blocks in an arena. A child starts at its parent's `end`, where it overwrites
+its finished sibling, so nothing is freed. Places are cell numbers, and hold when the arena moves.
 """
 
 from typing import Any, NamedTuple
@@ -19,7 +22,7 @@ from basketry.mining.lines import Lines
 
 LEAVES, BITS, LISTS = range(3)
 
-Projection = Any  # one record of LEVEL
+Projection = Any  # one record of PROJECTION
 PROJECTION = np.dtype(
     [
         ("form", np.int64),
@@ -73,6 +76,7 @@ def header(cells: Int64s, projection: Projection) -> Header:
 
 @inline
 def _body_start(projection: Projection) -> int:
+    """The end of the header, rounded up to eight cells so that the body starts a cache line."""
     header_end = projection.start + 2 * projection.width + projection.words
     return signed(header_end + WIDE_LANES - 1) & -WIDE_LANES
 
@@ -86,7 +90,7 @@ def bits(cells: Int64s, projection: Projection) -> Bits:
 
 
 def bit_arrays(cells: Int64s, projection: Projection) -> list[Int64s]:
-    """For Python: the items, counts, tags and matrix of a projection of BITS."""
+    """The items, counts, tags and matrix of a BITS projection, as views that Python can use."""
     start, width, words, end = (
         int(projection[name]) for name in ("start", "width", "words", "end")
     )
@@ -96,6 +100,7 @@ def bit_arrays(cells: Int64s, projection: Projection) -> list[Int64s]:
 
 @inline
 def lists(cells: Int64s, projection: Projection) -> Lists:
+    """A cell holds two uint32: n lines take (n + 1) // 2 cells, and a word's 64 slots take 32."""
     bounds = _body_start(projection)
     slots = bounds + projection.width + 1
     positions = slots + (projection.lines + 1) // 2
@@ -112,19 +117,23 @@ def lists(cells: Int64s, projection: Projection) -> Lists:
 
 @inline
 def lay_out(projection: Projection, form: int, width: int, words: int, lines: int) -> None:
-    """Give a projection, whose `start` is set, its shape and its `end`."""
+    """Give a projection, whose `start` is set, its shape and its `end`.
+
+    The sizes must agree with `bits` and `lists`. A block ends in eight cells of padding, because a
+    vector load that starts at the last value reads past it.
+    """
     projection.form, projection.width = form, width
     projection.words, projection.lines = words, lines
     projection.pivot, projection.last_pivot = 0, width - 1
     body = width * words
-    if form == LISTS:
+    if form == LISTS:  # the bounds, three arrays with an entry per line, and the starts
         body = width + 1 + 3 * ((lines + 1) // 2) + 32 * words
     projection.end = _body_start(projection) + body + WIDE_LANES
 
 
 @step
 def choose_form(counts: Int64s, words: int, lines: int, pairs: int) -> int:
-    """BITS or LISTS: whichever counts all pairs of columns in fewer cycles."""
+    """Choose the form that counts all pairs in fewer cycles, but never a mostly empty matrix."""
     bits_cost = 0.0
     for column in range(len(counts)):
         bits_cost += words + min(words, counts[column]) * column / WIDE_LANES

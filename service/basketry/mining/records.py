@@ -2,7 +2,8 @@
 
 A record says: add `item` to the latest prefix of `size - 1` items; that set occurs `count` times,
 and so does its union with any subset of the first `perfect` perfect extensions. A perfect
-extension is an item in every basket of a prefix. Its own record also makes it the next one.
+extension is an item in every basket of a prefix. It has a record too, whose `perfect` is the place
+that it takes in the list of perfect extensions.
 """
 
 from collections.abc import Iterator

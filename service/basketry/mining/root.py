@@ -1,4 +1,4 @@
-"""Builds the first search projection from encoded baskets, a cache-sized part at a time."""
+"""Builds the root projection from encoded baskets, a cache-sized part at a time."""
 
 import math
 from collections.abc import Iterable
@@ -44,10 +44,10 @@ class Root:
     """Column c is the item `codes[c]`, commonest first."""
 
     codes: Int64s
-    projection: NDArray[Any]  # one LEVEL record
+    projection: NDArray[Any]  # one PROJECTION record
     cells: Int64s
-    longest: int  # frequent items in one basket
-    projection_lines: int  # no pivot's baskets hold more
+    longest: int  # no basket holds more frequent items
+    projection_lines: int  # no pivot's baskets hold more lines; 0 unless the form is LISTS
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class _Part:
 
 
 def build_root(baskets: Baskets, spec: SearchSpec, threads: Threads) -> Root | None:
-    """None if no itemset can meet the spec."""
+    """Returns None if no itemset can meet the spec."""
     sizes, ignored, is_whole = spec.sizes, baskets.ignored, spec.kind != ALL
     codes, _ = frequent_codes(replace(baskets, ignored=None), spec.min_count, threads)
     witnesses = codes[:0] if ignored is None or not is_whole else codes[ignored[codes]]
@@ -104,7 +104,7 @@ def build_bit_root(baskets: Baskets, codes: Int64s, threads: Threads) -> Root:
 
 
 def join_bit_roots(roots: Iterable[Root], codes: Int64s, words: int) -> Root:
-    """One for the baskets of all, which come one at a time and fill at most `words`."""
+    """One root with the baskets of all `roots`, which come one at a time and fit in `words`."""
     projection, cells = _empty_bit_root(len(codes), words)
     items, counts, tags, matrix = bit_arrays(cells, projection[0])
     items[:], first, longest = np.arange(len(codes)), 0, 0

@@ -73,11 +73,12 @@ def make_rules(
 def best_simpler_rules(index: Index, rules: Rules, baskets: int) -> Int64s:
     """The best confidence from a proper subset of each antecedent, as counts [both, antecedent].
 
-    The index must hold all subsets of the unions.
+    The index must hold all subsets of the unions. Every proper subset lies within one that lacks a
+    single item, so the best is handed up from the shortest antecedents, a level at a time.
     """
     counts, sizes = index.itemsets.counts, sizes_of(index.itemsets)
     best = np.empty((len(rules.unions), 2), np.int64)
-    below = np.zeros((0, 2), np.int64)  # for the rules one item shorter: their own or a better one
+    below = np.zeros((0, 2), np.int64)  # the best of each rule a level down and its rivals
     for asked, level, positions, simpler in reversed(list(_simpler_levels(index, rules, sizes))):
         if simpler is None:
             everywhere = np.full(len(level.unions), baskets)  # the empty antecedent's count
@@ -93,8 +94,12 @@ def best_simpler_rules(index: Index, rules: Rules, baskets: int) -> Int64s:
 def _simpler_levels(
     index: Index, rules: Rules, sizes: Int64s
 ) -> Iterator[tuple[Int64s, Rules, Int64s, Int64s | None]]:
-    """From the longest antecedents down: the asked rules of that length, all rules needed at it,
-    where the asked ones stand among those, and where their simpler rules stand in the next level.
+    """Yield the rules that are needed at each size of antecedent, from the longest down.
+
+    A rule's simpler rules each lack one item of its antecedent. They may have missed the confidence
+    floor, so a level is the given rules of its size plus the simpler rules of the level above.
+    Each tuple holds the rows of `rules` that have this size, the level, their positions in it, and
+    for each rule of the level its simpler rules' positions in the next one (None at size 1).
     """
     offsets, ordinals, counts = index.itemsets
     lengths = sizes[rules.antecedents]
@@ -103,6 +108,7 @@ def _simpler_levels(
         asked = np.flatnonzero(lengths == length)
         WATCH.require_room(_STEP_BYTES * len(asked))
         both = join_rules([rules.picked(asked), inherited])
+        # A union and a consequent identify a rule, so one that many rules lead to is kept once.
         _, firsts, positions = np.unique(
             both.unions * len(counts) + both.consequents, return_index=True, return_inverse=True
         )
@@ -124,7 +130,7 @@ def _simpler_levels(
 
 
 def _most_confident(choices: Int64s) -> Int64s:
-    """From [rule, choice, (both, antecedent)]."""
+    """Pick each rule's most confident choice. The axes are rule, choice and (both, antecedent)."""
     confidence = choices[:, :, 0] / np.maximum(choices[:, :, 1], 1)
     best: Int64s = choices[np.arange(len(choices)), confidence.argmax(axis=1)]
     return best

@@ -1,4 +1,9 @@
-"""The depth-first search. Threads claim the root's columns one at a time."""
+"""The depth-first search of Eclat and LCM. Threads claim the root's columns one at a time.
+
+A kernel cannot allocate, so the search suspends itself when its output or its arena is full, and
+Python resumes it with a larger one. That is why it does not recurse: its whole position is `depth`,
+the rows `written`, and the `pivot` of each projection on the path.
+"""
 
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -85,7 +90,7 @@ class Search:
         depth: int,
         written: int,
     ) -> tuple[bool, Workspace, int, int]:
-        """Search until finished, or until the output is full."""
+        """Search until finished, or until the output is full. The arena grows on the way."""
         while True:
             outcome, depth, written = _search(
                 self.root.cells,
@@ -100,6 +105,7 @@ class Search:
             )
             if outcome != _NEEDS_ARENA:
                 return outcome == _FINISHED, space, depth, written
+            # The child that did not fit is laid out, so its `end` says how much is needed.
             arena = allocate(2 * space.projections["end"][depth + 1], np.int64)
             arena[: len(space.arena)] = space.arena
             space = space._replace(arena=arena)
@@ -117,7 +123,10 @@ def _search(
     depth: int,
     written: int,
 ) -> tuple[int, int, int]:
-    """numba compiles this once for each kind of output, without the branches for the other."""
+    """Visit pivots from `depth` on. Returns why it stopped, then the new `depth` and `written`.
+
+    numba compiles this once for each kind of output, without the branches for the other.
+    """
     outcome, unreported = _FINISHED, 0
     while not read_shared(stop, 0):
         projection = space.projections[depth]
@@ -146,6 +155,8 @@ def _search(
                 end, found, descended = visit_closed(
                     cells, depth, floor, spec, space, lister, written
                 )
+        # A visit takes effect only below, where `written` and the pivot advance. One that lacks
+        # room has changed nothing that the path depends on, so the next call simply repeats it.
         if end < 0 or (descended and space.projections[depth + 1].end > len(space.arena)):
             outcome = _NEEDS_OUTPUT if end < 0 else _NEEDS_ARENA
             break
@@ -161,6 +172,7 @@ def _search(
 
 @step
 def _enter(heap: Int64s, count: int, times: int) -> None:
+    """Enter `times` itemsets with this count in the min-heap, each in place of a rarer one."""
     while times and heap[0] < count:
         at, times = 0, times - 1
         while 2 * at + 1 < len(heap):

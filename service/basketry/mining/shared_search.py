@@ -15,7 +15,7 @@ from basketry.mining.records import COUNT, RECORD_WIDTH
 
 
 class Sharing(NamedTuple):
-    """Padded to whole lanes. Empty when the search serves one query."""
+    """The queries of a search, padded to whole lanes. It is empty if there is only one query."""
 
     min_counts: Int64s
     members: Int64s  # a row for each segment: all bits set under the queries that see it

@@ -11,7 +11,7 @@ class Sizes(NamedTuple):
 
 
 class SearchSpec(NamedTuple):
-    """With `top`, the floor rises to the count of the top-th itemset found so far.
+    """With `top`, the floor rises to the count of the top-th itemset that a thread has found.
 
     The result then holds all itemsets at or above the final floor, and some that came too early.
     With `skips_ties` it may lack some at that floor, but `top` always remain.

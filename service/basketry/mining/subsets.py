@@ -32,7 +32,7 @@ def owners(itemsets: Itemsets) -> Int64s:
 
 
 def only_closed(frequent: Itemsets, maximal: bool) -> Itemsets:
-    """From all frequent itemsets. Those of the largest size listed always stay."""
+    """Keep the closed or maximal ones of all frequent itemsets. The longest listed always stay."""
     rows = owners(frequent)
     subsets = rows_without(build_index(frequent), rows, frequent.ordinals)
     absorbed = subsets >= 0

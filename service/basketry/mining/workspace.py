@@ -74,7 +74,7 @@ def descend(
     has_body: bool,
     may_merge: bool,
 ) -> bool:
-    """Build the next projection from the first `width` extensions. False if the arena is too small.
+    """Build the child from the first `width` extensions. Returns False if the arena is too small.
 
     `rows` or `lines` hold the pivot's baskets, as counting left them.
     """
