@@ -39,7 +39,8 @@ SELECT table_oid::UINTEGER AS relation_oid, schemas.name AS schema, table_name A
        column_name AS name, column_index::SMALLINT AS number,
        _basketry_type_oid(data_type)::UINTEGER AS type_oid,
        _basketry_type_modifier(data_type) AS modifier,
-       is_nullable, column_default, is_generated, listed.comment
+       is_nullable, if(contains(column_default, '''basketry view '), NULL, column_default) AS column_default,
+       is_generated, listed.comment
 FROM duckdb_columns() AS listed JOIN own.schemas USING (database_name, schema_name)
 WHERE NOT internal;
 

@@ -184,3 +184,39 @@ def test_what_tools_send_first(server):
 def test_what_cannot_be_done_is_refused(pg, sql, words):
     with pytest.raises(psycopg.Error, match=words):
         pg.execute(sql)
+
+
+@pytest.mark.parametrize(
+    ("sql", "rows"),
+    [
+        ("CREATE TEMP TABLE checkpoint (id INT PRIMARY KEY); CREATE INDEX i ON checkpoint (id); INSERT INTO temp.checkpoint (id) VALUES (1); FROM checkpoint", [(1,)]),
+        ("CREATE TEMP TABLE query (id INT PRIMARY KEY); CREATE TEMP TABLE every (id INT REFERENCES query (id)); FROM every", []),
+        ("CREATE TEMP VIEW query (x) AS SELECT 1; FROM query", [(1,)]),
+        ("WITH query(x) AS (SELECT 1) FROM query", [(1,)]),
+        ("WITH every(x) AS (SELECT 1) FROM every", [(1,)]),
+        ("WITH one AS (SELECT 1), version(x) AS (FROM one) SELECT x FROM version, one AS read_csv(z)", [(1,)]),
+        ("SELECT x FROM (VALUES (1), (2)) AS t(x) QUALIFY (rank() OVER (ORDER BY x))::numeric = 1", [(1,)]),
+        ("SELECT zone[1]::numeric = 5 FROM (SELECT [5] AS zone) ORDER BY (1 + 1)::numeric + zone[1]", [(True,)]),
+        ("SELECT indkey[1] FROM (SELECT [10, 20] AS indkey) t", [(10,)]),
+    ],
+)  # fmt: skip
+def test_a_name_is_not_taken_for_its_namesake(pg, sql, rows):
+    cursor = pg.execute(sql)
+    while cursor.nextset():
+        pass
+    assert cursor.fetchall() == rows
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "WITH query(x) AS (SELECT 'SELECT 1') FROM query(x)",
+        'WITH w AS (FROM read_text("passwd")) SELECT 1',
+        "CREATE TEMP TABLE checkpoint AS FROM checkpoint(x)",
+        "CREATE TEMP MACRO m(x) AS TABLE FROM query(x)",
+        "MINE ITEMSETS OF x FROM query(x) HAVING support > 0",
+    ],
+)
+def test_a_refused_function_stays_refused_beside_its_namesake(pg, sql):
+    with pytest.raises(psycopg.errors.InsufficientPrivilege):
+        pg.execute(sql)

@@ -39,7 +39,7 @@ _MAKES_ROWS = frozenset(
 )
 _SESSION_WORDS = re.compile(r"current_\w+|localtime(stamp)?|(session_)?user")  # parsed as columns
 _WRITING_NODES = ("INSERT_QUERY_NODE", "UPDATE_QUERY_NODE", "DELETE_QUERY_NODE", "COPY_QUERY_NODE")
-_UNPARSED = Trait.UNKNOWN_TABLES | Trait.UNNAMED_COLUMNS | Trait.SUBQUERIES | Trait.UNNESTS
+_UNPARSED = Trait.UNNAMED_COLUMNS | Trait.SUBQUERIES | Trait.UNNESTS
 
 _Text = tuple[str | None, int | None]  # of an argument, if it is constant; and its offset
 
@@ -142,6 +142,7 @@ class _Walker:
             )
             return
         self._mention(text, frame)
+        self._reads_unknown(frame)
         self._traits |= _UNPARSED
         self._windows += 1
         self._mines = None if is_outermost else self._mines
@@ -288,7 +289,7 @@ class _Walker:
         is_computed = any(text is None for text, _ in texts)
         for text, offset in texts:
             if text is None:
-                self._traits |= Trait.UNKNOWN_TABLES
+                self._reads_unknown(frame)
             elif is_computed:
                 self._mention(text, frame)
             elif not is_query:
@@ -328,6 +329,11 @@ class _Walker:
         triggers = self._namespace.definitions().triggers.get(table) if table else None
         for trigger in filter(self._is_new, triggers or ()):
             self.enter(_TRIGGER_HEAD.sub("", trigger, 1).rstrip(";"), _Frame(frame.path))
+
+    def _reads_unknown(self, frame: _Frame) -> None:
+        self._traits |= Trait.UNKNOWN_TABLES
+        for query, around in frame.common_tables.values():
+            self._visit_once(query, around)
 
     def _mention(self, text: str, frame: _Frame) -> None:
         words = self._analyzer.words_behind(text, self._values)

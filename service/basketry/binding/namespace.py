@@ -67,6 +67,7 @@ class Namespace:
         version = self._database.changes.version(listing)
         if name not in self._lists or self._lists[name][0] != version:
             self._lists[name] = version, read()
+            self._database.changes.note_reading(listing)
         listed: Listed = self._lists[name][1]
         return listed
 

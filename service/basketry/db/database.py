@@ -257,7 +257,7 @@ class Database:
                     self._connection.rollback()
         finally:
             self._transaction_is_open = False
-            self.changes.note_end(commits)
+            self.changes.note_end()
 
     def _in_transaction(self) -> bool:
         if self._transaction_is_open is None:
@@ -276,7 +276,7 @@ class Database:
         finally:
             self.changes.note_statement(sql.text)
             if _ENDS.match(sql.text):
-                self.changes.note_end(commits=False)  # even a COMMIT may roll back
+                self.changes.note_end()
 
     def _relation(self, sql: Sql, values: Values) -> duckdb.DuckDBPyRelation:
         used = self._used(sql, values)

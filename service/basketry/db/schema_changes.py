@@ -55,10 +55,12 @@ class SchemaChanges:
     def note_begin(self) -> None:
         self._at_begin, self._uncommitted = self.shared.copy(), set()
 
-    def note_end(self, commits: bool) -> None:
+    def note_reading(self, listing: Listing) -> None:
+        if self._uncommitted:  # it may show changes that are yet to be rolled back
+            self._uncommitted.add(listing)
+
+    def note_end(self) -> None:
         """Others now see what this transaction changed, and it sees what they did meanwhile."""
-        if self._uncommitted and not commits:
-            self._uncommitted.add("views")  # a materialized view may be back
         self._overtaken.update(self.shared - self._at_begin)
         self.shared.update(self._uncommitted)
         self._uncommitted = set()

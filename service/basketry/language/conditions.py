@@ -7,6 +7,7 @@ import sqlglot
 from sqlglot import exp
 from sqlglot.dialects.duckdb import DuckDB
 
+from basketry.language.syntax import with_quoted_columns
 from basketry.query import AllOf, AnyOf, Condition, Operator
 from basketry.sqltext import Sql, fold
 
@@ -76,12 +77,17 @@ def parse_expression(sql: Sql) -> exp.Expr | None:
 
 @lru_cache(maxsize=1024)
 def _parse_text(text: str) -> exp.Expr | None:
+    # Without brackets, sqlglot would take a column such as `reset` for a command, and warn.
+    text = f"({text}\n)"
+    return _parse(text) or _parse(with_quoted_columns(text))
+
+
+def _parse(text: str) -> exp.Expr | None:
     try:
-        # Without brackets, sqlglot would take a column such as `reset` for a command, and warn.
-        tree = sqlglot.parse_one(f"({text}\n)", dialect=_DIALECT)
-        return tree.this.pop() if isinstance(tree, exp.Paren | exp.Subquery) else None
+        tree = sqlglot.parse_one(text, dialect=_DIALECT)
     except sqlglot.errors.SqlglotError, RecursionError:
         return None
+    return tree.this.pop() if isinstance(tree, exp.Paren | exp.Subquery) else None
 
 
 def column_name(node: exp.Expr) -> str:

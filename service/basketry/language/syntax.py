@@ -118,6 +118,16 @@ def starts_operand(statement: Tokens, index: int) -> bool:
     return syntax is not None and offset in syntax.operand_offsets
 
 
+def with_quoted_columns(expression: str) -> str:
+    """For sqlglot, which takes a column such as `insert` or `map` for its keyword."""
+    text = f"SELECT {expression}"
+    syntax, tokens = parse_statement(text), tokenize(Sql(text)).after(1)
+    nodes = walk(syntax.tree) if syntax else ()
+    starts = {syntax.offset_of(node) for node in nodes if syntax and "column_names" in node}
+    words = (token for token in tokens.all if token.kind == "word" and token.start in starts)
+    return tokens.edited((at, end, Sql(f'"{text[at:end]}"')) for *_, at, end in words).text
+
+
 def as_select(query: Tokens | Sql) -> Sql:
     """With a SELECT for each MINE, and an IN for each PIVOT. It is only for parsing."""
     tokens = query if isinstance(query, Tokens) else tokenize(query)

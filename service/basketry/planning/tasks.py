@@ -19,7 +19,7 @@ class ItemConstraints:
 
 @dataclass(frozen=True)
 class TopK:
-    """At least this many itemsets, and all that come before the last of them.
+    """Asks for at least `rows` itemsets, and all that come before the last of them.
 
     With `cuts_ties`, the order is by count, size, then itemset; otherwise all ties are included.
     """

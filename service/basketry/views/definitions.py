@@ -92,7 +92,11 @@ def define(text: str, home: Place, analyzer: Analyzer) -> tuple[Definition, list
     namespace, tokens = analyzer.namespace, tokenize(Sql(text))
     *chosen, last = namespace.search_path()
     around = [home, Place(home.database, "main")]
-    path = tuple(dict.fromkeys([*chosen, *around, last] if last.schema == "main" else [*chosen, last, *around]))
+    path = tuple(
+        dict.fromkeys(
+            [*chosen, *around, last] if last.schema == "main" else [*chosen, last, *around]
+        )
+    )
     targets, hidden = {}, set()
     for reference in analyzer.dependencies(text, {}, path).references:
         target = namespace.resolve(reference.kind, reference.parts, path, temporary=False)

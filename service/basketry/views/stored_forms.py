@@ -6,20 +6,16 @@ holds; without the variable, as in plain DuckDB, it has the right columns and ra
 
 import hashlib
 import re
-from collections.abc import Callable
 
-from duckdb.sqltypes import DuckDBPyType
-
-from basketry.binding.columns import which_are_collated
 from basketry.db.database import Database
 from basketry.db.marks import MARK
-from basketry.planning.bound_query import numbered
 from basketry.sqltext import Sql, compose, quote_name, quote_text
 from basketry.views.catalog import MiningView
 from basketry.views.definitions import ViewQuery
 
 Columns = list[tuple[str, str]]  # names and types
 UNNAMED = "mine"  # for a column without an alias, which DuckDB would name after spliced SQL
+_FRESH = 'temp."MINE fresh"'
 UNMINED = re.compile(r"This is a live Basketry view.*\(id ([0-9a-f]{32})\)", re.DOTALL)
 
 
@@ -47,85 +43,51 @@ def live_body(view_id: str, columns: Columns) -> str:
 
 
 def table_sql(name: Sql, view_id: str, columns: Columns, names: list[str] | None = None) -> Sql:
-    """The mark is a constraint, which stays through renames and comments, and is not copied.
-
-    It has a digest of the query's names, which tells a changed query from a renamed column.
-    """
+    """The mark is a constraint, which stays through renames and comments, and is not copied."""
     names = names or [column for column, _ in columns]
     listed = ", ".join(
         f"{quote_name(column)} {kind}" for column, (_, kind) in zip(names, columns, strict=True)
     )
-    mark = f"{MARK}{view_id} {_digest(columns)}"
-    return compose("CREATE OR REPLACE TABLE {} ({}, CHECK ('{}' IS NOT NULL))", name, listed, mark)
+    template = "CREATE OR REPLACE TABLE {} ({}, CHECK ({} IS NOT NULL))"
+    return compose(template, name, listed, _mark(view_id, columns))
 
 
 def fill_table(view: MiningView, select: Sql, query: ViewQuery, database: Database) -> None:
     table = Sql(view.name.sql)
-    rows = compose("FROM {}", table)
-    stored, fresh = columns_of(rows, database), columns_of(select, database, query)
+    stored = columns_of(compose("FROM {}", table), database)
+    fresh = columns_of(select, database, query)
     marked = Sql("SELECT any_value(sql) FROM duckdb_tables() WHERE contains(sql, $mark)")
     (declaration,) = database.row(marked, {"mark": MARK + view.id})
-    has_same_names = len(stored) == len(fresh) and any(
-        f"{view.id}{ending}'" in declaration for ending in ("", f" {_digest(fresh)}")
-    )
-    collated = _collated_examples(select, database)
+    marks = (_mark(view.id, fresh), f"'{MARK}{view.id}'")
+    has_same_names = len(stored) == len(fresh) and any(mark in declaration for mark in marks)
+    names = [name for name, _ in (stored if has_same_names else fresh)]
+    empty = compose("FROM ({}) AS named({}) LIMIT 0", select, ", ".join(map(quote_name, names)))
+    with database.stored(_FRESH, empty, {}):
+        collations = _collations(_FRESH, database)
     has_same_types = [kind for _, kind in stored] == [kind for _, kind in fresh]
-    if has_same_names and has_same_types and collated == _collated_examples(rows, database):
+    if has_same_names and has_same_types and collations == _collations(table.text, database):
         database.run(compose("DELETE FROM {}", table), {})  # which keeps its indexes and comments
-    else:
-        names = [name for name, _ in (stored if has_same_names else fresh)]
+    elif not collations:
         database.run(table_sql(table, view.id, fresh, names), {})
-        for position, example in collated.items():  # CREATE TABLE cannot spell these within a list
-            column = quote_name(names[position])
-            change = f"ALTER {column} TYPE USING cast_to_type({column}, {example})"
-            database.run(compose("ALTER TABLE {} {}", table, change), {})
+    else:
+        # Only a query can give a list's items a collation. Its table takes no CHECK, so the mark
+        # goes into a default. ALTER TYPE would not do: DuckDB cannot replay it after a crash.
+        database.run(compose("CREATE OR REPLACE TABLE {} AS {}", table, empty), {})
+        default = f"CASE WHEN {_mark(view.id, fresh)} IS NULL THEN NULL END"
+        change = f"ALTER {quote_name(names[0])} SET DEFAULT {default}"
+        database.run(compose("ALTER TABLE {} {}", table, change), {})
     database.run(compose("INSERT INTO {} FROM ({})", table, select), {})
 
 
-def _collated_examples(select: Sql, database: Database) -> dict[int, str]:
-    """By position, a value of the type of each column that holds text with a collation."""
-    kinds = [kind for _, kind in database.describe(select, {})]
-    rows, texts = numbered(select, len(kinds)), []
-
-    def note(text: str) -> str:
-        texts.append(text)
-        return ""
-
-    for position, kind in enumerate(kinds):
-        _example(f"c{position}", kind, note)
-    if not which_are_collated(texts, rows, database, {}):
-        return {}
-    # Only a table's own SQL names a collation.
-    listed = ", ".join(f"{text} AS t{number}" for number, text in enumerate(texts))
-    with database.stored('"MINE texts"', compose("SELECT {} FROM {} LIMIT 0", listed, rows), {}):
-        (declaration,) = database.row(
-            Sql("SELECT sql FROM duckdb_tables() WHERE table_name = 'MINE texts'"), {}
-        )
-    collations = dict(zip(texts, re.findall(r"t\d+ VARCHAR([^,)]*)", declaration), strict=True))
-    examples = (
-        _example(f"c{position}", kind, lambda text: f"NULL::VARCHAR{collations[text]}")
-        for position, kind in enumerate(kinds)
-    )
-    return {position: each for position, each in enumerate(examples) if " COLLATE " in each}
+def _collations(table: str, database: Database) -> list[str]:
+    """Of each text in its columns. Only a plan shows those within a list."""
+    plan = Sql("SELECT json_serialize_plan($query, optimize := false)")
+    (text,) = database.row(plan, {"query": f"FROM {table}"})
+    found = re.findall(r'"collation":"([^"]*)"|"id":"VARCHAR"', text)
+    return found if any(found) else []
 
 
-def _example(value: str, kind: DuckDBPyType, of_text: Callable[[str], str]) -> str:
-    """SQL for a value of this type. `of_text` makes that for each text within `value`."""
-    fields = (
-        [(name, inner) for name, inner in kind.children if isinstance(inner, DuckDBPyType)]
-        if kind.id in ("list", "struct")
-        else []
-    )
-    if kind.id == "list":
-        return f"[{_example(f'{value}[1]', fields[0][1], of_text)}]"
-    if fields and all(name for name, _ in fields):
-        parts = (
-            f"{quote_text(name)}: {_example(f'{value}[{quote_text(name)}]', inner, of_text)}"
-            for name, inner in fields
-        )
-        return f"{{{', '.join(parts)}}}"
-    return of_text(value) if str(kind) == "VARCHAR" else f"NULL::{kind}"
-
-
-def _digest(columns: Columns) -> str:
-    return hashlib.sha256(repr([name for name, _ in columns]).encode()).hexdigest()[:16]
+def _mark(view_id: str, columns: Columns) -> str:
+    """Its digest of the query's names tells a changed query from a renamed column."""
+    digest = hashlib.sha256(repr([name for name, _ in columns]).encode()).hexdigest()[:16]
+    return f"'{MARK}{view_id} {digest}'"

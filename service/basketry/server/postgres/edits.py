@@ -12,7 +12,7 @@ from basketry.sqltext import Sql, fold
 
 _DOLLAR_QUOTED = re.compile(r"(\$\w*\$)(.*)\1", re.DOTALL)
 # Reserved words that start an operand, and unreserved ones that are more often syntax than names.
-_OPERAND_WORDS = ("CAST", "ARRAY")
+_OPERAND_WORDS = ("CAST", "ARRAY", "GROUP")  # the last as in WITHIN GROUP
 _SYNTAX_WORDS = frozenset("BETWEEN BY ESCAPE ILIKE IS JOIN LIKE SET ZONE".split())
 
 
