@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -23,6 +24,10 @@ settings.load_profile("seeded")
 def pytest_sessionstart(session):
     if session.config.getoption("dist", "no") != "no":  # only in the process that starts the others
         compile_kernels()
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each collection would go through all that the tests have imported
 
 
 @pytest.fixture

@@ -19,28 +19,24 @@ def is_name(word, probe=duckdb.connect()):  # noqa: B008
         return False
 
 
-def check(run, word):
-    """The column has the same value in both rows, and the other two tell them apart."""
-    run(f"CREATE TEMP TABLE {word} AS SELECT 7 AS {word}, 0 AS k, range AS i FROM range(2)")
-    # A group column must not have the name of a result column.
-    group = "g" if word in ("grouping_id", "label") else word
-    mines = [
-        f"MINE ITEMSETS OF {word} PER i FROM {word} WHERE {word} = 7 HAVING frequency >= 2",
-        f"MINE ITEMSETS OF i + {word} PER {word} FROM {word} JOIN range(7, 8) AS u(n) ON {word} = n WHERE k < {word} HAVING size = 2 AND frequency >= 1",
-        f"MINE ITEMSETS OF i PER k, {word} FROM {word} WHERE {word} IS NOT NULL GROUP BY {word}{' AS g' * (group != word)} HAVING {group} = 7 AND size = 1 QUALIFY row_number() OVER (PARTITION BY {group} ORDER BY support DESC) <= 1",
-    ]
-    union = " UNION ALL ".join(f"SELECT {at}, itemset, frequency FROM ({each})" for at, each in enumerate(mines))  # fmt: skip
-    assert sorted(run(union)) == [(0, [7], 2), (1, [7, 8], 1), (2, [0], 1)]
-    run(f"DROP TABLE {word}")
+def mine_by(word):
+    """The word's column has one value in both rows, and `i` tells them apart."""
+    group = "g" if word in ("grouping_id", "label") else word  # the result has those already
+    return f"""
+        MINE ITEMSETS OF i + {word} PER {word} FROM {word} JOIN range(7, 8) AS u(n) ON {word} = n
+        WHERE i < {word} GROUP BY {word}{" AS g" * (group != word)} HAVING {group} = 7 AND size = 2
+        QUALIFY row_number() OVER (PARTITION BY {group} ORDER BY support DESC) <= 1"""
 
 
 def failures(run, share):
-    failed = {}
     names = [word for word in WORDS[share::SHARES] if is_name(word)]
     assert len(names) > 300 / SHARES
+    run(";".join(f"CREATE TEMP TABLE {word} AS SELECT 7 AS {word}, range AS i FROM range(2)" for word in names))  # fmt: skip
+    failed = {}
     for word in names:
         try:
-            check(run, word)
+            assert run(mine_by(word)) == [(7, [7, 8], 2, 1, 1.0)]
+            assert run(f"MINE ITEMSETS OF {word} PER i FROM {word} HAVING frequency >= 2") == [([7], 1, 2, 1.0)]  # fmt: skip
         except Exception as error:
             failed[word] = str(error).partition("\n")[0]
     return failed

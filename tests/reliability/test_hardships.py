@@ -22,9 +22,9 @@ from tests.support.helpers import command, failure, run_cli, use
 
 COUNT = "SELECT count(*) FROM (MINE {} ITEMSETS OF [1, 2, 3] FROM range(9) HAVING support > 0)"
 
-
-def count_in_csv(target=""):
-    return "--format", "csv", "-c", COUNT.format(target)
+def count_in_csv(target="", kernel="auto"):
+    """On an empty kernel cache, fastarm is the quickest to compile."""
+    return "--format", "csv", "-c", f"SET mine_kernel = {kernel}; {COUNT.format(target)}"
 
 
 def leave_room(monkeypatch, size):
@@ -62,13 +62,15 @@ def test_a_full_disk_under_a_result(tmp_path, name):
 
 def test_a_full_disk_under_the_kernel_cache(tmp_path):
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
-    status, out, _ = run_cli(*count_in_csv(), env=environment, preexec_fn=small_files)
+    status, out, _ = run_cli(
+        *count_in_csv(kernel="fastarm"), env=environment, preexec_fn=small_files
+    )
     assert (status, out.split()[-1]) == (0, "7")
 
 
 def test_a_home_that_cannot_be_written():
     environment = {"HOME": os.devnull, "PATH": os.environ["PATH"]}
-    status, out, err = run_cli(*count_in_csv(), env=environment)
+    status, out, err = run_cli(*count_in_csv(kernel="fastarm"), env=environment)
     assert (status, out.split()[-1], "NUMBA_CACHE_DIR" in err) == (0, "7", True)
 
 

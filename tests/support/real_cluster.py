@@ -1,5 +1,6 @@
 """A real Dask scheduler and worker processes on loopback, started as the docs say."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -8,6 +9,8 @@ from contextlib import ExitStack, contextmanager
 from distributed import Client
 
 from tests.support.real_postgres import free_port
+
+_NO_PROFILING = {"DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False"}
 
 
 class Cluster:
@@ -47,8 +50,9 @@ class Cluster:
 
     def _start(self, *arguments):
         command = [sys.executable, "-m", "dask", *map(str, arguments), "--host", "127.0.0.1"]
+        options = self._options | {"env": self._options.get("env", os.environ) | _NO_PROFILING}
         process = self._cleanup.enter_context(
-            subprocess.Popen(command, cwd=self.folder, stderr=subprocess.DEVNULL, **self._options)
+            subprocess.Popen(command, cwd=self.folder, stderr=subprocess.DEVNULL, **options)
         )
         self._cleanup.callback(process.kill)
         return process

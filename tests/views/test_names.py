@@ -29,7 +29,13 @@ def items(con, view):
 
 
 @pytest.fixture
-def db(tmp_path):
+def db(con):
+    con.sql(SETUP)
+    return con
+
+
+@pytest.fixture
+def filed(tmp_path):
     with basketry.connect(tmp_path / "shop.duckdb") as con:
         con.sql(SETUP)
         yield con
@@ -131,11 +137,11 @@ def test_a_view_that_is_made_beside_a_temporary_table(db):
 
 
 @pytest.mark.parametrize("source", ["sales", "eu.sales", "shop.eu.sales"])
-def test_a_renamed_or_attached_file(db, tmp_path, source):
-    db.sql(f"SET search_path = eu; CREATE VIEW rep.live AS {mine(source)}")
-    db.sql(f"CREATE MATERIALIZED VIEW rep.kept AS {mine(source)}")
-    assert "shop" not in db.sql("SELECT list(bindings -> '$..schema')::TEXT FROM _basketry.views").fetchall()[0][0]  # fmt: skip
-    db.close()
+def test_a_renamed_or_attached_file(filed, tmp_path, source):
+    filed.sql(f"SET search_path = eu; CREATE VIEW rep.live AS {mine(source)}")
+    filed.sql(f"CREATE MATERIALIZED VIEW rep.kept AS {mine(source)}")
+    assert "shop" not in filed.sql("SELECT list(bindings -> '$..schema')::TEXT FROM _basketry.views").fetchall()[0][0]  # fmt: skip
+    filed.close()
     renamed = (tmp_path / "shop.duckdb").rename(tmp_path / "other.duckdb")
     with basketry.connect(renamed) as con:
         con.sql(f"INSERT INTO eu.sales VALUES (['new']); {REFRESH}")
@@ -216,12 +222,12 @@ def test_the_server_refuses_those_changes_too(pg):
             pg.execute(statement)
 
 
-def test_a_materialized_view_keeps_collations(db, tmp_path):
+def test_a_materialized_view_keeps_collations(filed, tmp_path):
     rules = "MINE RULES OF word PER id FROM lines HAVING frequency >= 1"
     path = tmp_path / "shop.duckdb"
-    db.sql("CREATE TABLE lines (id INT, word TEXT COLLATE NOCASE); INSERT INTO lines VALUES (1, 'tea'), (1, 'jam')")  # fmt: skip
-    db.sql(f"CREATE TABLE t AS {rules}")
-    db.close()
+    filed.sql("CREATE TABLE lines (id INT, word TEXT COLLATE NOCASE); INSERT INTO lines VALUES (1, 'tea'), (1, 'jam')")  # fmt: skip
+    filed.sql(f"CREATE TABLE t AS {rules}")
+    filed.close()
     # The process ends without a checkpoint, so the next one replays the log.
     script = f"import basketry, os; basketry.connect({str(path)!r}).sql({f'CREATE MATERIALIZED VIEW v AS SELECT *, {{a: antecedent}} AS s FROM ({rules})'!r}); os._exit(0)"
     subprocess.run([sys.executable, "-c", script], check=True)
@@ -272,9 +278,9 @@ def test_views_cost_other_statements_no_query(db, monkeypatch, statement):
     assert queries() == without
 
 
-def test_another_connection_s_new_view_is_seen(db, tmp_path):
-    db.sql("SELECT 1; BEGIN; FROM sales")
+def test_another_connection_s_new_view_is_seen(filed, tmp_path):
+    filed.sql("SELECT 1; BEGIN; FROM sales")
     with basketry.connect(tmp_path / "shop.duckdb") as other:
         other.sql(f"CREATE VIEW live AS {mine()}; CREATE MACRO m() AS TABLE FROM live")
-    db.sql("SELECT abs(1); COMMIT")
-    assert items(db, "m()") == ["main"]
+    filed.sql("SELECT abs(1); COMMIT")
+    assert items(filed, "m()") == ["main"]

@@ -40,7 +40,7 @@ def run_view_command(command: ViewCommand, statement: Statement, session: Sessio
         if isinstance(command, CreateView):
             return _create(command, session)
         if isinstance(command, Refresh):
-            session.namespace.forget("names", "views", "functions")
+            session.namespace.forget("names", "views")
             return _refresh(_chosen(command, session), session)
         _drop(command, statement, session)
         return []
