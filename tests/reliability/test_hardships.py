@@ -22,6 +22,7 @@ from tests.support.helpers import command, failure, run_cli, use
 
 COUNT = "SELECT count(*) FROM (MINE {} ITEMSETS OF [1, 2, 3] FROM range(9) HAVING support > 0)"
 
+
 def count_in_csv(target="", kernel="auto"):
     """On an empty kernel cache, fastarm is the quickest to compile."""
     return "--format", "csv", "-c", f"SET mine_kernel = {kernel}; {COUNT.format(target)}"

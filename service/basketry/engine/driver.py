@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import Protocol
 
+from basketry.db.destination import Destination
 from basketry.engine.live_views import live_views, reworded
 from basketry.engine.session import Session
 from basketry.engine.view_statements import run_view_command
@@ -23,7 +24,6 @@ from basketry.views.uses import live_views_in, refuse_changes
 lazy from basketry.engine.batching import MAX_STATEMENTS, mine_ahead
 lazy from basketry.engine.explain import explain
 lazy from basketry.engine.statement import MiningStatement
-lazy from basketry.loading.destination import Destination
 
 
 class Driver(Protocol):

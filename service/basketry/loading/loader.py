@@ -8,9 +8,9 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
+from basketry.db.destination import Destination
 from basketry.engine.session import Session
 from basketry.errors import Error, InvalidValue
-from basketry.loading.destination import Destination
 from basketry.loading.files import expand
 from basketry.loading.incoming import BadInput, Incoming, Reading, located
 from basketry.loading.options import Options

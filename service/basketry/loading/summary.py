@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import compress
 
-from basketry.loading.destination import Destination
+from basketry.db.destination import Destination
 from basketry.sqltext import RESERVED_WORDS, Sql, quote_name, spell_name
 
 _KEY_NAMES = (

@@ -1,7 +1,7 @@
 """Puts the incoming rows into their table, in one statement."""
 
+from basketry.db.destination import Destination
 from basketry.errors import Error
-from basketry.loading.destination import Destination
 from basketry.loading.incoming import BadInput, Incoming, complain
 from basketry.loading.options import Options
 from basketry.sqltext import Sql, quote_name
