@@ -116,7 +116,7 @@ class Result:
 
     def _for_pandas(self, places: list[int]) -> dict[int, Any]:
         columns = {at: plain_column(self.rows.table[at], self.rows.types[at]) for at in places}
-        if others := [at for at, own in columns.items() if own is None]:
+        if others := [at for at, column in columns.items() if column is None]:
             with self.relation() as relation:
                 converted = relation.project(", ".join(f"c{at}" for at in others)).df()
             columns |= {at: converted[f"c{at}"] for at in others}

@@ -6,7 +6,10 @@ from duckdb.sqltypes import DuckDBPyType
 
 from basketry.binding.columns import which_are_collated
 from basketry.db.database import Database, Values
+from basketry.db.parser import Node, walk
 from basketry.errors import Error
+from basketry.language.statements import dotted_name
+from basketry.language.syntax import parse_statement
 from basketry.language.tokens import Tokens, tokenize
 from basketry.planning.bound_query import numbered, select_list_from
 from basketry.query import Items, MiningQuery
@@ -29,13 +32,13 @@ def with_item_list(query: MiningQuery, database: Database, values: Values) -> Mi
         taken.update(fold(name) for name, _ in columns)
         return columns
 
+    lists, plain = [], []
     entries = tokenize(query.items.expression).listed("a column")
-    lists = []
-    for entry in entries:
-        if _is_column(entry) and len(entries) > 1:
-            continue
-        is_name = _is_column(entry.split("AS")[0])  # a column may be named like `user`
-        if not is_name and database.binds(compose("SELECT {}", entry.sql), values):
+    for entry, node in zip(entries, _parse_entries(query.items.expression, entries), strict=True):
+        is_column = node.get("class") == "COLUMN_REF"  # it may be named like `user`
+        if is_column and "alias" not in node:
+            plain.append(entry.sql)
+        elif not is_column and database.binds(compose("SELECT {}", entry.sql), values):
             raise Error(
                 "COLUMNS takes columns, and this is a constant.",
                 at=entry.locate(),
@@ -43,20 +46,19 @@ def with_item_list(query: MiningQuery, database: Database, values: Values) -> Mi
                 "write COLUMNS (COLUMNS('pattern')).",
                 sqlstate="42804",
             )
-        if _star_at(entry) is not None:
-            star = _without_groups(entry, query, database, values)
-            columns = claim(star)
-            named = _by_name(tokenize(star), columns, query)  # under half the time, if possible
+        elif star := _star_in(node):
+            narrowed = _without_groups(entry, star, query, database, values)
+            columns = claim(narrowed)
+            named = _by_name(star, columns, query)  # under half the time, if possible
             if not named or not database.binds(select_list_from(query.relation, named), values):
-                named = _unpacked(compose("COLUMNS({})", star), columns)
+                named = _unpacked(compose("COLUMNS({})", narrowed), columns)
             lists.append(named)
-        elif any(entry.has(index, "COLUMNS", "(") for index in entry.indices()):
+        elif any(part.get("columns") for part in walk(node) if part.get("class") == "STAR"):
             lists.append(_unpacked(compose("({})", entry.sql), claim(entry.sql)))
         else:
-            column = claim(entry.sql)[0]
-            lists.append(compose("[{}]", _item(_without_alias(entry, column[0]), *column)))
-    # One look-up serves all the plain columns.
-    if plain := [entry.sql for entry in entries if _is_column(entry) and len(entries) > 1]:
+            value = _without_alias(entry) if "alias" in node else entry.sql
+            lists.append(compose("[{}]", _item(value, *claim(entry.sql)[0])))
+    if plain:  # one look-up serves them all
         described = claim(join(", ", plain))
         items = (_item(column, *kind) for column, kind in zip(plain, described, strict=True))
         lists.append(compose("[{}]", join(", ", items)))
@@ -80,95 +82,72 @@ def require_one_collation(written: MiningQuery, database: Database, values: Valu
         )
 
 
-def _without_groups(written: Tokens, query: MiningQuery, database: Database, values: Values) -> Sql:
+def _parse_entries(listed: Sql, entries: list[Tokens]) -> list[Node]:
+    """An empty node for one that DuckDB cannot parse, and will report."""
+    if syntax := parse_statement(f"SELECT {listed.text}"):
+        nodes: list[Node] = syntax.tree.get("select_list", [])
+        return nodes if len(nodes) == len(entries) else [{}] * len(entries)
+    return [_parse_entries(each.sql, [each])[0] for each in entries] if entries[1:] else [{}]
+
+
+def _star_in(entry: Node) -> Node | None:
+    """Of `t.*`, or of `* LIKE 'a%'`."""
+    first = entry["arguments"][0]["expression"] if entry.get("is_operator") else entry
+    return first if first.get("class") == "STAR" and not first.get("columns") else None
+
+
+def _without_groups(
+    entry: Tokens, star: Node, query: MiningQuery, database: Database, values: Values
+) -> Sql:
     """A group column may not be among those that this star stands for."""
 
     def binds(select_list: Sql) -> bool:
         return database.binds(select_list_from(query.relation, select_list), values)
 
-    star = written
-    expressions = (_unbracketed(tokenize(column.expression)) for column in query.grouping.columns)
-    for column in filter(_is_column, expressions):
-        narrower = _excluding(star, column.sql)
-        if not _is_modified(star, column) and binds(compose("{}, 1", narrower)):
-            star = tokenize(narrower)
-    if star is not written and not binds(star.sql):
-        raise Error("This * stands for no column but those of GROUP BY.", at=written.locate())
-    return star.sql
+    # DuckDB lets a star's EXCLUDE, REPLACE and RENAME name a column only once.
+    named = [{"column": name} for name in star.get("exclude_list", [])]
+    named += [{"column": each["key"]} for each in star.get("replace_list", [])]
+    named += [
+        *star.get("qualified_exclude_list", []),
+        *(each["key"] for each in star.get("rename_list", [])),
+    ]
+    narrowed = entry
+    for group in query.grouping.columns:
+        (node,) = _parse_entries(group.expression, [entry])
+        *table, column = map(fold, node.get("column_names", [""]))
+        is_named = any(
+            fold(each["column"]) == column
+            and (not table or fold(each.get("table", table[-1])) == table[-1])
+            for each in named
+        )
+        excluding = _excluding(narrowed, ".".join(map(quote_name, [*table, column])))
+        if column and not is_named and binds(compose("{}, 1", excluding)):
+            narrowed = tokenize(excluding)
+    if narrowed is not entry and not binds(narrowed.sql):
+        raise Error("This * stands for no column but those of GROUP BY.", at=entry.locate())
+    return narrowed.sql
 
 
-def _unbracketed(entry: Tokens) -> Tokens:
-    while entry.is_bracketed():
-        entry = entry.inside(entry.first)
-    return entry
-
-
-def _is_column(entry: Tokens) -> bool:
-    names = all(entry.name(index) for index in entry.indices()[::2])
-    is_literal = entry.key(entry.first) in ("NULL", "TRUE", "FALSE")
-    return (
-        names
-        and not is_literal
-        and len(entry) % 2 == 1
-        and all(entry.key(index) == "." for index in entry.indices()[1::2])
-    )
-
-
-def _star_at(entry: Tokens) -> int | None:
-    stars = (index for index in entry.outermost() if entry.key(index) == "*")
-    return next(
-        (index for index in stars if index == entry.first or entry.key(index - 1) == "."), None
-    )
-
-
-def _is_modified(star: Tokens, column: Tokens) -> bool:
-    """Whether the star's EXCLUDE, REPLACE or RENAME names the column, which DuckDB allows once."""
-    wanted = column.spelling()
-    for index in star.outermost():
-        if (word := star.key(index)) not in ("EXCLUDE", "REPLACE", "RENAME"):
-            continue
-        is_list = index + 1 in star.closers
-        entries = star.inside(index + 1) if is_list else star.between(index + 1, star.last)
-        for entry in entries.split(","):
-            named = entry.split("AS")[-(word == "REPLACE")].spelling()
-            shared = min(len(named), len(wanted))
-            if shared and named[-shared:] == wanted[-shared:]:
-                return True
-    return False
-
-
-def _excluding(star: Tokens, column: Sql) -> Sql:
-    at = _star_at(star) or star.first
+def _excluding(star: Tokens, column: str) -> Sql:
+    at = next(index for index in star.indices() if star.key(index) == "*")
     before, rest = star.between(star.first, at + 1), star.between(at + 1, star.last)
     if not rest.starts_with("EXCLUDE"):
         return compose("{} EXCLUDE ({}) {}", before.sql, column, rest.sql)
-    end = rest.closers.get(at + 2, at + 2)
-    others = rest.inside(at + 2) if at + 2 in rest.closers else rest.between(end, end + 1)
-    return compose(
-        "{} EXCLUDE ({}, {}) {}",
-        before.sql,
-        column,
-        others.sql,
-        rest.between(end + 1, rest.last).sql,
-    )
+    others = rest.inside(at + 2) if at + 2 in rest.closers else dotted_name(rest, at + 2)
+    after = rest.between(rest.closers.get(at + 2, others.last - 1) + 1, rest.last)
+    return compose("{} EXCLUDE ({}, {}) {}", before.sql, column, others.sql, after.sql)
 
 
-def _by_name(
-    star: Tokens, columns: list[tuple[str, DuckDBPyType]], query: MiningQuery
-) -> Sql | None:
-    at = _star_at(star) or star.first
-    after = {star.key(index) for index in range(at, star.last)}
-    may_merge = (
-        "." in after
-        and at == star.first
-        and {"using", "natural"} & words_in(query.relation.tables.text)
-    )
-    if may_merge or after & {"REPLACE", "RENAME"}:
-        return None  # a name may then stand for something else
+def _by_name(star: Node, columns: list[tuple[str, DuckDBPyType]], query: MiningQuery) -> Sql | None:
+    """None where a name may stand for something else than it does in the star."""
+    table = star.get("relation_name")
+    may_join_by_name = {"using", "natural"} & words_in(query.relation.tables.text)
+    if may_join_by_name or star.keys() & {"replace_list", "rename_list"}:
+        return None
     if len({fold(name) for name, _ in columns}) < len(columns):
         return None
-    table = star.between(star.first, at).sql
-    items = (_item(compose("{}{}", table, quote_name(name)), name, kind) for name, kind in columns)
+    qualifier = f"{quote_name(table)}." if table else ""
+    items = (_item(Sql(qualifier + quote_name(name)), name, kind) for name, kind in columns)
     return compose("[{}]", join(", ", items))
 
 
@@ -187,17 +166,11 @@ def _unpacked(several: Sql, columns: list[tuple[str, DuckDBPyType]]) -> Sql:
     return compose(template, texts, prefixes, flags)
 
 
-def _without_alias(entry: Tokens, name: str) -> Sql:
+def _without_alias(entry: Tokens) -> Sql:
     if entry.key(entry.first + 1) == ":":
         return entry.after(2).sql
-    last = entry.last - 1
-    if (
-        len(entry) > 1
-        and (entry.name(last) or entry.text(last).strip("'")) == name
-        and entry.key(last - 1) != "."
-    ):
-        return entry.between(entry.first, last - (entry.key(last - 1) == "AS")).sql
-    return entry.sql
+    end = entry.last - 2 if entry.key(entry.last - 2) == "AS" else entry.last - 1
+    return entry.between(entry.first, end).sql
 
 
 def _item(value: Sql, name: str, kind: DuckDBPyType) -> Sql:

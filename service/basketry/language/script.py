@@ -40,14 +40,14 @@ def split_script(text: str | Sql, parameters: Parameters = None) -> list[Stateme
     script, inlined = _inline_mine_parameters(_number_parameters(script), values)
     statements, unused = [], set(values) - inlined
     for tokens in filter(None, script.split(";")):
-        own = {}
+        used = {}
         for index, name in find_parameters(tokens):
             if name not in values:
                 message = f"No value was given for parameter ${name}."
                 raise InvalidValue(message, at=tokens.locate(index), sqlstate="42P02")
-            own[name] = values[name]
-        unused -= set(own)
-        statements.append(Statement(tokens, own))
+            used[name] = values[name]
+        unused -= set(used)
+        statements.append(Statement(tokens, used))
     if unused:
         listed = ", ".join(f"${name}" for name in sorted(unused))
         raise InvalidValue(
