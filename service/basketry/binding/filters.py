@@ -92,7 +92,8 @@ def _rank(
     rows = []
     for number, (text, kind) in enumerate(kinds.items()):
         cast = f"TRY_CAST({text} AS {column.type})"
-        cast += " COLLATE C" * (column.type_id == "varchar")  # as the column, whatever the default
+        if column.type_id == "varchar":
+            cast += " COLLATE C"  # as the column, whatever the default
         rows.append(f"({number}, {cast}, {'true' if kind == 'varchar' else f'{cast} = {text}'})")
     ranking = (
         f"SELECT n, dense_rank() OVER (ORDER BY v ASC), min(v::VARCHAR) OVER (PARTITION BY v) "
