@@ -44,6 +44,13 @@ def make(lines):
             subprocess.run([*words, f"BIN={Path(sys.executable).parent}"], check=True)
 
 
+def test_the_architecture_names_real_files():
+    paths = re.findall(r"`([\w/]+(?:\.py|/))`", (ROOT / "docs/architecture.md").read_text("utf-8"))
+    homes = (ROOT, ROOT / "service/basketry")
+    assert len(paths) > 50
+    assert [path for path in paths if not any((home / path).exists() for home in homes)] == []
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples(page, shop, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
