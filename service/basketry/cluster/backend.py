@@ -13,7 +13,6 @@ from distributed import Client, Future
 from basketry.binding.analyzer import Analyzer
 from basketry.cluster.files import File, list_files
 from basketry.cluster.parquet import FILES, ParquetRelation, find_parquet
-from basketry.cluster.reading import keep
 from basketry.cluster.run import ClusterRun
 from basketry.cluster.scanner import RemoteScanner, RemoteStore
 from basketry.cluster.worker_tasks import WorkerTask, pickled, unpickled
@@ -23,12 +22,7 @@ from basketry.execution.backend import Backend, Work
 from basketry.execution.context import TaskContext
 from basketry.execution.profile import Profile
 from basketry.mining.baskets import Block
-from basketry.planning.partitions import (
-    CLUSTER_LINES,
-    PartitionPlan,
-    Resources,
-    equal_share,
-)
+from basketry.planning.partitions import CLUSTER_LINES, PartitionPlan, Resources, equal_share
 from basketry.planning.scan_plan import ScanPlan
 from basketry.planning.tasks import Task
 from basketry.runtime.threads import Threads
@@ -53,20 +47,20 @@ PrivateDatabase = Callable[[], AbstractContextManager[Database]]
 def cluster_backend(
     client: Client, threads: Threads, analyzer: Analyzer, private: PrivateDatabase, profile: Profile
 ) -> Iterator[Backend]:
-    """For the span of one batch."""
-    cluster_run, has_failed = ClusterRun(client, threads), True
+    """A backend that lasts for one batch."""
+    run, has_failed = ClusterRun(client, threads), True
     try:
-        yield ClusterBackend(cluster_run, analyzer, private, profile)
+        yield ClusterBackend(run, analyzer, private, profile)
         has_failed = False
     finally:
-        cluster_run.close(has_failed)
-        profile.workers = max(profile.workers, cluster_run.worker_count)
-        profile.bytes_moved += cluster_run.bytes_moved
+        run.close(has_failed)
+        profile.workers = max(profile.workers, run.worker_count)
+        profile.bytes_moved += run.bytes_moved
 
 
 @dataclass
 class ClusterBackend(Backend):
-    _cluster_run: ClusterRun
+    _run: ClusterRun
     _analyzer: Analyzer
     _private_database: PrivateDatabase
     _profile: Profile
@@ -74,26 +68,23 @@ class ClusterBackend(Backend):
 
     def resources(self, settings: Settings, threads: int) -> Resources:
         """The other half of a worker's memory is for the baskets that it keeps."""
-        run, wanted = self._cluster_run, settings.memory_bytes
-        return Resources.of(
-            settings, min(wanted, (run.thread_bytes or 2 * wanted) // 2), 1, run.threads
-        )
+        wanted = settings.memory_bytes
+        memory = min(wanted, (self._run.thread_bytes or 2 * wanted) // 2)
+        return Resources.of(settings, memory, 1, self._run.threads)
 
     def scan(self, scanner: Scanner, plan: ScanPlan) -> Scan:
         relation = find_parquet(plan, self._analyzer)
         remote = relation and self._remote_scanner(scanner, plan.reading(relation.tables), relation)
         self._files = [file for file, _ in remote.files.groups] if remote else []
         self._profile.readers.add("workers" if remote else "coordinator")
-        return (
-            remote.scan(plan.reading(relation.tables))
-            if relation and remote
-            else scanner.scan(plan)
-        )
+        if relation and remote:
+            return remote.scan(plan.reading(relation.tables))
+        return scanner.scan(plan)
 
     def _remote_scanner(
         self, here: Scanner, plan: ScanPlan, relation: ParquetRelation
     ) -> RemoteScanner | None:
-        database, values, run = here.database, here.parameters, self._cluster_run
+        database, values, run = here.database, here.parameters, self._run
         files = list_files(relation, database, values)
         if not files or any(not key.can_be_hashed for key in plan.keys):
             return None
@@ -126,66 +117,55 @@ class ClusterBackend(Backend):
         phase: str,
         count: int,
     ) -> Iterator[Outcome]:
-        cluster_run, shared = self._cluster_run, self._shared(context, (work, store.assembly))
+        run, shared = self._run, self._shared(context, (work, store.assembly))
         for file in self._files:
             file.require_unchanged()
 
         def submit(planned: PartitionPlan, given: Given) -> Future:
             context.profile.baskets_read += int(planned.sizes.sum())
             order = pickled((context.budget.excerpt(given), planned, given))
-            return cluster_run.submit(
-                phase.lower(), _work_on, shared, order, *self._blocks(store, planned)
-            )
+            return run.submit(phase.lower(), _work_on, shared, order, *self._blocks(store, planned))
 
         # Enough to keep all busy. The coordinator's own partitions wait in memory, though.
-        ahead = 4 * cluster_run.threads
+        ahead = 4 * run.threads
         if not isinstance(store, RemoteStore):
-            ahead = max(
-                2,
-                min(
-                    2 * cluster_run.threads,
-                    context.resources.capacity.bytes // (16 * CLUSTER_LINES),
-                ),
-            )
+            fitting = context.resources.capacity.bytes // (16 * CLUSTER_LINES)
+            ahead = max(2, min(2 * run.threads, fitting))
         submitted = (submit(*partition) for partition in partitions)
         waiting = deque(islice(submitted, ahead))
         for number in range(count):
-            cluster_run.announce(phase, number / count)
+            run.announce(phase, number / count)
             outcome = self._collect(waiting.popleft(), context)
             waiting += islice(submitted, 1)
             yield outcome
 
     def run[Outcome](self, context: TaskContext, work: Callable[[TaskContext], Outcome]) -> Outcome:
-        future = self._cluster_run.submit(
-            "mining", _work_alone, self._shared(context, work), pickled(context.budget.excerpt({}))
-        )
+        shared, budget = self._shared(context, work), pickled(context.budget.excerpt({}))
+        future = self._run.submit("mining", _work_alone, shared, budget)
         outcome: Outcome = self._collect(future, context)
         return outcome
 
     def _shared(self, context: TaskContext, work: object) -> Future:
         """What is the same for all partitions goes to each worker once."""
         fixed = partial(TaskContext, context.ordinals, context.resources)
-        return self._cluster_run.submit("plan", keep, pickled((fixed, work)))
+        return self._run.share((fixed, work))
 
     def _blocks(self, store: BasketStore, planned: PartitionPlan) -> list[Future] | list[bytes]:
         if not isinstance(store, RemoteStore):
             return list(map(pickled, store.blocks(planned)))
         blocks = []
-        for run, firsts, lasts in planned.by_run():
-            if (name := (run, firsts.tobytes(), lasts.tobytes())) not in store.cuts:
-                is_whole = (lasts - firsts).sum() == store.run_sizes[run]
-                source = store.futures[run]
-                store.cuts[name] = (
-                    source
-                    if is_whole
-                    else self._cluster_run.submit("cut", _cut, source, pickled((firsts, lasts)))
-                )
+        for number, firsts, lasts in planned.by_run():
+            if (name := (number, firsts.tobytes(), lasts.tobytes())) not in store.cuts:
+                block = store.futures[number]
+                if (lasts - firsts).sum() != store.run_sizes[number]:
+                    block = self._run.submit("cut", _cut, block, pickled((firsts, lasts)))
+                store.cuts[name] = block
             blocks.append(store.cuts[name])
         return blocks
 
     def _collect(self, future: Future, context: TaskContext) -> Any:
         with context.profile.timing("workers"):
-            outcome, profile = self._cluster_run.result(future)
+            outcome, profile = self._run.result(future)
         context.profile.searches += profile.searches
         context.profile.shared_searches += profile.shared_searches
         context.profile.events += profile.events
@@ -195,10 +175,8 @@ class ClusterBackend(Backend):
 def _work_on(worker_task: WorkerTask, shared: bytes, order: bytes, *blocks: Block | bytes) -> bytes:
     (fixed, (work, assembly)), (budget, planned, given) = unpickled(shared), unpickled(order)
     context = fixed(budget, worker_task.threads, Profile())
-    partition = assembly.partition(
-        planned, [unpickled(each) if isinstance(each, bytes) else each for each in blocks]
-    )
-    return pickled((work(context, partition, given), context.profile))
+    unpacked = [unpickled(block) if isinstance(block, bytes) else block for block in blocks]
+    return pickled((work(context, assembly.partition(planned, unpacked), given), context.profile))
 
 
 def _work_alone(worker_task: WorkerTask, shared: bytes, budget: bytes) -> bytes:

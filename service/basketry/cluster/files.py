@@ -41,7 +41,7 @@ class File:
 
 
 @dataclass(frozen=True)
-class FilePart:
+class Piece:
     """Some whole files, or some rows of one."""
 
     files: tuple[File, ...]
@@ -57,31 +57,31 @@ class Files:
 
     @property
     def values(self) -> int:
-        """In the longest column: order lines, or the items of lists."""
+        """How many the longest column has: order lines, or the items of lists."""
         return sum(values for _, groups in self.groups for _, values in groups)
 
-    def pieces(self, values: int) -> Iterator[FilePart]:
-        """Of about this many values, as far as row groups allow.
+    def pieces(self, values: int) -> Iterator[Piece]:
+        """Pieces of about this many values, as far as row groups allow.
 
         A piece has one schema, since DuckDB would cast its later files to the types of its first.
         """
         small: list[File] = []
         held = 0
         for file, groups in self.groups:
-            size = sum(own for _, own in groups)
+            size = sum(count for _, count in groups)
             differs = small and self.schemas[file.path] != self.schemas[small[0].path]
             if small and (differs or held + min(size, values) > values):
-                yield FilePart(tuple(small))
+                yield Piece(tuple(small))
                 small, held = [], 0
             if size <= values:
                 small, held = [*small, file], held + size
             else:
-                yield from (FilePart((file,), rows) for rows in _cut(groups, -(-size // values)))
+                yield from (Piece((file,), rows) for rows in _cut(groups, -(-size // values)))
         if small:
-            yield FilePart(tuple(small))
+            yield Piece(tuple(small))
 
-    def select(self, piece: FilePart | None) -> str:
-        """Its rows with the columns of all files; without a piece, no rows."""
+    def select(self, piece: Piece | None) -> str:
+        """The piece's rows, with the columns of all files; without a piece, no rows."""
         names = list(map(quote_name, self.columns))
         casts = (
             f"{name}::{kind} AS {name}"
@@ -91,14 +91,11 @@ class Files:
         if piece:
             paths = ", ".join(literal_path(file.path) for file in piece.files)
             # The types of folder names such as month=01 are judged from all files, not from these.
-            own = f"FROM read_parquet([{paths}], hive_types_autocast = false{self.options})"
+            read = f"FROM read_parquet([{paths}], hive_types_autocast = false{self.options})"
             if piece.rows:
-                own += f" WHERE file_row_number BETWEEN {piece.rows[0]} AND {piece.rows[-1]}"
-            rows = (
-                f"{own} UNION ALL BY NAME ({rows})"
-                if "union_by_name" in self.options.lower()
-                else own
-            )
+                read += f" WHERE file_row_number BETWEEN {piece.rows[0]} AND {piece.rows[-1]}"
+            is_united = "union_by_name" in self.options.lower()
+            rows = f"{read} UNION ALL BY NAME ({rows})" if is_united else read
         return f"SELECT {', '.join(casts)} FROM ({rows})"
 
 

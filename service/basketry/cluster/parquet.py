@@ -77,12 +77,9 @@ def _over_files(
         has_no_column_names = view is not None and "(" not in view.partition(" AS ")[0]
         if found and view and has_no_column_names and (syntax := parse_statement(view)):
             query, named, path = syntax.tree, {"alias": name} | named, beside(found, path)
-    if (
-        not query
-        or query.keys() - _ROW_BY_ROW
-        or query["cte_map"]
-        or query["aggregate_handling"] != "STANDARD_HANDLING"
-    ):
+    if not query or query.keys() - _ROW_BY_ROW or query["cte_map"]:
+        return None
+    if query["aggregate_handling"] != "STANDARD_HANDLING":
         return None
     if not _is_row_wise(spell_query(query | {"from_table": {"type": "EMPTY"}}), analyzer, path):
         return None

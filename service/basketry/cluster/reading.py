@@ -39,7 +39,7 @@ _UNBOUNDED = Capacity(2**62)  # pieces and buckets are small enough already
 
 @dataclass(frozen=True)
 class ReadSpec:
-    query: ScanPlan
+    plan: ScanPlan
     values: Values
     settings: list[str]  # statements that make a DuckDB calculate as the coordinator's does
     forms: list[BasketForm]
@@ -64,33 +64,32 @@ class FormSpec:
 
 @dataclass(frozen=True)
 class BucketSummary:
-    pieces: Int64s  # of its runs, as a store lists them
+    extents: Int64s  # of its runs, as a store lists them
     run_count: int
     longest: int
     keyless: list[Int64s]
 
 
 def read_piece(
-    worker_task: WorkerTask, plan: bytes, number: int, select: str, files: bytes
+    worker_task: WorkerTask, shared: bytes, number: int, select: str, files: bytes
 ) -> dict[object, bytes]:
-    """Its summary under None, and its rows under the numbers of form and bucket."""
-    reading: ReadSpec = unpickled(plan)
-    query, threads = reading.query, worker_task.threads
-    batches = _read(worker_task, reading, number, select, unpickled(files))
-    segments = Segments(query, reading.groups, threads)
+    """Gives its summary under None, and its rows under the numbers of form and bucket."""
+    spec: ReadSpec = unpickled(shared)
+    plan, threads = spec.plan, worker_task.threads
+    batches = _read(worker_task, spec, number, select, unpickled(files))
+    segments = Segments(plan, spec.groups, threads)
     classes = None if segments.is_single else segments.classify(batches)
     parts: dict[object, bytes] = {}
     items = []
-    for at, form in enumerate(reading.forms):
-        codebook, (item, *keys) = Codebook(threads), query.positions(form)
-        columns = [
-            pa.chunked_array(with_codes([batch.column(item) for batch in batches], codebook))
-        ]
+    for at, form in enumerate(spec.forms):
+        codebook, (item, *keys) = Codebook(threads), plan.positions(form)
+        values = [batch.column(item) for batch in batches]
+        columns = [pa.chunked_array(with_codes(values, codebook))]
         columns += [pa.chunked_array([batch.column(key) for batch in batches]) for key in keys]
         if len(codebook.values) < 2**16 and not form[0].is_list:
             columns[0] = columns[0].cast(pa.uint16(), safe=False)
         if _has_one_number(form):
-            columns[1] = _high_bits(columns[1], reading.bucket_bits)
+            columns[1] = _high_bits(columns[1], spec.bucket_bits)
         columns += [from_numpy(np.concatenate(classes))] if classes else []
         table = pa.table(columns, [str(place) for place in range(len(columns))]).combine_chunks()
         items.append(codebook.values)
@@ -99,48 +98,45 @@ def read_piece(
             continue
         digits = np.concatenate([to_numpy(batch[f"bucket{at}"]) for batch in batches])
         order = np.argsort(digits, kind="stable")
-        bounds = offsets_of(np.bincount(digits, minlength=1 << reading.bucket_bits))
+        bounds = offsets_of(np.bincount(digits, minlength=1 << spec.bucket_bits))
         for bucket, (first, last) in enumerate(pairwise(bounds)):
-            own = table.take(from_numpy(order[first:last]))
-            parts[f"{at} {bucket}"] = arrow_file(table.schema, *own.to_batches())
+            lines = table.take(from_numpy(order[first:last]))
+            parts[f"{at} {bucket}"] = arrow_file(table.schema, *lines.to_batches())
     summary = PieceSummary(sum(map(len, batches)), items, _examples(batches, classes))
     return parts | {None: pickled(summary)}
 
 
 def _read(
-    worker_task: WorkerTask, reading: ReadSpec, number: int, select: str, files: Sequence[File]
+    worker_task: WorkerTask, spec: ReadSpec, number: int, select: str, files: Sequence[File]
 ) -> list[pa.RecordBatch]:
     digits = "".join(
-        f", {_bucket(reading, form, number)} AS bucket{at}"
-        for at, form in enumerate(reading.forms)
+        f", {_bucket(spec, form, number)} AS bucket{at}"
+        for at, form in enumerate(spec.forms)
         if len(form) > 1
     )
+    setup = [*spec.settings, "SET threads = 1", f"CREATE VIEW {FILES} AS {select}"]
     with worker_task.database() as database:
         for file in files:
             file.require_unchanged(worker_task.worker)
         try:
-            for statement in (
-                *reading.settings,
-                "SET threads = 1",
-                f"CREATE VIEW {FILES} AS {select}",
-            ):
+            for statement in setup:
                 database.rows(Sql(statement), {})
-            query = compose("SELECT *{} FROM ({})", digits, reading.query.sql)
-            with closing(database.batches(query, reading.values, BATCH_ROWS)) as stream:
+            query = compose("SELECT *{} FROM ({})", digits, spec.plan.sql)
+            with closing(database.batches(query, spec.values, BATCH_ROWS)) as stream:
                 return list(stream)
         finally:
             for file in files:
                 file.require_unchanged(worker_task.worker)
 
 
-def _bucket(reading: ReadSpec, form: BasketForm, piece: int) -> str:
+def _bucket(spec: ReadSpec, form: BasketForm, piece: int) -> str:
     """SQL for where a line goes. Rows without a key are only counted, so they need not all meet."""
-    keys = [f"#{position + 1}" for position in reading.query.positions(form)[1:]]
+    keys = [f"#{position + 1}" for position in spec.plan.positions(form)[1:]]
     spread = f"(hash({', '.join(keys)}) >> 32)::BIGINT"
     if _has_one_number(form):
-        spread = f"xor((hash({keys[0]} >> {reading.bucket_bits}) >> 32)::BIGINT, {keys[0]})"
+        spread = f"xor((hash({keys[0]} >> {spec.bucket_bits}) >> 32)::BIGINT, {keys[0]})"
     has_key = " AND ".join(f"{key} IS NOT NULL" for key in keys)
-    return f"(if({has_key}, {spread}, {piece}) & {(1 << reading.bucket_bits) - 1})::USMALLINT"
+    return f"(if({has_key}, {spread}, {piece}) & {(1 << spec.bucket_bits) - 1})::USMALLINT"
 
 
 def _has_one_number(form: BasketForm) -> bool:
@@ -166,32 +162,32 @@ def _examples(batches: list[pa.RecordBatch], classes: list[UInt32s] | None) -> p
 
 
 def form_baskets(
-    worker_task: WorkerTask, plan: bytes, numberings: bytes, *parts: bytes
+    worker_task: WorkerTask, shared: bytes, numberings: bytes, *parts: bytes
 ) -> dict[object, bytes | Block]:
-    """From a part of each piece. Its summary under None; its runs by number."""
-    forming: FormSpec = unpickled(plan)
+    """Unites a bucket's part of each piece. Gives its summary under None, its runs by number."""
+    spec: FormSpec = unpickled(shared)
     tables = []
     for part, (codes, segment_of_class) in zip(parts, unpickled(numberings), strict=True):
         for batch in pa.ipc.open_stream(part):
-            own = [_renumbered(batch.column(0), codes), *batch.columns[1:]]
-            if forming.has_segments:
-                own[-1] = from_numpy(segment_of_class).take(own[-1])
-            tables.append(pa.table(own, batch.schema.names))
+            columns = [_renumbered(batch.column(0), codes), *batch.columns[1:]]
+            if spec.has_segments:
+                columns[-1] = from_numpy(segment_of_class).take(columns[-1])
+            tables.append(pa.table(columns, batch.schema.names))
     if not any(map(len, tables)):
         return {None: pickled(BucketSummary(np.zeros((5, 0), np.int64), 0, 0, []))}
-    builder = BasketBuilder(len(forming.form) - 1, _UNBOUNDED, worker_task.threads)
+    builder = BasketBuilder(len(spec.form) - 1, _UNBOUNDED, worker_task.threads)
     # In one batch, each key is hashed only once.
     batches = pa.concat_tables(tables, promote_options="permissive").combine_chunks().to_batches()
-    batches = list(condense(iter(batches), [0], len(forming.form) > 1, worker_task.threads))
-    segments = [to_numpy(batch.columns[-1]) for batch in batches] if forming.has_segments else None
-    columns = [batch.columns[: len(forming.form)] for batch in batches]
-    builder.add(columns, segments, forming.wanted, fits=True)
-    builder.finish(forming.row_sets)
-    pieces, runs = builder.store.contents()
+    batches = list(condense(iter(batches), [0], len(spec.form) > 1, worker_task.threads))
+    segments = [to_numpy(batch.columns[-1]) for batch in batches] if spec.has_segments else None
+    columns = [batch.columns[: len(spec.form)] for batch in batches]
+    builder.add(columns, segments, spec.wanted, fits=True)
+    builder.finish(spec.row_sets)
+    extents, runs = builder.store.contents()
     common = to_numpy(builder.codebook.values)
     if not np.array_equal(common, np.arange(len(common))):
         runs = [renamed(run, common) for run in runs]
-    summary = pickled(BucketSummary(pieces, len(runs), builder.store.longest, builder.keyless))
+    summary = pickled(BucketSummary(extents, len(runs), builder.store.longest, builder.keyless))
     return {None: summary, **dict(enumerate(runs))}
 
 
@@ -205,8 +201,3 @@ def _renumbered(items: pa.Array, codes: UInt32s) -> pa.Array:
 
 def pick(_: WorkerTask, parts: dict[object, object], name: object) -> object:
     return parts[name]
-
-
-def keep(_: WorkerTask, value: bytes) -> bytes:
-    """Unlike scattered data, the result of a task comes back after a worker is lost."""
-    return value

@@ -54,17 +54,15 @@ class ClusterRun:
         self._threads.check()
         self._sent += sum(len(each) for each in arguments if isinstance(each, bytes))
         key = f"basketry-{kind}-{self._name}{next(self._numbers):08}"
+        given = self._name, worker_tasks.versions(), function, *arguments
         with self._reported():
-            future = self._client.submit(
-                worker_tasks.run_worker_task,
-                self._name,
-                worker_tasks.versions(),
-                function,
-                *arguments,
-                key=key,
-            )
+            future = self._client.submit(worker_tasks.run_worker_task, *given, key=key)
         self._futures.add(future)
         return future
+
+    def share(self, value: object) -> Future:
+        """The value, pickled, for several tasks. It goes to each worker once."""
+        return self.submit("plan", worker_tasks.keep, worker_tasks.pickled(value))
 
     def result(self, future: Future) -> Any:
         is_done, patience = threading.Event(), _SURVEY_SECONDS
@@ -80,7 +78,7 @@ class ClusterRun:
                 self._watch()
 
     def announce(self, phase: str, fraction: float) -> None:
-        workers = f"{self.worker_count} worker{'s' * (self.worker_count != 1)}"
+        workers = f"{self.worker_count} worker{'' if self.worker_count == 1 else 's'}"
         moved = spell_bytes(self.bytes_moved)
         self._threads.progress.begin(f"{phase} on {workers}, {moved} moved", lambda: fraction)
 
@@ -130,11 +128,11 @@ class ClusterRun:
                 on_error="return",
                 callback_timeout=3,
             )
-        for address, own in found.items():
-            if isinstance(own, ImportError):
-                raise Error(f"The worker {address} has no Basketry: {own}.", sqlstate="55000")
-            if not isinstance(own, Exception):
-                worker_tasks.require_same(address, own, worker_tasks.versions())
+        for address, answer in found.items():
+            if isinstance(answer, ImportError):
+                raise Error(f"The worker {address} has no Basketry: {answer}.", sqlstate="55000")
+            if not isinstance(answer, Exception):
+                worker_tasks.require_same(address, answer, worker_tasks.versions())
 
     def _no_workers(self) -> Error:
         return Error(
@@ -154,10 +152,8 @@ class ClusterRun:
                 sqlstate="53200",
             ) from None
         except (OSError, CancelledError, RuntimeError, AttributeError) as error:
-            is_lost = (
-                isinstance(error, OSError | CancelledError) or self._client.status != "running"
-            )
-            if not is_lost:
+            is_broken = isinstance(error, OSError | CancelledError)
+            if not is_broken and self._client.status == "running":
                 raise
             raise Error(
                 f"The connection to the Dask cluster was lost: {error}", sqlstate="08006"

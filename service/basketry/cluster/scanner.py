@@ -5,17 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from distributed import Future
 
+from basketry.cluster import reading
 from basketry.cluster.files import Files
-from basketry.cluster.reading import (
-    BucketSummary,
-    FormSpec,
-    PieceSummary,
-    ReadSpec,
-    form_baskets,
-    keep,
-    pick,
-    read_piece,
-)
+from basketry.cluster.reading import BucketSummary, FormSpec, PieceSummary, ReadSpec, pick
 from basketry.cluster.run import ClusterRun
 from basketry.cluster.worker_tasks import pickled
 from basketry.mining.jit import UInt32s
@@ -44,10 +36,10 @@ class RemoteStore(BasketStore):
         self.cuts: dict[object, Future] = {}  # parts of runs that partitions have needed
 
     def adopt(self, summary: BucketSummary, runs: list[Future]) -> None:
-        _, own, firsts, lasts, _ = summary.pieces
-        self.run_sizes += np.bincount(own, lasts - firsts, len(runs)).astype(int).tolist()
-        summary.pieces[1] += len(self.futures)
-        self._parts.append(summary.pieces)
+        _, run_numbers, firsts, lasts, _ = summary.extents
+        self.run_sizes += np.bincount(run_numbers, lasts - firsts, len(runs)).astype(int).tolist()
+        summary.extents[1] += len(self.futures)
+        self._parts.append(summary.extents)
         self.futures += runs
         self.longest = max(self.longest, summary.longest)
 
@@ -61,92 +53,79 @@ class _RemoteBuilder(BasketBuilder):
     store: RemoteStore
 
     def __init__(
-        self, form: BasketForm, capacity: Capacity, threads: Threads, cluster_run: ClusterRun
+        self, form: BasketForm, capacity: Capacity, threads: Threads, run: ClusterRun
     ) -> None:
         super().__init__(len(form) - 1, capacity, threads)
-        self.store, self._form, self._cluster_run = RemoteStore(), form, cluster_run
+        self.store, self._form, self._run = RemoteStore(), form, run
         self.parts: list[list[Future]] = []  # by piece, then by bucket
         self.numberings: list[tuple[UInt32s, UInt32s]] = []  # each piece's codes and segments
         self.wanted: Mask = np.ones(1, np.bool_)
         self.has_segments = False
 
     def finish(self, row_sets: RowSets) -> None:
-        cluster_run = self._cluster_run
-        plan = cluster_run.submit(
-            "plan", keep, pickled(FormSpec(self._form, self.wanted, row_sets, self.has_segments))
-        )
+        run = self._run
+        spec = run.share(FormSpec(self._form, self.wanted, row_sets, self.has_segments))
         if self._keys:
-            numberings = cluster_run.submit("plan", keep, pickled(self.numberings))
+            numberings = run.share(self.numberings)
             inputs = [(numberings, *parts) for parts in zip(*self.parts, strict=True)]
         else:
             inputs = [
-                (pickled([own]), *parts)
-                for own, parts in zip(self.numberings, self.parts, strict=True)
+                (pickled([numbering]), *parts)
+                for numbering, parts in zip(self.numberings, self.parts, strict=True)
             ]
-        formed = [cluster_run.submit("form", form_baskets, plan, *each) for each in inputs]
-        summaries = [cluster_run.submit("summary", pick, each, None) for each in formed]
+        formed = [run.submit("form", reading.form_baskets, spec, *given) for given in inputs]
+        summaries = [run.submit("summary", pick, bucket, None) for bucket in formed]
         self.parts.clear()  # so that the workers drop them as they are used
         inputs.clear()
         for number, future in enumerate(summaries):
-            cluster_run.announce("Forming baskets", number / len(summaries))
-            summary: BucketSummary = cluster_run.result(future)
-            runs = [
-                cluster_run.submit("run", pick, formed[number], run)
-                for run in range(summary.run_count)
-            ]
-            self.store.adopt(summary, runs)
+            run.announce("Forming baskets", number / len(summaries))
+            summary: BucketSummary = run.result(future)
+            kept = [run.submit("run", pick, formed[number], at) for at in range(summary.run_count)]
+            self.store.adopt(summary, kept)
             self.keyless += summary.keyless
 
 
 @dataclass(frozen=True)
 class RemoteScanner(Scanner):
-    cluster_run: ClusterRun
+    run: ClusterRun
     files: Files
     settings: list[str]
     piece_lines: int
     bucket_lines: int  # at most
 
     def _builder(self, form: BasketForm) -> BasketBuilder:
-        return _RemoteBuilder(form, self.capacity, self.threads, self.cluster_run)
+        return _RemoteBuilder(form, self.capacity, self.threads, self.run)
 
     def _read(
         self,
-        scan_plan: ScanPlan,
+        plan: ScanPlan,
         segments: Segments,
         builders: dict[BasketForm, BasketBuilder],
         families: dict[BasketForm, list[Family]],
     ) -> int:
-        cluster_run, rows = self.cluster_run, 0
+        run, rows = self.run, 0
         remote = {form: each for form, each in builders.items() if isinstance(each, _RemoteBuilder)}
-        bits = min(
-            _MOST_BUCKET_BITS, (max(self.files.values - 1, 0) // self.bucket_lines).bit_length()
-        )
-        reading = ReadSpec(
-            scan_plan, self.parameters, self.settings, list(remote), list(segments.codebooks), bits
-        )
-        plan, summaries = cluster_run.submit("plan", keep, pickled(reading)), []
+        last_bucket = max(self.files.values - 1, 0) // self.bucket_lines
+        bits, groups = min(_MOST_BUCKET_BITS, last_bucket.bit_length()), list(segments.codebooks)
+        spec = run.share(ReadSpec(plan, self.parameters, self.settings, list(remote), groups, bits))
+        summaries = []
         for number, piece in enumerate(self.files.pieces(self.piece_lines)):
-            read = cluster_run.submit(
-                "read", read_piece, plan, number, self.files.select(piece), pickled(piece.files)
-            )
-            summaries.append(cluster_run.submit("summary", pick, read, None))
+            select, files = self.files.select(piece), pickled(piece.files)
+            read = run.submit("read", reading.read_piece, spec, number, select, files)
+            summaries.append(run.submit("summary", pick, read, None))
             for at, (form, builder) in enumerate(remote.items()):
-                own = range(1 << bits if len(form) > 1 else 1)
-                builder.parts.append(
-                    [cluster_run.submit("part", pick, read, f"{at} {bucket}") for bucket in own]
-                )
+                names = (f"{at} {bucket}" for bucket in range(1 << bits if len(form) > 1 else 1))
+                builder.parts.append([run.submit("part", pick, read, name) for name in names])
         del read
         for number, future in enumerate(summaries):
-            cluster_run.announce("Reading baskets", number / len(summaries))
-            summary: PieceSummary = cluster_run.result(future)
+            run.announce("Reading baskets", number / len(summaries))
+            summary: PieceSummary = run.result(future)
             rows += summary.rows
-            (own_segments,) = (
-                [np.zeros(0, np.uint32)]
-                if segments.is_single
-                else segments.assign([summary.examples])
-            )
+            segment_of_class = np.zeros(0, np.uint32)
+            if not segments.is_single:
+                (segment_of_class,) = segments.assign([summary.examples])
             for builder, items in zip(remote.values(), summary.items, strict=True):
-                builder.numberings.append((builder.codebook.encode([items])[0], own_segments))
+                builder.numberings.append((builder.codebook.encode([items])[0], segment_of_class))
         for form, builder in remote.items():
             builder.wanted = segments.passing_any({family.where for family in families[form]})
             builder.has_segments = not segments.is_single

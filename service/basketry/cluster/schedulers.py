@@ -11,7 +11,7 @@ _CONNECT_SECONDS = 5
 class Schedulers:
     def __init__(self) -> None:
         self._given: dict[str, Any] = {}
-        self._own: dict[str, Any] = {}
+        self._connected: dict[str, Any] = {}
         self._lock = threading.Lock()
 
     def adopt(self, client: Any) -> str:
@@ -24,16 +24,16 @@ class Schedulers:
 
     def client(self, address: str) -> Any:
         with self._lock:
-            for known in (self._given, self._own):
+            for known in (self._given, self._connected):
                 if address in known and known[address].status == "running":
                     return known[address]
             self.close()
-            self._own[address] = _connect(address)
-            return self._own[address]
+            self._connected[address] = _connect(address)
+            return self._connected[address]
 
     def close(self) -> None:
-        while self._own:
-            self._own.popitem()[1].close()
+        while self._connected:
+            self._connected.popitem()[1].close()
 
 
 def _connect(address: str) -> Any:

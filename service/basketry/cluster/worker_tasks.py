@@ -19,7 +19,7 @@ from basketry.runtime.threads import Threads
 Versions = tuple[str, str]
 
 _lock = threading.Lock()
-_running: dict[WorkerTask, str] = {}  # with its run
+_running: dict[WorkerTask, str] = {}  # with the name of its run
 _cancelled: deque[str] = deque(maxlen=1000)  # for a task that starts just after its cancel
 
 
@@ -40,7 +40,7 @@ def require_same(worker: str, found: Versions, wanted: Versions) -> None:
 
 @dataclass(eq=False)
 class WorkerTask:
-    """A task has one thread, so that a worker's own number of threads decides its partition."""
+    """A task has one thread, so that a worker's number of threads decides how busy it is."""
 
     worker: str
     threads: Threads = field(default_factory=lambda: Threads().alone())
@@ -57,14 +57,14 @@ class WorkerTask:
 
 
 def run_worker_task(
-    cluster_run: str, wanted: Versions, function: Callable[..., Any], *arguments: Any
+    run_name: str, wanted: Versions, function: Callable[..., Any], *arguments: Any
 ) -> Any:
     worker_task = WorkerTask(get_worker().address)
     require_same(worker_task.worker, versions(), wanted)  # it may have joined after the run began
     with _lock:
-        if cluster_run in _cancelled:
+        if run_name in _cancelled:
             raise Interrupted
-        _running[worker_task] = cluster_run
+        _running[worker_task] = run_name
     try:
         return function(worker_task, *arguments)
     finally:
@@ -72,14 +72,18 @@ def run_worker_task(
             del _running[worker_task]
 
 
-def cancel(cluster_run: str) -> None:
+def cancel(run_name: str) -> None:
     """Dask drops the tasks that wait; this stops those that run."""
     with _lock:
-        _cancelled.append(cluster_run)
-        for worker_task in (
-            worker_task for worker_task, own in _running.items() if own == cluster_run
-        ):
-            worker_task.interrupt()
+        _cancelled.append(run_name)
+        for worker_task, name in _running.items():
+            if name == run_name:
+                worker_task.interrupt()
+
+
+def keep(_: WorkerTask, value: bytes) -> bytes:
+    """Unlike scattered data, the result of a task comes back after a worker is lost."""
+    return value
 
 
 def pickled(value: object) -> bytes:

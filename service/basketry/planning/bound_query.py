@@ -25,11 +25,12 @@ class BoundColumn:
 
     def as_value(self, name: str) -> str:
         """How the column, selected as `name`, is read when its values are needed."""
+        brackets = "[]" if self.is_list else ""
         if self.type_id == "null":
-            return f"{name}::INTEGER{'[]' * self.is_list}"
+            return f"{name}::INTEGER{brackets}"
         if self.is_plain or self.type_id in ("float", "double"):
             return name
-        return f"{name}::VARCHAR{'[]' * self.is_list}"
+        return f"{name}::VARCHAR{brackets}"
 
     @property
     def can_be_hashed(self) -> bool:

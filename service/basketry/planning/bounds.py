@@ -89,13 +89,11 @@ def remaining_condition(having: Condition) -> Condition:
 
 def group_condition(having: Condition) -> Condition:
     """The parts of HAVING that all rows of a group pass, or none."""
-    return AllOf(
-        tuple(
-            part
-            for part in conjuncts(having)
-            if all(isinstance(leaf, Opaque) and leaf.is_per_group for leaf in leaves(part))
-        )
-    )
+
+    def is_per_group(part: Condition) -> bool:
+        return all(isinstance(leaf, Opaque) and leaf.is_per_group for leaf in leaves(part))
+
+    return AllOf(tuple(filter(is_per_group, conjuncts(having))))
 
 
 def floor_of(having: Condition) -> Condition:

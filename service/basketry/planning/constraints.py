@@ -46,9 +46,8 @@ def plan_pruning(having: Condition, target: Target, matches: Matches, item_count
     allowed = allowed_consequents(having, target, matches, item_count)
 
     def implied(condition: Condition) -> Condition:
-        return _translate(
-            _widen_exclusions(condition, matches, allowed), target, matches, everything
-        )
+        widened = _widen_exclusions(condition, matches, allowed)
+        return _translate(widened, target, matches, everything)
 
     def useful(condition: Condition) -> Condition:
         """With true for each leaf that the search can do nothing with."""
@@ -104,9 +103,8 @@ def allowed_consequents(
             named = frozenset[int]().union(*matches[having])
             if having.negated:
                 return frozenset(range(item_count)) - named if inclusion == "any" else None
-            return (
-                named if target.consequents is None or inclusion in ("within", "equals") else None
-            )
+            is_limited = target.consequents is None or inclusion in ("within", "equals")
+            return named if is_limited else None
         case AllOf(parts) | AnyOf(parts):
             each = [allowed_consequents(part, target, matches, item_count) for part in parts]
             known = [codes for codes in each if codes is not None]
@@ -122,9 +120,8 @@ def _widen_exclusions(
     """An item that may be neither in the antecedent nor the consequent is not in the itemset."""
     match condition:
         case AllOf(parts) | AnyOf(parts):
-            return type(condition)(
-                tuple(_widen_exclusions(part, matches, consequents) for part in parts)
-            )
+            widened = (_widen_exclusions(part, matches, consequents) for part in parts)
+            return type(condition)(tuple(widened))
         case ItemTest("antecedent", "any", negated=True) if (
             condition in matches and consequents is not None
         ):
@@ -139,10 +136,8 @@ def split_by_size(condition: Condition) -> list[Condition]:
         for leaf in leaves(condition)
         if isinstance(leaf, Comparison) and leaf.measure == "size"
     ]
-    starts = sorted(
-        {1}
-        | {max(1, edge) for value in values for edge in (math.ceil(value), math.floor(value) + 1)}
-    )
+    edges = (edge for value in values for edge in (math.ceil(value), math.floor(value) + 1))
+    starts = sorted({1, *(max(1, edge) for edge in edges)})
     if len(starts) > _MOST_SIZE_RUNS:
         return [condition]
     runs = [
@@ -163,11 +158,8 @@ def _at_size(condition: Condition, size: int) -> Condition:
         case AllOf(parts) | AnyOf(parts):
             return _join(condition, [_at_size(part, size) for part in parts])
         case Comparison("size", operator, value):
-            return (
-                _TRUE
-                if ("<" if size < value else ">" if size > value else "=") in operator
-                else _FALSE
-            )
+            relation = "<" if size < value else ">" if size > value else "="
+            return _TRUE if relation in operator else _FALSE
     return condition if has_floor(condition) else _TRUE
 
 
@@ -182,9 +174,8 @@ def _translate(
 ) -> Condition:
     """What the condition implies for the itemset of both sides."""
     if isinstance(condition, AllOf | AnyOf):
-        return _join(
-            condition, [_translate(part, target, matches, everything) for part in condition.parts]
-        )
+        translated = [_translate(part, target, matches, everything) for part in condition.parts]
+        return _join(condition, translated)
     if not isinstance(condition, ItemTest) or condition not in matches:
         return condition
     each, inclusion, is_whole = matches[condition], condition.inclusion, condition.side == "itemset"
@@ -224,9 +215,8 @@ def _assume(tree: Condition, present: Codes, absent: Codes) -> Condition:
 
 
 def _banned(tree: Condition) -> Codes:
-    return frozenset[int]().union(
-        *(part.codes for part in conjuncts(tree) if isinstance(part, Holds) and part.negated)
-    )
+    bans = (part.codes for part in conjuncts(tree) if isinstance(part, Holds) and part.negated)
+    return frozenset[int]().union(*bans)
 
 
 def _tests(tree: Condition) -> Iterator[Holds]:

@@ -10,7 +10,7 @@ Kind = Literal["table", "function", "type", "sequence"]  # a view is named like 
 
 
 class Name(NamedTuple):
-    """Of something in a database."""
+    """The full name of something in a database."""
 
     database: str
     schema: str
@@ -89,7 +89,7 @@ class Dependencies:
     mines: frozenset[int] | None = field(compare=False)  # offsets of those in use; None for all
 
     def has(self, traits: Trait) -> bool:
-        """Any of them."""
+        """Whether it has any of them."""
         return bool(self.traits & traits)
 
     @property

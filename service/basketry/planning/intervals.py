@@ -77,7 +77,8 @@ class Axis:
         if wanted.all():
             return None
         ranges = [self._range(low, high) for low, high in _runs(wanted[:-1])]
-        ranges += [f"{self.column} IS NULL"] * bool(wanted[-1])
+        if wanted[-1]:
+            ranges.append(f"{self.column} IS NULL")
         return f"({' OR '.join(ranges)})" if len(ranges) > 1 else (ranges or ["false"])[0]
 
     def _below(self, place: int) -> str:
@@ -184,9 +185,8 @@ def build_selector(
     axes = {}
     for column, found in cuts.items():
         ordered = tuple(sorted(found))
-        axes[column] = Axis(
-            column, points[column], ordered, {cut: at for at, cut in enumerate(ordered)}
-        )
+        places = {cut: at for at, cut in enumerate(ordered)}
+        axes[column] = Axis(column, points[column], ordered, places)
     flags = tuple(each for each in conditions if isinstance(each, Opaque))
     return Selector(conditions, axes, flags)
 
@@ -198,9 +198,8 @@ def _columns(condition: Condition) -> set[str]:
 def _cuts(test: ColumnTest, points: Mapping[str, Point]) -> list[_Cut]:
     if test.constant is None:
         return []
-    sides = {"<": [False], ">=": [False], "<=": [True], ">": [True]}.get(
-        test.operator, [False, True]
-    )
+    one_sided = {"<": [False], ">=": [False], "<=": [True], ">": [True]}
+    sides = one_sided.get(test.operator, [False, True])
     return [_Cut(points[test.constant], is_after) for is_after in sides]
 
 

@@ -31,7 +31,7 @@ class SliceSpec:
 
 @dataclass(frozen=True)
 class PartitionSearch:
-    """The tasks that stand in none of the last three are searched apart."""
+    """How a partition is searched. A task that is not subsumed, shared or packed goes alone."""
 
     specs: dict[Task, SliceSpec]
     subsumed: dict[Task, Task]  # each with the task whose result holds all of its own
@@ -53,9 +53,8 @@ def plan_sharing(
     shared = _find_shared(plain, partition.sizes)
     for task in (task for tasks in shared for task in tasks):
         del plain[task]
-    return PartitionSearch(
-        specs, subsumed, shared, _find_packed(plain, partition.lines, resources.threads)
-    )
+    packed = _find_packed(plain, partition.lines, resources.threads)
+    return PartitionSearch(specs, subsumed, shared, packed)
 
 
 def _find_subsumed(specs: dict[Task, SliceSpec]) -> dict[Task, Task]:

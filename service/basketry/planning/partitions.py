@@ -22,7 +22,7 @@ CLUSTER_LINES = 4_000_000  # larger partitions are no faster, and lose more when
 _LEAST_PARTITION_BYTES = 8_000
 _LEAST_CANDIDATE_BYTES = 32_000_000  # less than this is lost among the libraries' own needs
 _ITEM_BYTES = 16  # counters that each partition has for every item
-_PIECE_BYTES = 100  # while pieces are sorted or planned; many groups make millions of them
+_EXTENT_BYTES = 100  # while extents are sorted or planned; many groups make millions of them
 
 
 @dataclass(frozen=True)
@@ -74,8 +74,8 @@ class Resources:
                 raise OverBudget(what, needed)
 
 
-class Pieces(NamedTuple):
-    """Piece i is the baskets firsts[i]:lasts[i] of a run. They are in order of segment."""
+class Extents(NamedTuple):
+    """Extent i is the baskets firsts[i]:lasts[i] of a run. They are in order of segment."""
 
     segments: Integers
     runs: Integers
@@ -85,10 +85,10 @@ class Pieces(NamedTuple):
 
 @dataclass(frozen=True)
 class PartitionPlan:
-    pieces: Pieces
+    extents: Extents
     segments: Integers  # ascending
     sizes: Integers  # baskets of each
-    lines: Integers  # of each; an estimate where the partition ends within a piece
+    lines: Integers  # of each; an estimate where the partition ends within an extent
 
     def positions_of(self, segments: Integers) -> Integers:
         """Where those of a planned query's segments stand that are in this partition."""
@@ -97,62 +97,57 @@ class PartitionPlan:
 
     def by_run(self) -> list[tuple[int, Integers, Integers]]:
         """Each run that it draws on, with the ranges of baskets."""
-        _, runs, firsts, lasts = self.pieces
-        return [(int(runs[at[0]]), firsts[at], lasts[at]) for at in self.pieces_by_run()]
+        _, runs, firsts, lasts = self.extents
+        return [(int(runs[at[0]]), firsts[at], lasts[at]) for at in self.extents_by_run()]
 
-    def pieces_by_run(self) -> list[Integers]:
-        order = np.argsort(self.pieces.runs, kind="stable")
-        return np.split(order, np.flatnonzero(np.diff(self.pieces.runs[order])) + 1)
+    def extents_by_run(self) -> list[Integers]:
+        order = np.argsort(self.extents.runs, kind="stable")
+        return np.split(order, np.flatnonzero(np.diff(self.extents.runs[order])) + 1)
 
 
 class Layout:
     """Where the baskets of each segment lie in a store, without the baskets themselves."""
 
     def __init__(self, parts: list[Integers], segment_count: int, is_on_workers: bool) -> None:
-        """Each part has the rows of `Pieces`, and a fifth with their lines."""
-        WATCH.require_room(_PIECE_BYTES * sum(part.shape[1] for part in parts))
+        """Each part has the rows of `Extents`, and a fifth with their lines."""
+        WATCH.require_room(_EXTENT_BYTES * sum(part.shape[1] for part in parts))
         table = np.concatenate(parts, axis=1)
-        self._table, self._is_on_workers = (
-            table[:, np.argsort(table[0], kind="stable")],
-            is_on_workers,
-        )
-        self._first_pieces = np.searchsorted(self._table[0], np.arange(segment_count + 1))
+        self._table = table[:, np.argsort(table[0], kind="stable")]
+        self._is_on_workers = is_on_workers
+        self._first_extents = np.searchsorted(self._table[0], np.arange(segment_count + 1))
         ends = offsets_of(self._table[3] - self._table[2])
-        self.sizes: Integers = np.diff(ends[self._first_pieces])  # baskets of each segment
+        self.sizes: Integers = np.diff(ends[self._first_extents])  # baskets of each segment
         self.mining_bytes = mining_bytes(int(self.sizes.sum()), int(self._table[4].sum()))
 
     def cut(self, segments: Integers, resources: Resources) -> list[PartitionPlan]:
-        ids, runs, firsts, lasts, lines = self._pieces_of(segments)
+        ids, runs, firsts, lasts, lines = self._extents_of(segments)
         baskets, capacity, threads = lasts - firsts, resources.capacity, resources.cluster_threads
         places, total = offsets_of(baskets), mining_bytes(int(baskets.sum()), int(lines.sum()))
-        is_piecewise = False
+        is_per_extent = False
         if threads and total >= 2 * PART_LINES * LINE_BYTES:
             if self._is_on_workers and len(segments) == 1:  # then no basket has to move
-                is_piecewise = all(map(capacity.holds, baskets, lines, strict=True))
+                is_per_extent = all(map(capacity.holds, baskets, lines, strict=True))
             else:
                 share = equal_share(total, min(capacity.bytes, CLUSTER_LINES * LINE_BYTES), threads)
                 capacity = replace(capacity, bytes=min(capacity.bytes, math.ceil(1.02 * share)))
-        cuts = places.tolist() if is_piecewise else cut_partitions(ids, baskets, lines, capacity)
+        cuts = places.tolist() if is_per_extent else cut_partitions(ids, baskets, lines, capacity)
         plans = []
         for start, end in pairwise(cuts):
             at = slice(np.searchsorted(places, start, "right") - 1, np.searchsorted(places, end))
-            pieces = Pieces(ids[at], runs[at], firsts[at].copy(), lasts[at].copy())
-            pieces.firsts[0] += start - places[at.start]
-            pieces.lasts[-1] -= places[at.stop] - end
-            starts, taken = (
-                np.flatnonzero(np.diff(pieces.segments, prepend=-1)),
-                pieces.lasts - pieces.firsts,
-            )
-            sums = (
-                np.add.reduceat(each, starts) for each in (taken, lines[at] * taken // baskets[at])
-            )
-            plans.append(PartitionPlan(pieces, pieces.segments[starts], *sums))
+            extents = Extents(ids[at], runs[at], firsts[at].copy(), lasts[at].copy())
+            extents.firsts[0] += start - places[at.start]
+            extents.lasts[-1] -= places[at.stop] - end
+            starts = np.flatnonzero(np.diff(extents.segments, prepend=-1))
+            taken = extents.lasts - extents.firsts
+            taken_lines = lines[at] * taken // baskets[at]
+            sums = np.add.reduceat(taken, starts), np.add.reduceat(taken_lines, starts)
+            plans.append(PartitionPlan(extents, extents.segments[starts], *sums))
         return plans
 
-    def _pieces_of(self, segments: Integers) -> Integers:
-        counts = self._first_pieces[segments + 1] - self._first_pieces[segments]
-        WATCH.require_room(_PIECE_BYTES * int(counts.sum()))
-        skips = np.repeat(self._first_pieces[segments] - offsets_of(counts)[:-1], counts)
+    def _extents_of(self, segments: Integers) -> Integers:
+        counts = self._first_extents[segments + 1] - self._first_extents[segments]
+        WATCH.require_room(_EXTENT_BYTES * int(counts.sum()))
+        skips = np.repeat(self._first_extents[segments] - offsets_of(counts)[:-1], counts)
         return self._table[:, skips + np.arange(len(skips))]
 
 
@@ -165,7 +160,7 @@ def equal_share(total: int, most: int, threads: int) -> int:
 def cut_partitions(
     segments: Integers, baskets: Integers, lines: Integers, capacity: Capacity
 ) -> list[int]:
-    """Where each partition starts and the last one ends, in baskets through the given pieces.
+    """Where each partition starts and the last one ends, in baskets through the given extents.
 
     >>> segments, baskets, lines = np.array([[0, 1], [45, 55], [90, 110]])
     >>> cut_partitions(segments, baskets, lines, Capacity(10**6, 60))

@@ -54,7 +54,7 @@ class QueryPlan:
 
     @property
     def ranks_across_groups(self) -> bool:
-        """Then further sort keys need the whole tie at the last place, over all groups."""
+        """Whether further sort keys need the whole tie at the last place, over all groups."""
         ranking = self.bound.query.ranking
         is_overall = ranking is not None and not (ranking.is_per_group or ranking.is_only_key)
         return is_overall and len(self.tasks) > 1

@@ -64,13 +64,11 @@ class ScanPlan:
 
     def positions(self, form: BasketForm) -> list[int]:
         items, *keys = form
-        return [
-            self.values.index(items),
-            *(len(self.values) + self.keys.index(key) for key in keys),
-        ]
+        first_key = len(self.values)
+        return [self.values.index(items), *(first_key + self.keys.index(key) for key in keys)]
 
     def reading(self, tables: Sql) -> ScanPlan:
-        """With another FROM clause that gives the same rows."""
+        """The same plan over another FROM clause that gives the same rows."""
         return replace(self, relation=replace(self.relation, tables=tables))
 
     @cached_property
@@ -117,11 +115,8 @@ def plan_scans(
         relation, where = bound.query.relation, bound.query.where
         key: object = position
         if bound.shares_scan:
-            key = (
-                relation
-                if relation in filters and where in filters[relation].parts
-                else (relation, where)
-            )
+            is_shareable = relation in filters and where in filters[relation].parts
+            key = relation if is_shareable else (relation, where)
         sharers.setdefault(key, []).append(position)
     return [
         (_plan_scan([queries[at] for at in positions], filters), positions)

@@ -116,9 +116,9 @@ class Planner:
             for task in tasks:
                 wanted[task.segments] = True
             segments = np.flatnonzero(wanted)
-        resources = (
-            replace(self.resources, cluster_threads=0) if fewest_partitions else self.resources
-        )
+        resources = self.resources
+        if fewest_partitions:
+            resources = replace(resources, cluster_threads=0)
         firsts, lasts = (np.array([task.segments[end] for task in tasks]) for end in (0, -1))
         plan = []
         for partition in self.layout.cut(segments, resources):
@@ -134,9 +134,8 @@ class Planner:
         firsts: dict[object, Task] = {}
         duplicates = {}
         for task in self.checking(tasks):
-            if (
-                first := firsts.setdefault((task.segments.tobytes(), task.constraints), task)
-            ) != task:
+            first = firsts.setdefault((task.segments.tobytes(), task.constraints), task)
+            if first != task:
                 duplicates[task] = first
         distinct = list(firsts.values())
         trial = self.with_small_partitions(distinct) if method == "auto" else None
@@ -146,7 +145,7 @@ class Planner:
         return replace(listing, duplicates=duplicates, has_small_partitions=trial is not None)
 
     def with_small_partitions(self, tasks: Sequence[Task]) -> Planner | None:
-        """That cuts baskets although they would fit at once. None if it does not promise to pay."""
+        """A planner that cuts baskets although they fit at once; None unless that should pay."""
         layout, resources = self.layout, self.resources
         is_plain = resources.kernel == "auto" and not resources.cluster_threads
         if not is_plain or resources.max_results < _LEAST_RESULTS:
@@ -161,18 +160,16 @@ class Planner:
         support = min(task.bounds.min_count / task.baskets for task in spanning)
         if support * per_partition < _LEAST_THRESHOLD:
             return None
-        small = replace(
-            resources, capacity=replace(resources.capacity, bytes=_SMALL_PARTITION_BYTES)
-        )
+        capacity = replace(resources.capacity, bytes=_SMALL_PARTITION_BYTES)
+        small = replace(resources, capacity=capacity)
         if self.repeat_much(layout.cut(spanning[0].segments, small)[0], support):
             return None  # the more of them are in memory at once, the more are merged
         return replace(self, resources=small).with_few_candidates()
 
     def with_few_candidates(self) -> Planner:
-        """For an attempt that is soon given up if they abound."""
-        return replace(
-            self, resources=replace(self.resources, candidate_bytes=_FEW_CANDIDATE_BYTES)
-        )
+        """A planner for an attempt that is soon given up if candidates abound."""
+        resources = replace(self.resources, candidate_bytes=_FEW_CANDIDATE_BYTES)
+        return replace(self, resources=resources)
 
     def _plan_pmm_plus(self, tasks: list[Task]) -> Listing:
         """Each partition is mined once for all tasks, at a local threshold for those that span."""

@@ -45,8 +45,9 @@ class MemoryWatch:
         """Raises MemoryError if it has interrupted the work."""
         watched = _Watched(interrupt)
         with self._lock:
+            if not self._watched:
+                self._unjudged = 0
             self._watched.add(watched)
-            self._unjudged *= len(self._watched) > 1
             if not (self._thread and self._thread.is_alive()):
                 self._thread = threading.Thread(target=self._watch, name="basketry", daemon=True)
                 self._thread.start()

@@ -57,11 +57,11 @@ class BasketBuilder:
     ) -> None:
         """`columns` holds the items and keys of each batch. Only `wanted` segments are kept."""
         names, batches = ["item", *self._keys], []
-        for at, own in enumerate(columns):
+        for at, arrays in enumerate(columns):
             if segments is None:
-                batch = pa.record_batch(own, names)
+                batch = pa.record_batch(arrays, names)
             else:
-                batch = pa.record_batch([*own, from_numpy(segments[at])], [*names, "segment"])
+                batch = pa.record_batch([*arrays, from_numpy(segments[at])], [*names, "segment"])
                 batch = batch if wanted.all() else batch.filter(from_booleans(wanted[segments[at]]))
             batches.append(self._without_keyless(batch))
         items = [batch["item"] for batch in batches]
@@ -101,18 +101,16 @@ class BasketBuilder:
         self, baskets: list[Block], segments: list[UInt32s] | None, fits: bool
     ) -> None:
         count = sum(block.basket_count for block in baskets)
-        self.store.add(
-            baskets, segments, to_disk=not fits or count > (self._capacity.baskets or count)
-        )
+        is_over = count > (self._capacity.baskets or count)
+        self.store.add(baskets, segments, to_disk=is_over or not fits)
 
     def _unite(
         self, rows: list[Block], batches: list[pa.RecordBatch], row_sets: RowSets, fits: bool
     ) -> None:
         """The batches have the rows' keys and segments."""
         segments = _segments_of(batches)
-        keys, key_count = _number_keys(
-            [[batch[key] for batch in batches] for key in self._keys], self._threads
-        )
+        key_columns = [[batch[key] for batch in batches] for key in self._keys]
+        keys, key_count = _number_keys(key_columns, self._threads)
         if segments is None:
             self._keep_baskets([unite_rows(rows, keys, key_count)[0]], None, fits)
             return
@@ -123,8 +121,7 @@ class BasketBuilder:
             is_split[key[homes[key] != segment]] = True
         if is_split.any():
             split = [is_split[key] for key in keys]
-            split_rows, split_keys, split_segments = _keep(split, rows, keys, segments)
-            self._add_versions(split_rows, split_keys, split_segments, row_sets, fits)
+            self._add_versions(*_keep(split, rows, keys, segments), row_sets, fits)
             rows, keys = _keep([~each for each in split], rows, keys, segments)[:2]
         baskets, used = unite_rows(rows, keys, key_count)
         self._keep_baskets([baskets], [homes[used]], fits)
@@ -141,15 +138,15 @@ class BasketBuilder:
         spent = 0
         for owners in row_sets.by_family():
             seen = [owners[segment] >= 0 for segment in segments]
-            own_rows, own_keys, own_segments = _keep(seen, rows, keys, segments)
+            seen_rows, seen_keys, seen_segments = _keep(seen, rows, keys, segments)
             privates = [
-                (owners[each] + row_sets.first_private).astype(np.uint32) for each in own_segments
+                (owners[each] + row_sets.first_private).astype(np.uint32) for each in seen_segments
             ]
-            columns = [list(map(from_numpy, column)) for column in (privates, own_keys)]
+            columns = [list(map(from_numpy, column)) for column in (privates, seen_keys)]
             versions, count = _number_keys(columns, self._threads)
             homes = np.zeros(count, np.uint32)
             homes[np.concatenate(versions)] = np.concatenate(privates)
-            baskets, used = unite_rows(own_rows, versions, count)
+            baskets, used = unite_rows(seen_rows, versions, count)
             spent += mining_bytes(baskets.basket_count, baskets.line_count)
             self._keep_baskets([baskets], [homes[used]], fits and spent <= self._capacity.bytes)
 

@@ -48,9 +48,9 @@ class Assembly:
 
     def partition(self, plan: PartitionPlan, blocks: list[Block]) -> Partition:
         if len(plan.segments) > 1 and len(blocks) > 1:
-            segments, _, firsts, lasts = plan.pieces
+            segments, _, firsts, lasts = plan.extents
             positions = np.searchsorted(plan.segments, segments).astype(np.uint32)
-            keys = [np.repeat(positions[at], (lasts - firsts)[at]) for at in plan.pieces_by_run()]
+            keys = [np.repeat(positions[at], (lasts - firsts)[at]) for at in plan.extents_by_run()]
             blocks = [sort_rows(blocks, keys, len(plan.segments))[0]]
         if self.renaming is not None:
             blocks = [renamed(block, self.renaming) for block in blocks]
@@ -70,7 +70,7 @@ class BasketStore:
 
     def __init__(self) -> None:
         self._runs: list[Block | _StoredRun] = []
-        self._parts: list[Int64s] = [np.zeros((5, 0), np.int64)]  # `Pieces` and their lines
+        self._parts: list[Int64s] = [np.zeros((5, 0), np.int64)]  # `Extents` and their lines
         self._file: IO[bytes] | None = None
         self.longest = 0  # lines in one basket
         self.bytes_written = 0
@@ -92,9 +92,8 @@ class BasketStore:
 
     def contents(self) -> tuple[Int64s, list[Block]]:
         """Before `seal`, and if nothing went to disk: its pieces with their lines, and its runs."""
-        return np.concatenate(self._parts, axis=1), [
-            run for run in self._runs if isinstance(run, Block)
-        ]
+        runs = [run for run in self._runs if isinstance(run, Block)]
+        return np.concatenate(self._parts, axis=1), runs
 
     def read(self, plan: PartitionPlan) -> Partition:
         return self.assembly.partition(plan, self.blocks(plan))
@@ -117,14 +116,10 @@ class BasketStore:
             self._runs.append(block)
             return
         self._file = self._file or scratch_file()
-        self._runs.append(
-            _StoredRun(self.bytes_written, block.basket_count, int(block.offsets[-1]))
-        )
-        for array in (
-            block.offsets,
-            block.codes[: block.offsets[-1]],
-            np.zeros(block.offsets[-1] % 2, np.uint32),
-        ):
+        line_count = int(block.offsets[-1])
+        self._runs.append(_StoredRun(self.bytes_written, block.basket_count, line_count))
+        padding = np.zeros(line_count % 2, np.uint32)
+        for array in (block.offsets, block.codes[:line_count], padding):
             self.bytes_written += self._file.write(array.data)
 
     def _read_run(self, number: int, firsts: Int64s, lasts: Int64s) -> Block:
@@ -134,12 +129,10 @@ class BasketStore:
         # The mapping ends with this call, so its pages do not pile up in the process.
         assert self._file is not None
         split = 8 * (run.baskets + 1)
-        mapped = np.memmap(self._file, np.uint8, "r", run.position, split + 4 * run.lines).view(
-            np.ndarray
-        )
-        return gather_rows(
-            Block(mapped[:split].view(np.int64), mapped[split:].view(np.uint32)), firsts, lasts
-        )
+        size = split + 4 * run.lines
+        mapped = np.memmap(self._file, np.uint8, "r", run.position, size).view(np.ndarray)
+        block = Block(mapped[:split].view(np.int64), mapped[split:].view(np.uint32))
+        return gather_rows(block, firsts, lasts)
 
 
 def cut_run(run: Block, firsts: Int64s, lasts: Int64s) -> Block:

@@ -69,8 +69,8 @@ class Codebook:
         """Each code plus one, and 0 for NULL."""
         known = self.encode([chunk.drop_null() for chunk in chunks])
         codes = [np.zeros(len(chunk), np.uint32) for chunk in chunks]
-        for chunk, theirs, own in zip(chunks, known, codes, strict=True):
-            own[to_booleans(chunk.is_valid()) if chunk.null_count else slice(None)] = theirs + 1
+        for chunk, valid, shifted in zip(chunks, known, codes, strict=True):
+            shifted[to_booleans(chunk.is_valid()) if chunk.null_count else slice(None)] = valid + 1
         return codes
 
     def _subtract(self, chunks: Sequence[pa.Array], spread: int) -> list[UInt32s] | None:
@@ -104,7 +104,7 @@ class Codebook:
         tables = self._threads.map(lambda share: _hashed([inputs[at] for at in share]), shares)
         dictionaries = [values for values, _ in tables]
         self.values, renamings = _hashed(dictionaries) if tables[1:] else (dictionaries[0], [])
-        places = {at: (share, n) for share, own in enumerate(shares) for n, at in enumerate(own)}
+        places = {at: (share, n) for share, held in enumerate(shares) for n, at in enumerate(held)}
 
         def codes_of(at: int) -> UInt32s:
             if at not in places:
@@ -113,9 +113,8 @@ class Codebook:
             codes = tables[share][1][number]
             return renamings[share].take(codes) if share else codes
 
-        return (self._threads if renamings else self._threads.alone()).map(
-            codes_of, range(1, len(inputs))
-        )
+        threads = self._threads if renamings else self._threads.alone()
+        return threads.map(codes_of, range(1, len(inputs)))
 
 
 def _hashed(chunks: list[pa.Array]) -> tuple[pa.Array, list[UInt32s]]:
@@ -165,6 +164,5 @@ def merged_dictionary(
     with database.registered("MINE values", table):
         ranks = to_numpy(database.table(ranking, parameters).column(0).combine_chunks())
     distinct = values.take(from_numpy(np.unique(ranks, return_index=True)[1]))
-    return Dictionary(
-        np.arange(len(distinct), dtype=np.int32), values.type, distinct
-    ), ranks.astype(np.uint32)
+    ordinals = np.arange(len(distinct), dtype=np.int32)
+    return Dictionary(ordinals, values.type, distinct), ranks.astype(np.uint32)

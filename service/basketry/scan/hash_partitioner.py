@@ -59,9 +59,8 @@ class HashPartitioner:
     def read(self) -> Iterator[list[pa.RecordBatch]]:
         """Sets of whole baskets, each within the budget unless one basket is larger."""
         # If dealing again parted nothing, this is very likely one basket.
-        can_deal = (self._depth + 2) * _HASH_BITS <= 64 and (
-            len(self._places) > 1 or self._depth < 2
-        )
+        may_part = len(self._places) > 1 or self._depth < 2
+        can_deal = may_part and (self._depth + 2) * _HASH_BITS <= 64
         pending: list[pa.RecordBatch] = []
         spent = 0
         for bucket in self._places:
@@ -71,9 +70,8 @@ class HashPartitioner:
             if pending and spent + self._costs[bucket] > min(self._budget, _CACHED_BYTES):
                 yield pending
                 pending, spent = [], 0
-            pending += (
-                pa.Table.from_batches(self._read_bucket(bucket)).combine_chunks().to_batches()
-            )
+            stored = self._read_bucket(bucket)
+            pending += pa.Table.from_batches(stored).combine_chunks().to_batches()
             spent += self._costs[bucket]
         if pending:
             yield pending
@@ -89,9 +87,8 @@ class HashPartitioner:
             yield pa.ipc.read_record_batch(self._file.read(length), self._schema)
 
     def _deal_again(self, batches: Iterator[pa.RecordBatch]) -> Iterator[list[pa.RecordBatch]]:
-        with closing(
-            HashPartitioner(self._keys, self._cost, self._budget, self._depth + 1)
-        ) as inner:
+        inner = HashPartitioner(self._keys, self._cost, self._budget, self._depth + 1)
+        with closing(inner):
             inner.add(batches)
             yield from inner.read()
             self.bytes_written += inner.bytes_written

@@ -58,8 +58,8 @@ def with_codes(chunks: Sequence[pa.Array], codebook: Codebook) -> list[pa.Array]
         ]
     codes = codebook.encode_items([chunk.drop_null() for chunk in chunks])
     return [
-        pc.replace_with_mask(pa.nulls(len(chunk), pa.uint32()), chunk.is_valid(), own)
+        pc.replace_with_mask(pa.nulls(len(chunk), pa.uint32()), chunk.is_valid(), coded)
         if chunk.null_count  # such a line still makes a basket
-        else own
-        for chunk, own in zip(chunks, map(from_numpy, codes), strict=True)
+        else coded
+        for chunk, coded in zip(chunks, map(from_numpy, codes), strict=True)
     ]

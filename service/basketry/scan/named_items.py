@@ -26,22 +26,19 @@ def find_named_items(
     items = compose(
         '(SELECT cast_to_type(item, {}) AS item, code FROM temp."MINE items")', bound.items.example
     )
-    named = {}
+    named, has_one_consequent = {}, bound.query.target.consequents is None
     with database.registered("MINE items", table):
         for test in tests:
-            query = under_with_clauses(
-                bound.query.relation.with_clauses,
-                _lookup(test, items, bound.query.target.consequents is None),
-            )
-            if database.binds(query, values):
-                rows = database.rows(query, values)
-                if len(test.items) > 1:
-                    rows = _as_one_list(test, rows, items, bound, database, values)
-                named[test] = [
-                    NamedItem(text, frozenset(found or ()))
-                    for text, found in rows
-                    if text is not None
-                ]
+            lookup = _lookup(test, items, has_one_consequent)
+            query = under_with_clauses(bound.query.relation.with_clauses, lookup)
+            if not database.binds(query, values):
+                continue
+            rows = database.rows(query, values)
+            if len(test.items) > 1:
+                rows = _as_one_list(test, rows, items, bound, database, values)
+            named[test] = [
+                NamedItem(text, frozenset(found or ())) for text, found in rows if text is not None
+            ]
     return named
 
 

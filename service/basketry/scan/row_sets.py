@@ -32,9 +32,9 @@ class GroupValues:
 
     @classmethod
     def of(cls, values: pa.Array, codes: Int64s, renaming: UInt32s | None) -> GroupValues:
-        return cls(
-            values, codes if renaming is None else np.append(renaming.astype(np.int64), -1)[codes]
-        )
+        if renaming is not None:
+            codes = np.append(renaming.astype(np.int64), -1)[codes]
+        return cls(values, codes)
 
     def of_segments(self, segments: Int64s) -> pa.Array:
         """A segment of -1 gives NULL too."""
@@ -71,7 +71,7 @@ class RowSets:
 
 
 def require_few_groups(segments: Segments, families: Iterable[Family]) -> None:
-    """While rows are still being read. Only plain values are sure to stay apart."""
+    """Fails early, while rows are still being read. Only plain values are sure to stay apart."""
     groups = {
         column: GroupValues(codebook.values, segments.group_codes(column))
         for column, codebook in segments.codebooks.items()

@@ -102,9 +102,8 @@ class Scanner:
                     )
                     for at in numbers[form]
                 }
-                encoded.append(
-                    EncodedBaskets(builder.store, dictionary, groups, builder.bytes_written)
-                )
+                store, written = builder.store, builder.bytes_written
+                encoded.append(EncodedBaskets(store, dictionary, groups, written))
             on_failure.pop_all()
         return Scan(plan, segments, encoded, rows)
 

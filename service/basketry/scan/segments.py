@@ -52,9 +52,8 @@ class _Signatures:
         """One field of the combinations numbered `first` and up."""
         values, (word, shift, width) = self._codebook.values, self._places[index]
         words = np.frombuffer(values.buffers()[1] or b"", np.uint64, len(values) * self._width)
-        return (words.reshape(-1, self._width)[first:, word] >> shift & (1 << width) - 1).view(
-            np.int64
-        )
+        shifted = words.reshape(-1, self._width)[first:, word] >> shift
+        return (shifted & ((1 << width) - 1)).view(np.int64)
 
     def _to_arrow(self, words: Words) -> pa.Array:
         if self._width == 1:
@@ -72,10 +71,9 @@ class Segments:
         self._selector = scan.selector or Selector((), {}, ())
         band_widths = [axis.null_band.bit_length() for axis in self._selector.axes.values()]
         self._tests = len(band_widths) + len(self._selector.flags)
+        flag_widths = [1] * len(self._selector.flags)
         group_widths = [_GROUP_BITS] * len(self.codebooks)
-        self._classes = _Signatures(
-            band_widths + [1] * len(self._selector.flags) + group_widths, threads
-        )
+        self._classes = _Signatures(band_widths + flag_widths + group_widths, threads)
         self._segments = _Signatures([1] * len(self._selector.conditions) + group_widths, threads)
         self._segment_of_class = np.zeros(0, np.uint32)
         self.is_single = not self._tests and not groups
@@ -98,10 +96,8 @@ class Segments:
     def _first_of_runs(self, batch: pa.RecordBatch) -> tuple[pa.RecordBatch, Int64s | None]:
         """One row for each run of rows of one class, and how long the runs are."""
         first = self._scan.first_selector_position
-        telling = [
-            *map(self._scan.values.index, self.codebooks),
-            *range(first, first + self._tests),
-        ]
+        group_positions = map(self._scan.values.index, self.codebooks)
+        telling = [*group_positions, *range(first, first + self._tests)]
         if not has_runs(compared := [batch.column(at) for at in telling]):
             return batch, None
         starts = run_starts(compared)
@@ -120,9 +116,8 @@ class Segments:
             fields = (
                 to_booleans(test) if test.type == pa.bool_() else to_numpy(test) for test in tests
             )
-            return self._classes.pack(
-                chain(fields, (codes[at] for codes in groups)), len(batches[at])
-            )
+            group_fields = (codes[at] for codes in groups)
+            return self._classes.pack(chain(fields, group_fields), len(batches[at]))
 
         return self._classes.encode(self._threads.map(describe, range(len(batches))))
 
