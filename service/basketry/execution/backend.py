@@ -30,7 +30,7 @@ class Backend:
         phase: str,
         count: int,
     ) -> Iterator[Outcome]:
-        """In order. The next of the `count` partitions may be taken before an outcome is used."""
+        """Yields the `count` outcomes in order. A partition may be taken ahead of its turn."""
         for number, (planned, given) in enumerate(partitions, 1):
             context.threads.check()
             context.threads.progress.begin(
@@ -44,5 +44,5 @@ class Backend:
             yield outcome
 
     def run[Outcome](self, context: TaskContext, work: Callable[[TaskContext], Outcome]) -> Outcome:
-        """For work that needs no baskets."""
+        """Does work that needs no baskets."""
         return work(context)

@@ -31,7 +31,7 @@ def blaming(task: Task) -> Iterator[None]:
 class ResultBudget:
     """How many patterns each MINE holds, over all its groups. Threads share it."""
 
-    _lock = threading.Lock()  # not its own, so that it can be pickled
+    _lock = threading.Lock()  # one for all budgets, so that each can be pickled
 
     def __init__(self, limit: int) -> None:
         self.limit = limit

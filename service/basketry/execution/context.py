@@ -40,7 +40,6 @@ class TaskContext:
         def run(threads: Threads, task: Task) -> Outcome:
             return work(task, partition.select(slices[task]), threads)
 
-        done = dict(
-            zip(small, self.threads.map(partial(run, self.threads.alone()), small), strict=True)
-        )
+        outcomes = self.threads.map(partial(run, self.threads.alone()), small)
+        done = dict(zip(small, outcomes, strict=True))
         return {task: done[task] if task in done else run(self.threads, task) for task in slices}

@@ -27,23 +27,18 @@ _LEVELS = 4  # the search's levels below the root take some times its size
 
 def condense_dense(passes: Passes, task: Task) -> ItemsetChunks | None:
     """None if the data is sparse, or too large even so."""
-    plan, counts, words = (
-        passes.planner.plan_pass([task]),
-        np.zeros(len(passes.ordinals), np.int64),
-        0,
-    )
-    for (codes, found), own_words in passes.scan(plan, _survey):
+    plan = passes.planner.plan_pass([task])
+    counts, words = np.zeros(len(passes.ordinals), np.int64), 0
+    for (codes, found), partition_words in passes.scan(plan, _survey):
         counts[codes] += found
-        words += own_words
+        words += partition_words
     codes = np.flatnonzero(counts >= task.bounds.min_count)
     codes = codes[np.argsort(-counts[codes], kind="stable")]
     if len(codes) < task.bounds.min_size:
         return []
     needed = 8 * words * len(codes) * _LEVELS * passes.threads.count
-    if (
-        counts[codes].mean() < LEAST_DENSITY * task.baskets
-        or needed > passes.resources.candidate_bytes
-    ):
+    is_sparse = counts[codes].mean() < LEAST_DENSITY * task.baskets
+    if is_sparse or needed > passes.resources.candidate_bytes:
         return None
     root = join_bit_roots(passes.scan(plan, partial(_to_bits, codes)), codes, words)
     spec = spec_for(task.bounds, passes.budget.room(task))._replace(kind=task.kind)

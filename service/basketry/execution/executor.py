@@ -69,9 +69,9 @@ class Executor:
             elif query.ranks_across_groups:
                 patterns = self._with_all_ties(query, patterns)
             keyless = self.encoded.groups[query.number].keyless_rows
-            notices = tuple(
-                find_notices(query, patterns, keyless, self.passes) if gives_notices else ()
-            )
+            notices: tuple[str, ...] = ()
+            if gives_notices:
+                notices = tuple(find_notices(query, patterns, keyless, self.passes))
             with self.passes.profile.timing("output"):
                 tables.append(replace(self._builder(query).build(patterns), notices=notices))
         return tables
@@ -123,10 +123,8 @@ class Executor:
         self, query: QueryPlan, patterns: PatternSets, open_ended: ItemsetsByTask
     ) -> list[Task]:
         """The tasks in which a row of the result may yet be hiding."""
-        ranking, tasks = (
-            query.bound.query.ranking,
-            [task for task in query.tasks if task in open_ended],
-        )
+        ranking = query.bound.query.ranking
+        tasks = [task for task in query.tasks if task in open_ended]
         if ranking is None or not tasks:
             return []
         patterns = {task: patterns.get(task, []) for task in query.tasks}
@@ -135,20 +133,16 @@ class Executor:
         if ranking.is_per_group:
             return tasks
         bar = _bar(query, patterns, passing)
-        return [
-            task
-            for task in tasks
-            if int(_counts(open_ended[task]).min()) >= bar * _whole(query, task)
-        ]
+        lowest = {task: int(_counts(open_ended[task]).min()) for task in tasks}
+        return [task for task in tasks if lowest[task] >= bar * _whole(query, task)]
 
     def _passing(self, query: QueryPlan, patterns: PatternSets) -> dict[Task, Int64s]:
         """Each task's rows that pass the rest of HAVING."""
         starts = np.cumsum([0, *map(count_patterns, patterns.values())])
         rows, condition = np.arange(starts[-1]), remaining_condition(query.bound.query.having)
         if condition != AllOf() and len(rows):
-            rows = self.residual_filter(
-                query.bound, self._builder(query).build(patterns), condition
-            )
+            table = self._builder(query).build(patterns)
+            rows = self.residual_filter(query.bound, table, condition)
         parts = np.split(rows, np.searchsorted(rows, starts[1:-1]))
         return {
             task: part - start for task, part, start in zip(patterns, parts, starts, strict=False)

@@ -31,11 +31,8 @@ Mined = dict[Task, ItemsetChunks | None]
 
 def mine_partition(context: TaskContext, partition: Partition, plan: PartitionSearch) -> Mined:
     """Too many patterns raise `Overflow`; a task at a local threshold gets None instead."""
-    miner, profile, specs = (
-        _PartitionMiner(context, partition, plan.specs),
-        context.profile,
-        plan.specs,
-    )
+    profile, specs = context.profile, plan.specs
+    miner = _PartitionMiner(context, partition, specs)
     found: Mined = {}
     with profile.timing("mine"):
         for tasks in plan.shared:
@@ -49,9 +46,8 @@ def mine_partition(context: TaskContext, partition: Partition, plan: PartitionSe
         for results in context.threads.map(miner.packed, plan.packed):
             found |= results
         apart = (task for task in specs if task not in found and task not in plan.subsumed)
-        found |= context.each(
-            partition, {task: specs[task].segments for task in apart}, miner.alone
-        )
+        slices = {task: specs[task].segments for task in apart}
+        found |= context.each(partition, slices, miner.alone)
         for task, subsuming in plan.subsumed.items():
             if (superset := found[subsuming]) is not None:
                 found[task] = miner.settle(task, within(superset, specs[task].bounds))
@@ -69,9 +65,8 @@ class _PartitionMiner:
         resources, spec, chunks = self.context.resources, self.specs[task], None
         miner: Miner = mine
         if resources.kernel == "fastarm":
-            miner = partial(
-                mine_fastarm, budget=resources.capacity.bytes + resources.candidate_bytes
-            )
+            budget = resources.capacity.bytes + resources.candidate_bytes
+            miner = partial(mine_fastarm, budget=budget)
         # The local threshold takes the place of every branch's floor.
         branches = without_floors(task.constraints) if spec.is_local else task.constraints
         floor, room, ordinals = spec.bounds.min_count, self._room(task), self.context.ordinals
@@ -103,9 +98,8 @@ class _PartitionMiner:
         }
 
     def packed(self, tasks: list[Task]) -> Mined:
-        search = spec_for(
-            self.specs[tasks[0]].bounds, min(_PACKED_RESULTS, *map(self._room, tasks))
-        )
+        room = min(_PACKED_RESULTS, *map(self._room, tasks))
+        search = spec_for(self.specs[tasks[0]].bounds, room)
         groups = {task: self.partition.select(self.specs[task].segments) for task in tasks}
         threads = self.context.threads.alone()
         try:

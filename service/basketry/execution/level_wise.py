@@ -54,9 +54,8 @@ def _count_small(
     """All items are candidates, then all pairs of frequent ones. Only those that occur are held."""
     tables = {task: CandidateTable([]) for task in tasks}
     frequent = {task: levels[task][0].ordinals for task in tasks} if size == 2 else None
-    for found in passes.scan(
-        passes.planner.plan_pass(tasks), partial(_tally, frequent), "Counting"
-    ):
+    plan = passes.planner.plan_pass(tasks)
+    for found in passes.scan(plan, partial(_tally, frequent), "Counting"):
         for task, chunks in found.items():
             with passes.profile.timing("count"):
                 tables[task].add(chunks, 1)
@@ -70,17 +69,13 @@ def _tally(
 ) -> dict[Task, ItemsetChunks]:
     """All items that occur; or, given the ordinals of the frequent ones, all their pairs."""
     size = 1 if frequent is None else 2
+    spec = SearchSpec(1, Sizes(size, size), context.budget.limit)
 
     def tally(task: Task, baskets: Baskets, threads: Threads) -> ItemsetChunks:
         if frequent is not None:
             baskets = replace(baskets, ignored=~np.isin(context.ordinals, frequent[task]))
         with blaming(task):
-            return mine(
-                baskets,
-                SearchSpec(1, Sizes(size, size), context.budget.limit),
-                context.ordinals,
-                threads,
-            )
+            return mine(baskets, spec, context.ordinals, threads)
 
     with context.profile.timing("count"):
         return context.each(partition, slices, tally)

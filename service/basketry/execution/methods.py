@@ -35,11 +35,10 @@ def list_itemsets(passes: Passes, listing: Listing) -> ItemsetsByTask:
         return common_counting(passes, tasks)
     if inner := _ONE_BY_ONE.get(method):
         return {task: list_itemsets(passes, plan(inner, [task]))[task] for task in tasks}
-    found = (
-        _mine_merge(passes, tasks, _MINE_MERGE[method])
-        if method in _MINE_MERGE
-        else pmm_plus(passes, listing)
-    )
+    if inner := _MINE_MERGE.get(method):
+        found = _mine_merge(passes, tasks, inner)
+    else:
+        found = pmm_plus(passes, listing)
     if failed := [task for task in tasks if task not in found]:
         if listing.has_small_partitions:
             passes.profile.note("Small partitions gave too many candidates, so PMM+ began again.")

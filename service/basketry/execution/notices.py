@@ -35,40 +35,29 @@ def find_notices(
         yield "There are no baskets" + ("." if keyless else ": FROM and WHERE select no rows.")
         return
     if absent := _absent_items(plan, passes):
-        listed = ", ".join(map(quote_text, absent[:_MOST_NAMED])) + ", ..." * (
-            len(absent) > _MOST_NAMED
-        )
+        listed = ", ".join(map(quote_text, absent[:_MOST_NAMED]))
+        listed += ", ..." if len(absent) > _MOST_NAMED else ""
         yield f"{listed} in HAVING {'does' if len(absent) == 1 else 'do'} not occur in any basket."
-    bounds, is_empty = (
-        find_bounds(plan.bound.query.having, 0),
-        not any(map(count_patterns, pattern_sets.values())),
-    )
-    if bounds.max_size > 1 and not _has_long_pattern(pattern_sets) and not _has_pair(plan, passes):
-        advice = " Is the PER key the one that a basket's rows share?" * bool(plan.bound.keys)
+    having = plan.bound.query.having
+    bounds, is_empty = find_bounds(having, 0), not any(map(count_patterns, pattern_sets.values()))
+    has_long_pattern = any(map(_has_long_pattern, pattern_sets.values()))
+    if bounds.max_size > 1 and not has_long_pattern and not _has_pair(plan, passes):
+        advice = " Is the PER key the one that a basket's rows share?" if plan.bound.keys else ""
         if plan.bound.query.where:
             advice = (
                 " WHERE removes rows before baskets are made; "
                 "to ask about one item, write HAVING ... AND 'milk' IN itemset."
             )
         yield f"No basket has more than one item.{advice}"
-    elif (
-        is_empty
-        and not absent
-        and has_floor(plan.bound.query.having)
-        and len(plan.tasks) <= _MOST_PROBED
-    ):
-        yield from _nothing_reached_the_floor(
-            plan, passes, 2 if plan.rule_spec or bounds.min_size > 1 else 1
-        )
+    elif is_empty and not absent and has_floor(having) and len(plan.tasks) <= _MOST_PROBED:
+        size = 2 if plan.rule_spec or bounds.min_size > 1 else 1
+        yield from _nothing_reached_the_floor(plan, passes, size)
 
 
-def _has_long_pattern(pattern_sets: Mapping[Task, PatternSet]) -> bool:
-    return any(
-        len(own)
-        if isinstance(own, RuleList)
-        else any(len(chunk.ordinals) > len(chunk.counts) for chunk in own)
-        for own in pattern_sets.values()
-    )
+def _has_long_pattern(patterns: PatternSet) -> bool:
+    if isinstance(patterns, RuleList):
+        return len(patterns) > 0
+    return any(len(chunk.ordinals) > len(chunk.counts) for chunk in patterns)
 
 
 def _has_pair(plan: QueryPlan, passes: Passes) -> bool:
@@ -82,19 +71,17 @@ def _partition_has_pair(context: TaskContext, partition: Partition, _: Slices) -
 def _absent_items(plan: QueryPlan, passes: Passes) -> list[str]:
     """The dictionary may list more than these baskets hold, so only a count can tell."""
     unseen = {code for item in plan.named for code in item.codes}
-    for codes, _ in (
-        passes.scan(passes.planner.plan_pass(plan.tasks), count_items) if unseen else ()
-    ):
-        unseen -= set(np.intersect1d(codes, list(unseen)).tolist())
-        if not unseen:
-            break
+    if unseen:
+        for codes, _ in passes.scan(passes.planner.plan_pass(plan.tasks), count_items):
+            unseen -= set(np.intersect1d(codes, list(unseen)).tolist())
+            if not unseen:
+                break
     return [item.text for item in plan.named if item.codes <= unseen]
 
 
 def _nothing_reached_the_floor(plan: QueryPlan, passes: Passes, size: int) -> Iterator[str]:
-    floors = {
-        task: find_bounds(plan.bound.query.having, task.baskets).min_count for task in plan.tasks
-    }
+    having = plan.bound.query.having
+    floors = {task: find_bounds(having, task.baskets).min_count for task in plan.tasks}
     probes = {
         replace(task, kind=ALL, constraints=(ItemConstraints(Bounds(1, size, size)),)): task
         for task in plan.tasks
@@ -105,14 +92,15 @@ def _nothing_reached_the_floor(plan: QueryPlan, passes: Passes, size: int) -> It
     except Overflow, OverBudget:
         return  # a notice is not worth an error
     best = {
-        probes[probe]: int(concatenate(own).counts.max(initial=0)) for probe, own in found.items()
+        probes[probe]: int(concatenate(chunks).counts.max(initial=0))
+        for probe, chunks in found.items()
     }
     if all(count < floors[task] for task, count in best.items()):
         task = max(best, key=lambda task: best[task] / task.baskets)
         what, share = "pair of items" if size > 1 else "item", best[task] / task.baskets
+        where = " in its group" if plan.bound.groups else ""
         yield (
             f"Nothing reached the floor. The highest support of any {what} is {100 * share:.3g}% "
-            f"({best[task]:,} of {task.baskets:,} "
-            f"baskets{' in its group' * bool(plan.bound.groups)}), "
+            f"({best[task]:,} of {task.baskets:,} baskets{where}), "
             f"where the floor is {floors[task]:,}."
         )

@@ -8,7 +8,7 @@ import numpy as np
 
 from basketry.execution.backend import Backend, Work
 from basketry.execution.context import TaskContext
-from basketry.mining.baskets import frequent_codes
+from basketry.mining.baskets import Baskets, frequent_codes
 from basketry.mining.counting import Candidates, count, prepare_candidates
 from basketry.mining.itemsets import Itemsets
 from basketry.mining.jit import Int64s
@@ -16,6 +16,7 @@ from basketry.mining.root import repeat_much
 from basketry.planning.partitions import PartitionPlan
 from basketry.planning.search_plan import Planner, Slices
 from basketry.planning.tasks import Task
+from basketry.runtime.threads import Threads
 from basketry.scan.basket_store import BasketStore, Partition
 
 
@@ -49,9 +50,8 @@ class Passes(TaskContext):
             return {}
         different = {id(each): each for each in candidates.values()}  # ANY GROUP's are all one
         ready = {key: prepare_candidates(each, self.ordinals) for key, each in different.items()}
-        work = partial(
-            _count_partition, {task: ready[id(each)] for task, each in candidates.items()}
-        )
+        prepared = {task: ready[id(itemsets)] for task, itemsets in candidates.items()}
+        work = partial(_count_partition, prepared)
         totals = {task: np.zeros(len(each.counts), np.int64) for task, each in candidates.items()}
         for by_task in self.scan(self.planner.plan_pass(list(candidates)), work, "Counting"):
             for task, counts in by_task.items():
@@ -67,9 +67,8 @@ def count_items(context: TaskContext, partition: Partition, _: Slices) -> tuple[
 def _count_partition(
     candidates: dict[Task, Candidates], context: TaskContext, partition: Partition, slices: Slices
 ) -> dict[Task, Int64s]:
+    def count_slice(task: Task, baskets: Baskets, threads: Threads) -> Int64s:
+        return count(baskets, candidates[task], threads)
+
     with context.profile.timing("count"):
-        return context.each(
-            partition,
-            slices,
-            lambda task, baskets, threads: count(baskets, candidates[task], threads),
-        )
+        return context.each(partition, slices, count_slice)

@@ -37,8 +37,8 @@ class RuleList:
 PatternSet = ItemsetChunks | RuleList
 
 
-def count_patterns(pattern_sets: PatternSet) -> int:
-    return len(pattern_sets) if isinstance(pattern_sets, RuleList) else count_rows(pattern_sets)
+def count_patterns(patterns: PatternSet) -> int:
+    return len(patterns) if isinstance(patterns, RuleList) else count_rows(patterns)
 
 
 def derive_rules(
@@ -53,24 +53,17 @@ def derive_rules(
     }
     counted = passes.count({task: sets for task, sets in missing.items() if len(sets.counts)})
     lists = {}
-    for task, rule_spec in specs.items():
+    for task, spec in specs.items():
         passes.threads.progress.begin("Making rules")
         with passes.profile.timing("rules"):
-            unions = np.flatnonzero(sizes_of(mined[task]) >= rule_spec.least_size)
-            index = build_index(
-                concatenate([mined[task], *([counted[task]] if task in counted else [])])
-            )
-            limits = RuleLimits(
-                rule_spec.most_consequents, rule_spec.min_confidence, passes.budget.room(task)
-            )
+            unions = np.flatnonzero(sizes_of(mined[task]) >= spec.least_size)
+            subsets = [counted[task]] if task in counted else []
+            index = build_index(concatenate([mined[task], *subsets]))
+            room = passes.budget.room(task)
+            limits = RuleLimits(spec.most_consequents, spec.min_confidence, room)
+            may_conclude = spec.may_conclude(index.itemsets.ordinals)
             with blaming(task):
-                rules = make_rules(
-                    index,
-                    unions,
-                    rule_spec.may_conclude(index.itemsets.ordinals),
-                    limits,
-                    passes.threads,
-                )
+                rules = make_rules(index, unions, may_conclude, limits, passes.threads)
         lists[task] = RuleList(index, rules)
         passes.budget.hold(task, len(lists[task]))
     return lists
@@ -84,13 +77,12 @@ def spread_over_groups(
 ) -> dict[Task, PatternSet]:
     """The patterns that pass in some group, with their counts in each: ANY GROUP."""
     sides: list[list[Itemsets]] = []  # by task, then by column
-    for task, own in pattern_sets.items():
-        if isinstance(own, RuleList):
-            sides.append(
-                [take(own.index.itemsets, rows) for rows in own.rules.picked(passing[task])]
-            )
+    for task, patterns in pattern_sets.items():
+        if isinstance(patterns, RuleList):
+            picked = patterns.rules.picked(passing[task])
+            sides.append([take(patterns.index.itemsets, rows) for rows in picked])
         elif not rule_spec:
-            sides.append([take(concatenate(own), passing[task])])
+            sides.append([take(concatenate(patterns), passing[task])])
     columns = [concatenate(column) for column in zip(*sides, strict=True)]
     first = next(iter(pattern_sets))
     itemsets = distinct(concatenate(columns))
@@ -99,9 +91,8 @@ def spread_over_groups(
     index, rules = build_index(itemsets), join_rules([])
     if rule_spec:
         rules = Rules(*(find(index, column) for column in columns))
-        rules = rules.picked(
-            np.unique(rules.unions * len(itemsets.counts) + rules.consequents, return_index=True)[1]
-        )
+        keys = rules.unions * len(itemsets.counts) + rules.consequents
+        rules = rules.picked(np.unique(keys, return_index=True)[1])
     for task in pattern_sets:
         passes.budget.hold(task, 0)
     for task in pattern_sets:
@@ -109,8 +100,8 @@ def spread_over_groups(
     everywhere = dict.fromkeys(pattern_sets, itemsets)
     counted = passes.count(everywhere) if len(itemsets.counts) else everywhere
     return {
-        task: RuleList(index._replace(itemsets=own), rules) if rule_spec else [own]
-        for task, own in counted.items()
+        task: RuleList(index._replace(itemsets=recounted), rules) if rule_spec else [recounted]
+        for task, recounted in counted.items()
     }
 
 

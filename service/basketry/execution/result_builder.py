@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from basketry.db.arrays import from_numpy
-from basketry.execution.budget import ItemsetChunks
 from basketry.execution.pattern_sets import PatternSet, RuleList
 from basketry.mining.fisher import p_values
 from basketry.mining.itemsets import (
@@ -58,15 +59,11 @@ class ResultBuilder:
     def build(self, pattern_sets: Mapping[Task, PatternSet]) -> PatternTable:
         baskets = np.array([task.baskets for task in pattern_sets], np.int64)
         if self.query.target.kind == "rules":
-            lists = {task: own for task, own in pattern_sets.items() if isinstance(own, RuleList)}
-            batches = self.threads.map(
-                lambda part: self._rule_batch(*part, baskets), self._rule_parts(lists)
-            )
+            parts = self._rule_parts(pattern_sets)
+            batches = self.threads.map(lambda part: self._rule_batch(*part, baskets), parts)
         else:
-            found = {task: own for task, own in pattern_sets.items() if isinstance(own, list)}
-            batches = self.threads.map(
-                lambda bundle: self._itemset_batch(bundle, baskets), _bundles(found)
-            )
+            bundles = _bundles(pattern_sets)
+            batches = self.threads.map(lambda bundle: self._itemset_batch(bundle, baskets), bundles)
         return PatternTable(pa.Table.from_batches(batches), int(baskets.sum()))
 
     def one_row_each(self, tasks: list[Task]) -> PatternTable:
@@ -80,40 +77,31 @@ class ResultBuilder:
 
     def _itemset_batch(self, chunks: list[tuple[int, Itemsets]], baskets: Int64s) -> pa.RecordBatch:
         itemsets = concatenate([chunk for _, chunk in chunks])
-        owners = self._owners(
-            [group for group, _ in chunks], [len(chunk.counts) for _, chunk in chunks]
-        )
+        lengths = [len(chunk.counts) for _, chunk in chunks]
+        owners = self._owners([group for group, _ in chunks], lengths)
         support = allocate(len(itemsets.counts), np.float64)
-        np.divide(
-            itemsets.counts, baskets[owners] if self.groups.values else baskets.sum(), out=support
-        )
+        wholes = baskets[owners] if self.groups.values else baskets.sum()
+        np.divide(itemsets.counts, wholes, out=support)
         counts = {"size": sizes_of(itemsets), "frequency": itemsets.counts, "support": support}
         columns = {name: from_numpy(values) for name, values in counts.items()}
         return self._batch({"itemset": self._lists(itemsets), **columns}, owners, baskets)
 
     def _rule_parts(
-        self, lists: Mapping[Task, RuleList]
+        self, pattern_sets: Mapping[Task, PatternSet]
     ) -> Iterator[tuple[int, RuleList, Int64s | None]]:
         """Runs (at least one) of a group's rules, with their best simpler rules if needed."""
         needs_rivals = "rival frequency" in count_columns(self.query)
-        yield (
-            0,
-            RuleList(build_index(no_itemsets()), join_rules([])),
-            np.zeros((0, 2), np.int64) if needs_rivals else None,
-        )
-        for task, own in lists.items():
-            rivals = (
-                best_simpler_rules(own.index, own.rules, task.baskets)
-                if needs_rivals and len(own)
-                else None
-            )
-            for first in range(0, len(own), _RULE_CHUNK):
+        no_rules = RuleList(build_index(no_itemsets()), join_rules([]))
+        yield 0, no_rules, np.zeros((0, 2), np.int64) if needs_rivals else None
+        for task, patterns in pattern_sets.items():
+            if not isinstance(patterns, RuleList) or not len(patterns):
+                continue
+            index, rules = patterns.index, patterns.rules
+            rivals = best_simpler_rules(index, rules, task.baskets) if needs_rivals else None
+            for first in range(0, len(patterns), _RULE_CHUNK):
                 rows = slice(first, first + _RULE_CHUNK)
-                yield (
-                    task.group,
-                    RuleList(own.index, own.rules.picked(rows)),
-                    None if rivals is None else rivals[rows],
-                )
+                part = RuleList(index, rules.picked(rows))
+                yield task.group, part, None if rivals is None else rivals[rows]
 
     def _rule_batch(
         self, group: int, part: RuleList, rivals: Int64s | None, baskets: Int64s
@@ -121,16 +109,14 @@ class ResultBuilder:
         itemsets, (unions, lefts, rights) = part.index.itemsets, part.rules
         antecedents, consequents = take(itemsets, lefts), take(itemsets, rights)
         is_list = self.query.target.consequents is not None
-        counts = [sizes_of(antecedents) + sizes_of(consequents), itemsets.counts[unions]]
-        values = [
-            *counts,
-            antecedents.counts,
-            consequents.counts,
-            *([] if rivals is None else rivals.T),
-        ]
+        sizes = sizes_of(antecedents) + sizes_of(consequents)
+        frequencies = itemsets.counts[unions], antecedents.counts, consequents.counts
+        values: list[NDArray[Any]] = [sizes, *frequencies]
+        if rivals is not None:
+            values.extend(rivals.T)
         if "p_value" in count_columns(self.query):
             total = int(baskets[group]) if len(part) else 0
-            values.append(p_values(values[1], values[2], values[3], total, self.threads.stop))
+            values.append(p_values(*frequencies, total, self.threads.stop))
         columns = {
             "antecedent": self._lists(antecedents),
             "consequent": self._lists(consequents)
@@ -150,19 +136,21 @@ class ResultBuilder:
 
     def _batch(self, columns: _Columns, owners: Int64s, baskets: Int64s) -> pa.RecordBatch:
         if self.groups.values:
-            values = {
-                f"g{at}": own.take(from_numpy(owners)) for at, own in enumerate(self.groups.values)
-            }
-            counts = {"grouping_id": self.groups.grouping_ids[owners], "baskets": baskets[owners]}
-            columns = values | columns | {name: from_numpy(own) for name, own in counts.items()}
+            rows = from_numpy(owners)
+            values = {f"g{at}": column.take(rows) for at, column in enumerate(self.groups.values)}
+            ids, totals = self.groups.grouping_ids[owners], baskets[owners]
+            columns = values | columns
+            columns |= {"grouping_id": from_numpy(ids), "baskets": from_numpy(totals)}
         return pa.RecordBatch.from_arrays(list(columns.values()), list(columns))
 
 
-def _bundles(found: Mapping[Task, ItemsetChunks]) -> Iterator[list[tuple[int, Itemsets]]]:
+def _bundles(pattern_sets: Mapping[Task, PatternSet]) -> Iterator[list[tuple[int, Itemsets]]]:
     """Chunks with their groups, in order, in runs that are worth a batch. There is at least one."""
     bundle: list[tuple[int, Itemsets]] = []
     rows = 0
-    for task, chunks in found.items():
+    for task, chunks in pattern_sets.items():
+        if isinstance(chunks, RuleList):
+            continue
         for chunk in chunks:
             if bundle and max(rows, len(chunk.counts)) >= _SMALL_CHUNK:
                 yield bundle

@@ -53,9 +53,8 @@ def _closed_across(
     widened = {task: _widened(task) for task in tasks if task not in found}
     if widened:
         passes.profile.note("Closed sets were sifted from all frequent ones, for want of memory.")
-        others = passes.planner.plan_listing(
-            method, [*others.tasks, *others.duplicates, *widened.values()]
-        )
+        listed_tasks = [*others.tasks, *others.duplicates, *widened.values()]
+        others = passes.planner.plan_listing(method, listed_tasks)
     found |= list_itemsets(passes, others)
     for task, listed in widened.items():
         closed = only_closed(concatenate(found.pop(listed)), task.kind == MAXIMAL)
@@ -91,7 +90,7 @@ def _top_k_across(passes: Passes, task: Task, wanted: TopK) -> ItemsetChunks:
 def _mine_whole(
     wanted: Mapping[Task, TopK], context: TaskContext, partition: Partition, slices: Slices
 ) -> dict[Task, ItemsetChunks]:
-    """For tasks whose baskets are all in this partition."""
+    """Mines the tasks whose baskets are all in this partition."""
 
     def search(task: Task, baskets: Baskets, threads: Threads) -> ItemsetChunks:
         ordinals, room = context.ordinals, context.budget.room(task)
@@ -113,11 +112,10 @@ def _estimate_floor(
     wanted: TopK, context: TaskContext, partition: Partition, slices: Slices
 ) -> int:
     (task,) = slices
+    limit = context.budget.limit
+    search = TopKSearch(task, partition.baskets, context.ordinals, limit, context.threads)
     with blaming(task):
-        sample = TopKSearch(
-            task, partition.baskets, context.ordinals, context.budget.limit, context.threads
-        )
-        return sample.estimate_floor(wanted.rows)
+        return search.estimate_floor(wanted.rows)
 
 
 def _widened(task: Task) -> Task:

@@ -7,6 +7,7 @@ that finds enough itemsets has missed none above its floor, and one that does no
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -47,14 +48,12 @@ class TopKSearch:
         if sample.basket_count == self.task.baskets or not sample.basket_count:
             return self.task.bounds.min_count
         constraints = without_floors(self.task.constraints)
-        count = _floor(
-            replace(self, baskets=sample)._search(constraints, 1, self.limit, rows, True), rows
-        )
+        found = replace(self, baskets=sample)._search(constraints, 1, self.limit, rows, True)
+        count = _floor(found, rows)
         spread = math.sqrt(count * (1 - count / sample.basket_count) + 1)
         # Too high a floor costs another try; too low a one can cost without bound.
-        estimate = (
-            max(count - 2.5 * spread, 0.8 * max(count, 1)) * self.task.baskets / sample.basket_count
-        )
+        lowered = max(count - 2.5 * spread, 0.8 * max(count, 1))
+        estimate = lowered * self.task.baskets / sample.basket_count
         return max(self.task.bounds.min_count, int(estimate))
 
     def _top(self, wanted: TopK) -> ItemsetChunks:
@@ -66,20 +65,13 @@ class TopKSearch:
         but only some of the itemsets at it, and a last step lists those that are wanted.
         """
         lowest, constraints = self.task.bounds.min_count, self.task.constraints
-        floor, modest = (
-            self.estimate_floor(wanted.rows),
-            min(self.limit, _SPARE_FACTOR * wanted.rows + _SPARE_ROWS),
-        )
+        floor = self.estimate_floor(wanted.rows)
+        modest = min(self.limit, _SPARE_FACTOR * wanted.rows + _SPARE_ROWS)
         skips_ties = False
         while True:
+            limit = self.limit if skips_ties else modest
             try:
-                found = self._search(
-                    constraints,
-                    floor,
-                    self.limit if skips_ties else modest,
-                    wanted.rows,
-                    skips_ties,
-                )
+                found = self._search(constraints, floor, limit, wanted.rows, skips_ties)
             except TooManyResults:
                 if skips_ties:
                     raise
@@ -92,12 +84,7 @@ class TopKSearch:
         if not skips_ties:
             return _reaching(found, floor)
         if wanted.cuts_ties and self.task.kind == ALL:
-            return by_size(
-                self.task,
-                wanted,
-                floor,
-                lambda constraints, floor: self._level(constraints, floor, wanted, modest),
-            )
+            return _by_size(self.task, wanted, floor, partial(self._one_size, wanted, modest))
         return self._search(constraints, floor, self.limit)
 
     def _search(
@@ -108,27 +95,23 @@ class TopKSearch:
         top: int = 0,
         skips_ties: bool = False,
     ) -> ItemsetChunks:
-        options = {
-            "kind": self.task.kind,
-            "top": min(top, self.limit + 1),
-            "skips_ties": skips_ties,
-        }
+        top = min(top, self.limit + 1)
+        options = {"kind": self.task.kind, "top": top, "skips_ties": skips_ties}
         return mine_branches(
             mine, self.baskets, constraints, floor, limit, self.ordinals, self.threads, **options
         )
 
-    def _level(
-        self, constraints: tuple[ItemConstraints, ...], floor: int, wanted: TopK, modest: int
+    def _one_size(
+        self, wanted: TopK, modest: int, constraints: tuple[ItemConstraints, ...], floor: int
     ) -> ItemsetChunks:
         """List the itemsets of one size, but only the first ones of a huge tie at the floor.
 
         Such a tie is split on one item after another, in the result's order, until a part is small
         enough to list. Parts are taken in that order too, so the rest can be left unsearched.
         """
+        limit = modest if wanted.cuts_within_size else self.limit
         try:
-            return self._search(
-                constraints, floor, modest if wanted.cuts_within_size else self.limit
-            )
+            return self._search(constraints, floor, limit)
         except TooManyResults:
             if not wanted.cuts_within_size:
                 raise
@@ -140,10 +123,8 @@ class TopKSearch:
         while pending and ties < wanted.rows:
             part, decided = pending.pop()
             try:
-                chunks = [
-                    keep(chunk, chunk.counts == floor)
-                    for chunk in self._search(part, floor, modest)
-                ]
+                listed = self._search(part, floor, modest)
+                chunks = [keep(chunk, chunk.counts == floor) for chunk in listed]
                 found, ties = found + chunks, ties + count_rows(chunks)
             except TooManyResults:
                 if decided == len(order):
@@ -184,7 +165,7 @@ def top_across_partitions(
             # Only a huge tie calls for a pass for each size.
             whole = task.raised_to(floor)
             few = run_if_few(whole) if whole.constraints else []
-            found = by_size(task, wanted, floor, mine_at) if few is None else few
+            found = _by_size(task, wanted, floor, mine_at) if few is None else few
         else:
             found = mine_at(task.constraints, floor)
         if count_rows(found) >= wanted.rows or floor == task.bounds.min_count:
@@ -192,7 +173,7 @@ def top_across_partitions(
         floor = max(task.bounds.min_count, floor * 2 // 3)
 
 
-def by_size(
+def _by_size(
     task: Task,
     wanted: TopK,
     floor: int,
@@ -209,9 +190,8 @@ def by_size(
             for branch in task.constraints
             if branch.bounds.min_size <= size <= branch.bounds.max_size
         )
-        level = (
-            mine_at(constraints, max(floor, _floor(found, wanted.rows) + 1)) if constraints else []
-        )
+        raised = max(floor, _floor(found, wanted.rows) + 1)
+        level = mine_at(constraints, raised) if constraints else []
         if not count_rows(level) and size >= last_start:
             break
         found += level
