@@ -297,3 +297,14 @@ def test_wide_tables(con, tmp_path):
     )
     with pytest.raises(basketry.Error, match="4,097 columns"):
         con.load(written(4097), layout="table", replace=True)
+
+
+def test_only_ascii_letters_of_a_name_are_without_case(con, tmp_path):
+    (path := tmp_path / "lines.csv").write_text("id,É,é\n5,a,1\n6,b,2\n", encoding="utf-8")
+    con.sql('CREATE TABLE "té" AS SELECT 1 AS other')
+    con.load(path, table="tÉ", layout="table")
+    con.load(path, table="TÉ", layout="table", append=True)
+    loaded = con.sql('FROM "tÉ"')
+    assert loaded.columns == ["id", "É", "é"]
+    assert loaded.fetchall() == [(5, "a", 1), (6, "b", 2)] * 2
+    assert con.sql('FROM "té"').fetchall() == [(1,)]

@@ -10,7 +10,7 @@ from basketry.loading.incoming import BadInput, Reading, complain
 from basketry.loading.layout import Shape
 from basketry.loading.list_text import listed_items, trimmed_items
 from basketry.loading.text_tables import data_rows, is_plain, read_csv_sql
-from basketry.sqltext import Sql, literal_path, quote_text
+from basketry.sqltext import literal_path, quote_text
 
 _NEVER, _ITEM_END, _LINE_BREAK = "\x1d", "\x1f", "\x1e"  # control characters, which text has not
 _NAMED_ITEM = re.compile(r"@ITEM=(\d+)=(.*)")
@@ -33,7 +33,7 @@ def numbered_baskets(files: list[BasketLines], reading: Reading) -> str:
             f"COPY ({lines}) TO {quote_text(str(path))} (FORMAT parquet, COMPRESSION uncompressed, "
             "DICTIONARY_SIZE_LIMIT 0)"
         )
-        (count,) = reading.scout.row(Sql(copy), {})
+        (count,) = reading.row(copy)
         rows = (
             f"read_parquet({literal_path(path)}, file_row_number = true, hive_partitioning = false)"
         )
@@ -47,12 +47,8 @@ def numbered_baskets(files: list[BasketLines], reading: Reading) -> str:
 def basket_lines(head: Head, shape: Shape, rewrite: bool, reading: Reading) -> BasketLines:
     if not head.rows:
         return {FIMI: _fimi_lines, LISTS: _list_lines}[head.delimiter](head, rewrite, reading)
-    path, delimiter, has_header, line = (
-        head.source.path,
-        head.delimiter,
-        shape.names is not None,
-        "c0",
-    )
+    path, delimiter = head.source.path, head.delimiter
+    has_header, line = shape.names is not None, "c0"
     if rewrite or head.source.has_quotes or not is_plain(head, shape):
         path, delimiter, has_header = _rewritten(head, shape, reading), _ITEM_END, False
         line = f"replace(c0, '{_LINE_BREAK}', chr(10))"
@@ -77,9 +73,9 @@ def with_number_items(select: str, reading: Reading) -> str:
         f"SELECT bool_and({plain}), max(abs(TRY_CAST(item AS HUGEINT))) "
         f"FROM (SELECT unnest(items) AS item FROM {{}})"
     )
-    if not reading.scout.row(Sql(facts.replace("{}", f"({select} LIMIT 2048)")), {})[0]:
+    if not reading.row(facts.replace("{}", f"({select} LIMIT 2048)"))[0]:
         return select
-    are_numbers, largest = reading.scout.row(Sql(facts.replace("{}", f"({select})")), {})
+    are_numbers, largest = reading.row(facts.replace("{}", f"({select})"))
     kind = "INTEGER" if are_numbers and largest < 2**31 else "BIGINT"
     return f"SELECT number, items::{kind}[] AS items FROM ({select})" if are_numbers else select
 

@@ -52,9 +52,8 @@ def is_item_header(row: Row, rows: list[Row]) -> bool:
     if not is_series and not all(map(ITEMS_NAME.fullmatch, items)):
         return False
     numbers = [int(digits[-9:]) for item in items if (digits := re.sub(r"\D", "", item))]
-    counts_up = not numbers or (
-        numbers[0] <= 1 and numbers == list(range(numbers[0], numbers[0] + len(numbers)))
-    )
+    start = numbers[0] if numbers else 0
+    counts_up = start <= 1 and numbers == list(range(start, start + len(numbers)))
     return counts_up and is_novel(row, [other for other in rows if other is not row])
 
 
@@ -94,11 +93,8 @@ def stands_out(first: Row, body: list[Row]) -> bool:
     heads_columns = len(body) > 1 and (
         {row.fields for row in body} == {len(first.cells)} or any(map(HEADING.match, first.cells))
     )
-    return (
-        (is_unlikely or reads_as_title or heads_columns)
-        and is_novel(first, body)
-        and not is_typed(first.cells)
-    )
+    is_suspect = is_unlikely or reads_as_title or heads_columns
+    return is_suspect and is_novel(first, body) and not is_typed(first.cells)
 
 
 def recurs_in_place(first: Row, body: list[Row]) -> bool:

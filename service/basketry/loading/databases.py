@@ -21,7 +21,7 @@ import sqlalchemy
 from psycopg.types.string import TextLoader
 
 from basketry.loading.incoming import BadInput, Reading, distinct_names
-from basketry.sqltext import Sql, literal_path, quote_name
+from basketry.sqltext import literal_path, quote_name
 
 _BATCH_ROWS = 20_000
 _TYPES: dict[type, str] = {
@@ -39,15 +39,12 @@ _TYPES: dict[type, str] = {
     memoryview: "BLOB",
     dict: "JSON",
 }
-_SQLITE_TYPES = {
-    "INTEGER": "BIGINT",
-    "SMALLINT": "BIGINT",
-    "FLOAT": "DOUBLE",
-}  # all are 64 bits there
+# All numbers have 64 bits there.
+_SQLITE_TYPES = {"INTEGER": "BIGINT", "SMALLINT": "BIGINT", "FLOAT": "DOUBLE"}
 
 
 @dataclass
-class _Column:
+class _DriverColumn:
     declared: str | None
     seen: set[str] = field(default_factory=set)
     whole_digits: int = 0
@@ -99,20 +96,17 @@ def read_database(address: str, table: str | None, reading: Reading) -> str:
         declared: list[str | None] = []
         if not query:
             query, declared = _table_query(connection, table or "")
-        result = connection.execution_options(
-            stream_results=True, no_parameters=True
-        ).exec_driver_sql(query)
+        streaming = connection.execution_options(stream_results=True, no_parameters=True)
+        result = streaming.exec_driver_sql(query)
         names = distinct_names(result.keys())
         declared = declared or _query_types(connection, result.cursor.description, len(names))
-        columns = [_Column(_in_duckdb(kind, connection.dialect.name)) for kind in declared]
+        columns = [_DriverColumn(_in_duckdb(kind, connection.dialect.name)) for kind in declared]
         schema, rows = pa.schema({f"c{at}": pa.large_string() for at in range(len(names))}), 0
         with pq.ParquetWriter(path, schema) as writer:
             for batch in result.partitions(_BATCH_ROWS):
                 reading.check_interrupt()
-                texts = [
-                    column.spell(values)
-                    for column, values in zip(columns, zip(*batch, strict=True), strict=True)
-                ]
+                by_column = zip(columns, zip(*batch, strict=True), strict=True)
+                texts = [column.spell(values) for column, values in by_column]
                 writer.write_batch(pa.record_batch(texts, schema=schema))
                 rows += len(batch)
                 reading.progress.begin(f"Reading the database ({rows:,} rows)")
@@ -134,16 +128,11 @@ def _connected(address: str) -> Iterator[sqlalchemy.Connection]:
         raise BadInput(
             "The database URL has more than one @.", hint="Write an @ in a password as %40."
         )
-    if (
-        url.get_backend_name() == "sqlite"
-        and not os.path.exists(url.database or "")
-        and "uri" not in url.query
-    ):
+    is_file = url.get_backend_name() == "sqlite" and "uri" not in url.query
+    if is_file and not os.path.exists(url.database or ""):
         raise BadInput(f"There is no file {url.database}.", sqlstate="58P01")
-    secrets = [
-        url.password,
-        *(value for values in url.normalized_query.values() for value in values if len(value) > 3),
-    ]
+    given = (value for values in url.normalized_query.values() for value in values)
+    secrets = [url.password, *(value for value in given if len(value) > 3)]
     try:
         engine = sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool)
         with engine.connect() as connection:
@@ -155,14 +144,10 @@ def _connected(address: str) -> Iterator[sqlalchemy.Connection]:
         message = str(getattr(error, "orig", None) or error).strip()
         for secret in filter(None, secrets):
             message = message.replace(str(secret), "***")
-        advice = (
-            "Install the database's Python driver with pip."
-            if isinstance(error, ImportError)
-            else None
-        )
+        advice = "Install the database's Python driver with pip."
         raise BadInput(
             f"The {url.get_backend_name()} database cannot be read: {message}",
-            hint=advice,
+            hint=advice if isinstance(error, ImportError) else None,
             sqlstate="HV000",
         ) from None
 
@@ -206,7 +191,7 @@ def _in_duckdb(declared: str | None, dialect: str) -> str | None:
     return _SQLITE_TYPES.get(kind, kind) if dialect == "sqlite" else kind
 
 
-def _cast(value: str, column: _Column, source: str, reading: Reading) -> str:
+def _cast(value: str, column: _DriverColumn, source: str, reading: Reading) -> str:
     inferred, declared = column.inferred(), column.declared
     if inferred == "LIST":
         return f"{value}::JSON::{declared if declared and declared.endswith('[]') else 'VARCHAR[]'}"
@@ -214,21 +199,16 @@ def _cast(value: str, column: _Column, source: str, reading: Reading) -> str:
         return f"{value}::{inferred}"
     if (declared, inferred) == ("INTERVAL", "VARCHAR"):
         value = f"replace({value}, '+', '')"
-    same_as = (
-        "TIMESTAMPTZ"
-        if inferred == "VARCHAR" and declared.startswith(("DATE", "TIMESTAMP"))
-        else inferred
-    )
+    is_dated = declared.startswith(("DATE", "TIMESTAMP"))
+    same_as = "TIMESTAMPTZ" if inferred == "VARCHAR" and is_dated else inferred
     if declared == "BOOLEAN":
         holds = f"lower({value}) IN ('0', '1', 'true', 'false')"
     elif declared == "INTERVAL":
         holds = f"TRY_CAST({value} AS INTERVAL) IS NOT NULL"
     else:
-        holds = (
-            f"TRY_CAST(TRY_CAST({value} AS {declared})::VARCHAR AS {same_as}) = TRY_CAST({value} "
-            f"AS {same_as})"
-        )
-    if declared.startswith(("DATE", "TIMESTAMP")):  # DuckDB reads 25/03/26 as the year 25
+        returned = f"TRY_CAST(TRY_CAST({value} AS {declared})::VARCHAR AS {same_as})"
+        holds = f"{returned} = TRY_CAST({value} AS {same_as})"
+    if is_dated:  # DuckDB reads 25/03/26 as the year 25
         holds = rf"regexp_matches({value}, '^(\d{{4}}|-?infinity)') AND {holds}"
     check = f"SELECT count(*) = 0 FROM {source} WHERE {value} IS NOT NULL AND ({holds}) IS NOT TRUE"
-    return f"{value}::{declared if reading.scout.row(Sql(check), {})[0] else inferred}"
+    return f"{value}::{declared if reading.row(check)[0] else inferred}"

@@ -46,13 +46,12 @@ def spellings_like(example: str, order: str | None) -> list[Spelling]:
         orders = [order] if order else ["dmy"] if mark == "." else ["dmy", "mdy"]
         long = rf"\d\d?\{mark}\d\d?\{mark}\d{{4}}"
         short = r"\d\d\.\d\d\.\d\d" if mark == "." else rf"\d\d?\{mark}\d\d?\{mark}\d\d"
-        for each in orders:
-            fields = mark.join(f"%{letter}" for letter in each)
-            found.append(_spelling(long, [fields.replace("y", "Y")], example, each))
-        for each in orders if order or mark == "." else [*orders, "ymd"]:
-            found.append(
-                _spelling(short, [mark.join(f"%{letter}" for letter in each)], example, each)
-            )
+        for field_order in orders:
+            fields = mark.join(f"%{letter}" for letter in field_order)
+            found.append(_spelling(long, [fields.replace("y", "Y")], example, field_order))
+        for field_order in orders if order or mark == "." else [*orders, "ymd"]:
+            fields = mark.join(f"%{letter}" for letter in field_order)
+            found.append(_spelling(short, [fields], example, field_order))
     return [spelling for spelling in found if re.fullmatch(spelling.pattern, example)]
 
 

@@ -60,11 +60,8 @@ def expand(sources: list[str]) -> list[str]:
     names = []
     for source in sources:
         path = os.path.expanduser(source)
-        found = (
-            [path]
-            if source == "-" or os.path.exists(path)
-            else sorted(glob.glob(path, recursive=True))
-        )
+        is_literal = source == "-" or os.path.exists(path)
+        found = [path] if is_literal else sorted(glob.glob(path, recursive=True))
         if not found:
             raise BadInput(f"There is no file {source}.", sqlstate="58P01")
         if folder := next(filter(os.path.isdir, found), None):

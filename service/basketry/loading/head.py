@@ -36,7 +36,7 @@ class Head:
     lines: tuple[str, ...] = ()  # the first ones, for those two
 
 
-def read_head(source: SourceFile, options: Options) -> Head:
+def read_file_head(source: SourceFile, options: Options) -> Head:
     with source.path.open(encoding="utf-8") as text:
         lines = [line.rstrip("\n") for line in islice(text, 50 + (options.skip or 0))]
     if lines and lines[0].startswith("```") and not options.skip:
@@ -69,9 +69,8 @@ def _split(source: SourceFile, delimiter: str, skip: int, lines: list[str]) -> H
     trims_starts = 0 < separators < 1.25 * sum(line.count(f"{delimiter} ") for line in lines)
     rows: list[Row] = []
     follows_gap, cell_count = False, 0
-    with suppress(
-        BadInput
-    ):  # a wrong separator breaks the quotes; with the right one it comes up again
+    # A wrong separator breaks the quotes. With the right one, the error comes up again later.
+    with suppress(BadInput):
         for line, fields in source.rows(delimiter, trims_starts):
             cells = [field.strip() for field in fields] if line > skip else []
             while cells and not cells[-1]:

@@ -39,15 +39,12 @@ def leading_id(name: str, names: list[str] | None, rows: list[Row]) -> int | Non
     if len(rows) < 2 or not others or (names and ITEMS_NAME.fullmatch(names[0].lower())):
         return None
     is_unique, is_apart = len(set(firsts)) == len(firsts), not set(firsts) & set(others)
-    has_one_pattern = len({re.sub(r"\d+", "0", cell) for cell in firsts}) == 1 and any(
-        map(str.isdecimal, firsts[0])
-    )
+    patterns = set(map(_pattern, firsts))
+    has_one_pattern = len(patterns) == 1 and any(map(str.isdecimal, firsts[0]))
     numbers = [int(re.sub(r"\D", "", cell)[-18:]) for cell in firsts] if has_one_pattern else []
     steps = {later - earlier for earlier, later in pairwise(numbers)}
     counts_up = len(numbers) > 2 and (steps == {1} or (is_apart and len(steps) == 1))
-    differs = has_one_pattern and re.sub(r"\d+", "0", firsts[0]) not in {
-        re.sub(r"\d+", "0", cell) for cell in others
-    }
+    differs = has_one_pattern and patterns.isdisjoint(map(_pattern, others))
     if is_unique and (counts_up or differs or (is_apart and len(rows) >= 20)):
         return 0
     if differs or (is_apart and has_one_pattern and len(set(firsts)) > 20):
@@ -57,6 +54,10 @@ def leading_id(name: str, names: list[str] | None, rows: list[Row]) -> int | Non
             "--layout table if rows with the same value make one basket.",
         )
     return None
+
+
+def _pattern(cell: str) -> str:
+    return re.sub(r"\d+", "0", cell)
 
 
 def id_notices(

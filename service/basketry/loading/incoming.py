@@ -4,12 +4,13 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 from basketry.db.database import Database
 from basketry.errors import Error
 from basketry.loading.options import Options
 from basketry.runtime.progress import Progress
-from basketry.sqltext import quote_text
+from basketry.sqltext import Sql, fold, quote_text
 
 BAD_VALUE = "\x1f"  # parts the complaint, the column and the value, in an error raised from SQL
 
@@ -27,12 +28,15 @@ class Reading:
     folder: Path  # for scratch files
     progress: Progress
     check_interrupt: Callable[[], None]
-    target_types: dict[str, str]  # by lower-case name, when appending
+    target_types: dict[str, str]  # by folded name, when appending
     notices: list[str] = field(default_factory=list)
     _numbers: count[int] = field(default_factory=count)
 
     def scratch_path(self) -> Path:
         return self.folder / str(next(self._numbers))
+
+    def row(self, query: str) -> tuple[Any, ...]:
+        return self.scout.row(Sql(query), {})
 
 
 @dataclass(frozen=True)
@@ -63,16 +67,17 @@ def distinct_names(names: Iterable[str]) -> list[str]:
     for number, name in enumerate(names, 1):
         name = " ".join(name.split()) or f"column{number}"
         choices = (f"{name}_{suffix}" if suffix else name for suffix in count())
-        free = next(choice for choice in choices if choice.lower() not in taken)
-        taken[free.lower()] = free
+        free = next(choice for choice in choices if fold(choice) not in taken)
+        taken[fold(free)] = free
     return list(taken.values())
 
 
-def require_same(columns: dict[str, list[str]], key: Callable[[list[str]], object]) -> None:
+def require_same(columns: dict[str, list[str]]) -> None:
+    """Each source must have the same columns, in any order."""
     first = next(iter(columns))
-    for name, own in columns.items():
-        if key(own) != key(columns[first]):
+    for name, found in columns.items():
+        if sorted(map(fold, found)) != sorted(map(fold, columns[first])):
             raise BadInput(
-                f"{name} has the columns ({', '.join(own)}), "
+                f"{name} has the columns ({', '.join(found)}), "
                 f"but {first} has ({', '.join(columns[first])})."
             )

@@ -85,10 +85,10 @@ def recognise(head: Head, options: Options, layout: str | None) -> Shape:
 
 
 def _shares_items(first: Row, body: list[Row]) -> bool:
-    own, *others = (
+    first_items, *others = (
         {item.strip() for item in re.split("[,;|]", row.cells[0])} for row in (first, *body)
     )
-    return any(len(items) > 1 and own & items for items in others)
+    return any(len(items) > 1 and first_items & items for items in others)
 
 
 def _doubts(name: str, shape: Shape, data: list[Row], options: Options) -> Iterator[str]:
@@ -122,9 +122,8 @@ def _without_stray_row(sample: tuple[list[str], ...]) -> tuple[list[str], ...]:
     """One row with an NA, or of sums, leaves a table one-hot. The load then stops at it."""
 
     def is_stray(row: list[str]) -> bool:
-        are_sums = sum(cell.isdecimal() and cell not in _FLAGS for cell in row) > max(
-            2, len(row) // 2
-        )
+        numbers = sum(cell.isdecimal() and cell not in _FLAGS for cell in row)
+        are_sums = numbers > max(2, len(row) // 2)
         return are_sums or any(cell.lower() in ("na", "nan", "n/a", "#n/a") for cell in row)
 
     kept = tuple(row for row in sample if not is_stray(row))
@@ -160,9 +159,9 @@ def _guess_layout(head: Head, start: int, options: Options) -> str:
         return "baskets"
     if is_ragged and not typed[1:]:
         return "baskets"
-    if not is_ragged and (
-        options.header is not None or (not recurs and not looks_like_data(first, body))
-    ):
+    if not is_ragged and options.header is not None:
+        return "table"
+    if not is_ragged and not recurs and not looks_like_data(first, body):
         return "table"
     raise _unclear(head.source.name)
 
@@ -189,12 +188,10 @@ def _basket_shape(head: Head, options: Options) -> Shape:
     first, body = rows[0], rows[1:]
     has_header = options.header
     if has_header is None:
-        numbered = first.cells[-3:] == [str(at) for at in range(first.fields)][
-            -3:
-        ] or first.cells == [str(at + 1) for at in range(len(first.cells))]
-        has_header = is_item_header(first, body) or (
-            numbered and not is_typed([row.cells[-1] for row in body])
-        )
+        from_zero = first.cells[-3:] == [str(at) for at in range(first.fields)][-3:]
+        from_one = first.cells == [str(at + 1) for at in range(len(first.cells))]
+        is_numbering = (from_zero or from_one) and not is_typed([row.cells[-1] for row in body])
+        has_header = is_item_header(first, body) or is_numbering
         if not has_header and options.skip is None and stands_out(first, body):
             raise BadInput(
                 f"{name}, line {first.line}: nothing in this row occurs in the rows below it.",
@@ -204,12 +201,11 @@ def _basket_shape(head: Head, options: Options) -> Shape:
                 ),
             )
     data, names = body if has_header else rows, first.cells if has_header else None
-    id_column = (
-        chosen_column(options.id_column, names or [])
-        if options.id_column is not None
-        else leading_id(name, names, data)
-    )
-    notices = () if options.id_column is not None else id_notices(name, names, data, id_column)
+    if options.id_column is None:
+        id_column = leading_id(name, names, data)
+        notices = id_notices(name, names, data, id_column)
+    else:
+        id_column, notices = chosen_column(options.id_column, names or []), ()
     return Shape("baskets", first.line + has_header, names, 0, id_column, (), notices)
 
 

@@ -12,7 +12,7 @@ from basketry.db.destination import Destination
 from basketry.engine.session import Session
 from basketry.errors import Error, InvalidValue
 from basketry.loading.files import expand
-from basketry.loading.incoming import BadInput, Incoming, Reading, located
+from basketry.loading.incoming import BadInput, Reading, located
 from basketry.loading.options import Options
 from basketry.loading.readers import from_typed, read_files
 from basketry.loading.summary import LoadSummary, summarise
@@ -44,9 +44,11 @@ def load(
             folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="basketry-")))
             scout = cleanup.enter_context(session.private_database())
             reading = Reading(options, scout, folder, progress, session.threads.check, existing)
-            incoming = (
-                _read_database(names[0], reading) if is_database else read_files(names, reading)
-            )
+            if is_database:
+                source_table = options.source_table or options.table
+                incoming = from_typed(read_database(names[0], source_table, reading), reading)
+            else:
+                incoming = read_files(names, reading)
         except OSError as error:
             where = error.filename or f"The scratch folder {tempfile.gettempdir()}"
             raise BadInput(f"{where}: {error.strerror or error}.", sqlstate="58030") from None
@@ -67,28 +69,17 @@ def table_name(names: list[str], options: Options) -> str:
     if _URL.match(names[0]):
         return (options.source_table or "imported").rpartition(".")[2]
     stem = Path(names[0]).name.partition(".")[0]
-    return (
-        re.sub(r"\W+", "_", stem if len(names) == 1 else stem.rstrip("0123456789-_"))
-        .strip("_")
-        .lower()
-        or "imported"
-    )
+    if len(names) > 1:
+        stem = stem.rstrip("0123456789-_")
+    return re.sub(r"\W+", "_", stem).strip("_").lower() or "imported"
 
 
 def _names(sources: Sources) -> list[str]:
     listed = [sources] if isinstance(sources, str | os.PathLike) else sources
-    if (
-        not isinstance(listed, Sequence)
-        or not listed
-        or not all(isinstance(each, str | os.PathLike) for each in listed)
-    ):
+    is_list = isinstance(listed, Sequence) and len(listed) > 0
+    if not is_list or not all(isinstance(source, str | os.PathLike) for source in listed):
         hint = "For a data frame, use register()."
         raise InvalidValue(
             "load() takes a path, a pattern, a database URL, or a list of paths.", hint=hint
         )
-    return [os.fspath(each) for each in listed]
-
-
-def _read_database(url: str, reading: Reading) -> Incoming:
-    options = reading.options
-    return from_typed(read_database(url, options.source_table or options.table, reading), reading)
+    return [os.fspath(source) for source in listed]

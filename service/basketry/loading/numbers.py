@@ -53,12 +53,10 @@ def cast_sql(
     value: str, name: str, bits: int, given: str | None, shown: str | None, delimiter: str
 ) -> str:
     """For a readable column. `given` is the user's decimal mark, and `shown` the file's."""
-    if bits & (BOOLEAN | INTEGER):
-        return (
-            f"TRY_CAST(trim({value}) AS BOOLEAN)"
-            if bits & BOOLEAN
-            else f"TRY_CAST({value} AS BIGINT)"
-        )
+    if bits & BOOLEAN:
+        return f"TRY_CAST(trim({value}) AS BOOLEAN)"
+    if bits & INTEGER:
+        return f"TRY_CAST({value} AS BIGINT)"
     fitting = [mark for mark, bit in ((".", POINT), (",", COMMA)) if bits & bit]
     if given and given not in fitting:
         return value
@@ -80,14 +78,10 @@ def cast_sql(
         )
     if mark == "." and bits & NO_COMMA:
         return f"nullif(TRY_CAST({value} AS DOUBLE), 'nan')"
-    plain = (
-        f"replace({value}, ',', '')"
-        if mark == "."
-        else f"replace(replace({value}, '.', ''), ',', '.')"
-    )
-    is_whole = bits & (NO_POINT if mark == "." else NO_COMMA)
-    return (
-        f"TRY_CAST({plain} AS BIGINT)"
-        if is_whole
-        else f"nullif(TRY_CAST({plain} AS DOUBLE), 'nan')"
-    )
+    if mark == ".":
+        plain, is_whole = f"replace({value}, ',', '')", bits & NO_POINT
+    else:
+        plain, is_whole = f"replace(replace({value}, '.', ''), ',', '.')", bits & NO_COMMA
+    if is_whole:
+        return f"TRY_CAST({plain} AS BIGINT)"
+    return f"nullif(TRY_CAST({plain} AS DOUBLE), 'nan')"

@@ -4,8 +4,9 @@ from functools import partial
 
 from basketry.errors import Error, Interrupted
 from basketry.loading.basket_lines import basket_lines, numbered_baskets, with_number_items
+from basketry.loading.clues import cells_at
 from basketry.loading.files import SourceFile, as_utf8, open_source
-from basketry.loading.head import Head, read_head
+from basketry.loading.head import Head, read_file_head
 from basketry.loading.incoming import (
     BAD_VALUE,
     BadInput,
@@ -21,7 +22,7 @@ from basketry.loading.subheader import with_one_header
 from basketry.loading.text_tables import cells_sql
 from basketry.loading.typed_files import typed_files_sql
 from basketry.loading.typing_text import typed_select
-from basketry.sqltext import Sql
+from basketry.sqltext import fold
 lazy from basketry.loading.sheets import as_csv
 
 MAX_COLUMNS = 4096  # judging their types takes some milliseconds each
@@ -50,7 +51,7 @@ def _read_text(sources: list[SourceFile], reading: Reading) -> Incoming:
     texts: list[_Text] = []
     for source in sources:
         source = as_csv(source, reading) if source.format == "xlsx" else as_utf8(source, reading)
-        head = with_one_header(read_head(source, reading.options), reading)
+        head = with_one_header(read_file_head(source, reading.options), reading)
         layout = texts[0][1].layout if texts else reading.options.layout
         shape = recognise(head, reading.options, layout)
         reading.notices.extend(shape.notices)
@@ -63,12 +64,10 @@ def _read_text(sources: list[SourceFile], reading: Reading) -> Incoming:
                 f"Of {texts[0][0].source.name} and {source.name}, only one seems to have ids.",
                 hint="Use --id-column 1 or --id-column none, or load each on its own.",
             )
-        if skipped := [row.line for row in head.rows if row.line < shape.first_line][
-            : -1 if shape.names else None
-        ]:
-            reading.notices.append(
-                f"Lines up to {skipped[-1]} of {source.name} were taken for a title."
-            )
+        above = [row.line for row in head.rows if row.line < shape.first_line]
+        if titles := above[:-1] if shape.names else above:
+            notice = f"Lines up to {titles[-1]} of {source.name} were taken for a title."
+            reading.notices.append(notice)
         texts.append((head, shape))
     try:
         select = _text_sql(texts, False, reading)
@@ -80,7 +79,8 @@ def _read_text(sources: list[SourceFile], reading: Reading) -> Incoming:
 
 
 def _text_sql(texts: list[_Text], rewrite: bool, reading: Reading) -> str:
-    layout = texts[0][1].layout
+    head, shape = texts[0]
+    layout = shape.layout
     if layout == "baskets":
         files = [basket_lines(*text, rewrite, reading) for text in texts]
         reading.progress.begin("Checking the rows", reading.scout.fraction_done)
@@ -88,26 +88,22 @@ def _text_sql(texts: list[_Text], rewrite: bool, reading: Reading) -> str:
     names = _common_names(texts)
     if layout == "table" and len(names) > MAX_COLUMNS:
         raise BadInput(
-            f"{texts[0][0].source.name} has {len(names):,} columns, over {MAX_COLUMNS:,}.",
+            f"{head.source.name} has {len(names):,} columns, over {MAX_COLUMNS:,}.",
             hint="Look for a stray cell far to the right.",
             sqlstate="54011",
         )
     select = " UNION ALL ".join(_in_order(*text, names, rewrite, reading) for text in texts)
     reading.progress.begin("Checking the rows", reading.scout.fraction_done)
+    header = _header(shape)
     if layout == "table":
-        unnamed = {
-            name for name, written in zip(names, _header(texts[0][1]), strict=True) if not written
-        }
-        return with_split_columns(
-            typed_select(select, names, unnamed, texts[0][0].delimiter, reading), reading
-        )
-    reading.scout.row(Sql(f"SELECT count(*) FROM ({select})"), {})
-    shape = texts[0][1]
+        unnamed = {name for name, written in zip(names, header, strict=True) if not written}
+        typed = typed_select(select, names, unnamed, head.delimiter, reading)
+        return with_split_columns(typed, reading)
+    reading.row(f"SELECT count(*) FROM ({select})")
     items = {
         name: f"c{at}"
         for at, name in enumerate(names)
-        if at != shape.id_column
-        and (_header(shape)[at] or any(len(row) > at and row[at] for row in shape.sample))
+        if at != shape.id_column and (header[at] or any(cells_at(shape.sample, at)))
     }
     return onehot_sql(select, items)
 
@@ -117,28 +113,29 @@ def _header(shape: Shape) -> list[str]:
     return names + [""] * (shape.width - len(names))
 
 
+def _places(shape: Shape) -> dict[str, int]:
+    """Where each column stands in its file, by folded name."""
+    return {fold(name): at for at, name in enumerate(distinct_names(_header(shape)))}
+
+
 def _common_names(texts: list[_Text]) -> list[str]:
     headers = {head.source.name: distinct_names(_header(shape)) for head, shape in texts}
-    require_same(headers, lambda names: sorted(map(str.lower, names)))
+    require_same(headers)
     return next(iter(headers.values()))
 
 
 def _in_order(head: Head, shape: Shape, names: list[str], rewrite: bool, reading: Reading) -> str:
-    own = {name.lower(): at for at, name in enumerate(distinct_names(_header(shape)))}
-    cells = ", ".join(f"c{own[name.lower()]} AS c{at}" for at, name in enumerate(names))
+    places = _places(shape)
+    cells = ", ".join(f"c{places[fold(name)]} AS c{at}" for at, name in enumerate(names))
     return f"(SELECT {cells} FROM ({cells_sql(head, shape, rewrite, reading)}))"
 
 
 def _locate(texts: list[_Text], column: str, value: str) -> str | None:
     """Without a column, the value is a whole line."""
     for head, shape in texts:
-        names = [name.lower() for name in distinct_names(_header(shape))]
-        own = (
-            slice(at := names.index(column.lower()), at + 1)
-            if column.lower() in names
-            else slice(None)
-        )
+        at = _places(shape).get(fold(column))
+        wanted = slice(None) if at is None else slice(at, at + 1)
         for line, fields in head.source.rows(head.delimiter, head.trims_starts):
-            if line >= shape.first_line and " ".join(fields[own]).split() == value.split():
+            if line >= shape.first_line and " ".join(fields[wanted]).split() == value.split():
                 return f"{head.source.name}, line {line}"
     return None

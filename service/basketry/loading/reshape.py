@@ -5,7 +5,7 @@ from basketry.loading.id_column import find_index_column
 from basketry.loading.incoming import BadInput, Reading, complain
 from basketry.loading.layout import is_onehot
 from basketry.loading.list_text import listed_items, trimmed_items
-from basketry.sqltext import Sql, quote_name, quote_text
+from basketry.sqltext import Sql, fold, quote_name, quote_text
 
 
 def onehot_sql(rows: str, columns: dict[str, str]) -> str:
@@ -37,20 +37,17 @@ def in_layout(select: str, reading: Reading) -> tuple[str, str]:
     if ID_NAME.fullmatch(last.lower()) or last == "__index_level_0__":  # pandas stores it last
         columns = {name: columns[name] for name in [last, *others]}
     texts = {name: _as_text(name, columns[name].id) for name in columns}
-    first_rows = reading.scout.rows(
-        Sql(f"SELECT {', '.join(texts.values())} FROM ({select}) LIMIT 1000"), {}
-    )
+    query = Sql(f"SELECT {', '.join(texts.values())} FROM ({select}) LIMIT 1000")
+    first_rows = reading.scout.rows(query, {})
     sample = tuple([cell or "" for cell in row] for row in first_rows)
     layout = options.layout or ("onehot" if is_onehot(list(columns), sample) else "table")
     if layout == "table":
         return select, layout
     names = list(columns)
     is_named_id = len(names) > 1 and ID_NAME.fullmatch(names[0].lower())
-    id_column = (
-        find_index_column(names, sample, options)
-        if layout == "onehot" or options.id_column is not None or is_named_id
-        else None
-    )
+    id_column = None
+    if layout == "onehot" or options.id_column is not None or is_named_id:
+        id_column = find_index_column(names, sample, options)
     if id_column is not None and options.id_column is None:
         reading.notices.append(f"Column {names[id_column]} was left out as an id.")
     kept = [name for at, name in enumerate(names) if at != id_column]
@@ -76,25 +73,22 @@ def with_split_columns(select: str, reading: Reading) -> str:
     if not wanted:
         return select
     names = [name for name, _ in reading.scout.describe(Sql(select), {})]
-    if unknown := wanted - {name.lower() for name in names}:
+    if unknown := wanted - set(map(fold, names)):
         raise BadInput(
             f"There is no column {min(unknown)} to split.",
             hint=f"The columns are {', '.join(names)}.",
         )
+    lists = []
     for name in names:
-        if name.lower() in wanted:
+        if fold(name) in wanted:
             _check_separator(select, name, reading)
-    lists = (
-        f"{_split_sql(name, reading.options.split_on)} AS {quote_name(name)}"
-        for name in names
-        if name.lower() in wanted
-    )
+            lists.append(f"{_split_sql(name, reading.options.split_on)} AS {quote_name(name)}")
     return f"SELECT * REPLACE ({', '.join(lists)}) FROM ({select})"
 
 
 def _check_separator(select: str, name: str, reading: Reading) -> None:
     firsts = f"SELECT {quote_name(name)}::VARCHAR AS cell FROM ({select}) LIMIT 1000"
-    (text,) = reading.scout.row(Sql(f"SELECT string_agg(cell, '') FROM ({firsts})"), {})
+    (text,) = reading.row(f"SELECT string_agg(cell, '') FROM ({firsts})")
     if text and reading.options.split_on not in text:
         reading.notices.extend(
             f"Column {name} holds {mark} but no {reading.options.split_on} in its first rows. "

@@ -20,10 +20,9 @@ def as_csv(source: SourceFile, reading: Reading) -> SourceFile:
             stream.seek(0)
             book = CalamineWorkbook.from_filelike(stream)
             name = _choose_sheet(book, source.name, reading.options.sheet)
+            sheet = book.get_sheet_by_name(name, load_merged_cells=has_merges)
             writer = csv.writer(out)
-            for row in _rows(
-                book.get_sheet_by_name(name, load_merged_cells=has_merges), has_merges
-            ):
+            for row in _rows(sheet, has_merges):
                 reading.check_interrupt()
                 writer.writerow(map(_spell, row))
     except BaseException as error:
@@ -75,6 +74,6 @@ def _choose_sheet(book: CalamineWorkbook, label: str, wanted: str | int | None) 
 
 def _spell(cell: object) -> object:
     """A spreadsheet holds every number as a float."""
-    return (
-        int(cell) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53 else cell
-    )
+    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53:
+        return int(cell)
+    return cell

@@ -37,9 +37,8 @@ def with_one_header(head: Head, reading: Reading) -> Head:
             "--no-subheader keeps it as data."
         )
     above, below = _padded(upper, lower)
-    names = (
-        above if all(above[1:]) else [low or high for high, low in zip(above, below, strict=True)]
-    )
+    merged = [low or high for high, low in zip(above, below, strict=True)]
+    names = above if all(above[1:]) else merged
     header = Row(lower.line, names, max(upper.fields, lower.fields), upper.follows_gap)
     return replace(head, rows=[*rows[: at - 1], header, *rows[at + 1 :]])
 
@@ -50,18 +49,14 @@ def _may_be_subheader(rows: list[Row], at: int) -> bool:
     above, below = _padded(rows[at - 1], rows[at])
     if all(below[1:]) and not all(above[1:]):
         return False  # a title, or headings that the names can do without
-    is_whole = len(above) >= len(rows[at + 1].cells) and all(
-        map(any, zip(above[1:], below[1:], strict=True))
-    )
+    has_no_gap = all(map(any, zip(above[1:], below[1:], strict=True)))
+    is_whole = has_no_gap and len(above) >= len(rows[at + 1].cells)
     if not is_whole or above == below or any(map(TYPED.fullmatch, above + below)):
         return False
     # One odd word is more likely a value, such as "unknown".
     words = set(_words_over_figures(rows, at).values())
-    return (
-        bool(words)
-        and (len(words) > 1 or _is_no_data(rows, at))
-        and is_novel(rows[at], rows[at + 1 :])
-    )
+    is_telling = len(words) > 1 or (len(words) == 1 and _is_no_data(rows, at))
+    return is_telling and is_novel(rows[at], rows[at + 1 :])
 
 
 def _is_no_data(rows: list[Row], at: int) -> bool:

@@ -48,25 +48,20 @@ def summarise(
     columns: dict[str, str] = {
         name: kind.id for name, kind in database.describe(Sql(f"FROM {source}"), {})
     }
-    spell = partial(
-        spell_name, reserved={word for (word,) in database.rows(Sql(RESERVED_WORDS), {})}
-    )
+    reserved = {word for (word,) in database.rows(Sql(RESERVED_WORDS), {})}
+    spell = partial(spell_name, reserved=reserved)
     lists = [name for name, kind in columns.items() if kind in ("list", "array")]
     keys, item = ([], lists[0]) if lists else _order_line_columns(source, columns, database)
     baskets, items, subject = "count(*)", "NULL", "COLUMNS (*)"
     if item and keys:
-        subject = f"{spell(item)} PER {', '.join(map(spell, keys))}"
-        known = " AND ".join(f"{spell(key)} IS NOT NULL" for key in keys)
-        baskets, items = (
-            f"count(DISTINCT ({', '.join(map(spell, keys))})) FILTER ({known})",
-            f"count(DISTINCT {spell(item)})",
-        )
+        key = ", ".join(map(spell, keys))
+        known = " AND ".join(f"{spell(name)} IS NOT NULL" for name in keys)
+        subject, items = f"{spell(item)} PER {key}", f"count(DISTINCT {spell(item)})"
+        baskets = f"count(DISTINCT ({key})) FILTER ({known})"
     elif item:
-        subject, items = (
-            spell(item),
-            f"(SELECT count(DISTINCT item) FROM (SELECT unnest({spell(item)}) AS item "
-            f"FROM {source}))",
-        )
+        subject = spell(item)
+        lines = f"SELECT unnest({subject}) AS item FROM {source}"
+        items = f"(SELECT count(DISTINCT item) FROM ({lines}))"
     counts = database.row(Sql(f"SELECT {baskets}, {items} FROM {source}"), {})
     statement = f"MINE ITEMSETS OF {subject} FROM {spell(table)} {_TAIL}"
     return LoadSummary(table, layout, rows, counts[0], counts[1], statement, notices)
@@ -86,10 +81,8 @@ def _order_line_columns(
         return [], None
 
     def named(patterns: tuple[str, ...], choices: list[str]) -> str | None:
-        return next(
-            (name for pattern in patterns for name in choices if re.search(pattern, name.lower())),
-            None,
-        )
+        found = (name for each in patterns for name in choices if re.search(each, name.lower()))
+        return next(found, None)
 
     # Each count(DISTINCT) takes megabytes, so a wide table cannot have one for every column.
     key_names = (*_KEY_NAMES, r"(^|_)id$")
@@ -99,16 +92,12 @@ def _order_line_columns(
     )
     repeats = database.row(Sql(f"SELECT {counts} FROM (FROM {source} LIMIT 20000)"), {})
     repeating = list(compress(asked, repeats))
-    key = named(
-        key_names,
-        [name for name in repeating if not named(_ITEM_NAMES[:2], [name])],
-    )
+    key = named(key_names, [name for name in repeating if not named(_ITEM_NAMES[:2], [name])])
     if key is None and len(columns) == 2 and next(iter(columns)) in repeating:
         key = next(iter(columns))
     others = [name for name in names if name != key]
-    item = named(_ITEM_NAMES, others) or next(
-        (name for name in others if columns[name] == "varchar"), next(iter(others), None)
-    )
+    texts = [name for name in others if columns[name] == "varchar"]
+    item = named(_ITEM_NAMES, others) or next(iter(texts or others), None)
     if key is None or item is None:
         return [], None
     days = [name for name, kind in columns.items() if kind == "date"]

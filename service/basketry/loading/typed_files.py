@@ -64,8 +64,8 @@ def _without_misreadings(kinds: dict[str, str], arguments: str, reading: Reading
         for suspect, sign in _MISREAD.items()
         if suspect in kind
     }
-    query = Sql(f"SELECT {', '.join(tests.values())} {_json_rows(arguments, kinds)}")
-    answers = reading.scout.row(query, {}) if tests else ()
+    query = f"SELECT {', '.join(tests.values())} {_json_rows(arguments, kinds)}"
+    answers = reading.row(query) if tests else ()
     for (name, suspect), is_misread in zip(tests, answers, strict=True):
         if is_misread:
             kinds = kinds | {name: re.sub(rf"\b{suspect}(?=[\[,)]|$)", "VARCHAR", kinds[name])}
@@ -80,7 +80,7 @@ def _unquoted(name: str, kind: str, rows: str, reading: Reading) -> str:
     if kind != "JSON":
         return value
     is_list, text = f"json_type({value}) = 'ARRAY'", f"({value} ->> '$')"
-    if not reading.scout.row(Sql(f"SELECT bool_or({is_list}) {rows}"), {})[0]:
+    if not reading.row(f"SELECT bool_or({is_list}) {rows}")[0]:
         return text
     return f"CASE WHEN {is_list} THEN {value} ->> '$[*]' WHEN {text} IS NOT NULL THEN [{text}] END"
 
@@ -90,7 +90,7 @@ def _union(selects: dict[str, str], reading: Reading) -> str:
         name: [f"{column} {kind}" for column, kind in _describe(name, select, reading)]
         for name, select in selects.items()
     }
-    require_same(columns, lambda entries: sorted(map(str.lower, entries)))
+    require_same(columns)
     return " UNION ALL BY NAME ".join(f"({select})" for select in selects.values())
 
 

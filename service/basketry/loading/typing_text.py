@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from basketry.loading import dates, numbers
 from basketry.loading.incoming import BadInput, Reading
-from basketry.sqltext import Sql, quote_name
+from basketry.sqltext import fold, quote_name
 
 _SAMPLE_ROWS = 2048
 _FIGURES = r"-?[1-9][\d.,/: -]*"
@@ -14,7 +14,7 @@ _CODE_NAME = re.compile(r".*(item|product|article|code|sku|id|no|number|key)s?",
 
 
 @dataclass(eq=False)
-class _Column:
+class _TextColumn:
     name: str
     value: str
     example: str | None = None
@@ -33,11 +33,11 @@ def typed_select(
 ) -> str:
     """`raw` has the text columns c0, c1, ... Those that are `unnamed` and empty are left out."""
     options = reading.options
-    columns = [_Column(name, f"c{at}") for at, name in enumerate(names)]
+    columns = [_TextColumn(name, f"c{at}") for at, name in enumerate(names)]
     as_text = options.split_columns | {
         name for name, kind in reading.target_types.items() if kind == "VARCHAR"
     }
-    judged = [column for column in columns if column.name.lower() not in as_text]
+    judged = [column for column in columns if fold(column.name) not in as_text]
     sample = f"(FROM ({raw}) LIMIT {_SAMPLE_ROWS})"
     _find_examples(sample, judged, reading)
     late = [column for column in judged if column.example is None]
@@ -53,11 +53,10 @@ def typed_select(
     for column in hopeful:
         _keep_codes_apart(f"({raw})", column, reading)
     _explain_texts([column for column in judged if not column.is_typed], sample, reading)
-    shown = numbers.shown_mark(
-        [column.bits for column in hopeful if numbers.is_readable(column.bits)]
-    )
+    all_bits = [column.bits for column in hopeful]
+    shown = numbers.shown_mark(list(filter(numbers.is_readable, all_bits)))
 
-    def cast(column: _Column) -> str:
+    def cast(column: _TextColumn) -> str:
         if column.spellings:
             return dates.cast_sql(
                 column.value, column.name, column.example or "", column.spellings, column.has_time
@@ -75,7 +74,7 @@ def typed_select(
     return f"SELECT {entries} FROM ({raw})"
 
 
-def _explain_texts(columns: list[_Column], sample: str, reading: Reading) -> None:
+def _explain_texts(columns: list[_TextColumn], sample: str, reading: Reading) -> None:
     """For columns that stay text, although their first values promised more."""
     order = reading.options.date_order
     for column in columns:
@@ -90,9 +89,7 @@ def _explain_texts(columns: list[_Column], sample: str, reading: Reading) -> Non
         f"CASE WHEN avg({test}::INTEGER) > 0.8 THEN any_value({column.value}) FILTER ({test}) END"
         for column, test in zip(columns, looks_typed, strict=True)
     )
-    usual = (
-        reading.scout.row(Sql(f"SELECT {', '.join(facts)} FROM {sample}"), {}) if columns else ()
-    )
+    usual = reading.row(f"SELECT {', '.join(facts)} FROM {sample}") if columns else ()
     for column, example in zip(columns, usual, strict=True):
         if example := example or (re.fullmatch(_FIGURES, column.example or "") and column.example):
             reading.notices.append(
@@ -106,45 +103,42 @@ def _explain_texts(columns: list[_Column], sample: str, reading: Reading) -> Non
             )
 
 
-def _keep_codes_apart(rows: str, column: _Column, reading: Reading) -> None:
+def _keep_codes_apart(rows: str, column: _TextColumn, reading: Reading) -> None:
     """The items 1.1 and 1.10 are two, although as prices they would be one."""
     has_fractions = column.bits & (numbers.POINT | numbers.INTEGER) == numbers.POINT
     if has_fractions and _CODE_NAME.fullmatch(column.name):
         number = f"TRY_CAST({column.value} AS DOUBLE)"
         merges = f"count(DISTINCT trim({column.value})) > count(DISTINCT {number})"
         query = f"SELECT {merges} FROM {rows} WHERE isfinite({number})"
-        if reading.scout.row(Sql(query), {})[0]:
+        if reading.row(query)[0]:
             column.bits = 0
 
 
-def _is_other_order(column: _Column, sample: str, reading: Reading) -> bool:
+def _is_other_order(column: _TextColumn, sample: str, reading: Reading) -> bool:
     example, given = column.example or "", reading.options.date_order
     others = [
         each for each in dates.spellings_like(example, None) if each.order not in (None, given)
     ]
-    trial = _Column(column.name, column.value, spellings=others)
+    trial = _TextColumn(column.name, column.value, spellings=others)
     if others:
         _judge(sample, [trial], reading)
     return bool(trial.spellings)
 
 
-def _find_examples(rows: str, columns: list[_Column], reading: Reading) -> None:
+def _find_examples(rows: str, columns: list[_TextColumn], reading: Reading) -> None:
     if columns:
         firsts = (
             f"any_value(CASE WHEN lower(trim({column.value})) NOT IN {numbers.MISSING_WORDS} "
             f"THEN trim({column.value}) END)"
             for column in columns
         )
-        for column, example in zip(
-            columns,
-            reading.scout.row(Sql(f"SELECT {', '.join(firsts)} FROM {rows}"), {}),
-            strict=True,
-        ):
+        examples = reading.row(f"SELECT {', '.join(firsts)} FROM {rows}")
+        for column, example in zip(columns, examples, strict=True):
             column.example = example
 
 
 def _judge(
-    rows: str, columns: list[_Column], reading: Reading, texts: Sequence[_Column] = ()
+    rows: str, columns: list[_TextColumn], reading: Reading, texts: Sequence[_TextColumn] = ()
 ) -> None:
     """It also counts the rows, so that a malformed one shows even if there is nothing to judge."""
     tests = ["count(*)"]
@@ -155,7 +149,7 @@ def _judge(
         else:
             tests.append(numbers.vouch_sql(column.value))
     tests += [f"bool_or(prefix({text.value}, ' ') OR suffix({text.value}, ' '))" for text in texts]
-    answers = iter(reading.scout.row(Sql(f"SELECT {', '.join(tests)} FROM {rows}"), {})[1:])
+    answers = iter(reading.row(f"SELECT {', '.join(tests)} FROM {rows}")[1:])
     for column in columns:
         if column.spellings:
             column.spellings = [spelling for spelling in column.spellings if next(answers)]

@@ -4,18 +4,17 @@ from basketry.db.destination import Destination
 from basketry.errors import Error
 from basketry.loading.incoming import BadInput, Incoming, complain
 from basketry.loading.options import Options
-from basketry.sqltext import Sql, quote_name
+from basketry.sqltext import Sql, fold, quote_name
 
 
 def existing_columns(table: str, options: Options, database: Destination) -> dict[str, str]:
-    """The types of the table to append to, by lower-case name. Refuses what may not be written."""
+    """The types of the table to append to, by folded name. Refuses what may not be written."""
     query = Sql(
-        "SELECT table_type, table_catalog FROM information_schema.tables "
-        "WHERE lower(table_name) = lower($name) "
-        "AND (table_catalog = 'temp' OR table_catalog = current_database() "
-        "AND table_schema = current_schema())"
+        "SELECT table_type, table_catalog, table_name FROM information_schema.tables "
+        "WHERE table_catalog = 'temp' "
+        "OR table_catalog = current_database() AND table_schema = current_schema()"
     )
-    found = database.rows(query, {"name": table})
+    found = [row for row in database.rows(query, {}) if fold(row[2]) == fold(table)]
     if found and (found[0][0] == "VIEW" or len(found) > 1 or found[0][1] == "temp"):
         raise Error(
             f"{table} is a view or a temporary table.",
@@ -30,10 +29,8 @@ def existing_columns(table: str, options: Options, database: Destination) -> dic
         )
     if not found or options.replace:
         return {}
-    return {
-        name.lower(): str(kind)
-        for name, kind in database.describe(Sql(f"FROM {quote_name(table)}"), {})
-    }
+    columns = database.describe(Sql(f"FROM {quote_name(table)}"), {})
+    return {fold(name): str(kind) for name, kind in columns}
 
 
 def write(incoming: Incoming, table: str, existing: dict[str, str], database: Destination) -> int:
@@ -42,9 +39,8 @@ def write(incoming: Incoming, table: str, existing: dict[str, str], database: De
     if incoming.layout != "table":
         last = 0
         if "basket_id" in existing:
-            (last,) = database.row(
-                Sql(f"SELECT coalesce(max(basket_id)::BIGINT, 0) FROM {name}"), {}
-            )
+            highest = Sql(f"SELECT coalesce(max(basket_id)::BIGINT, 0) FROM {name}")
+            (last,) = database.row(highest, {})
         is_numbered = len(database.describe(Sql(select), {})) > 1
         number = "number" if is_numbered else "row_number() OVER ()"
         select = f"SELECT {last} + {number} AS basket_id, items FROM ({select})"
@@ -56,17 +52,16 @@ def write(incoming: Incoming, table: str, existing: dict[str, str], database: De
 
 def _converted(select: str, table: str, existing: dict[str, str], database: Destination) -> str:
     columns = {name: str(kind) for name, kind in database.describe(Sql(select), {})}
-    if set(map(str.lower, columns)) != set(existing):
+    if set(map(fold, columns)) != set(existing):
+        hint = "For a basket on each line, use --layout baskets."
         raise BadInput(
             f"The source has the columns ({', '.join(columns)}), "
             f"but {table} has ({', '.join(existing)}).",
-            hint="For a basket on each line, use --layout baskets."
-            if "items" in existing
-            else None,
+            hint=hint if "items" in existing else None,
         )
     entries = []
     for name, kind in columns.items():
-        value, target = quote_name(name), existing[name.lower()]
+        value, target = quote_name(name), existing[fold(name)]
         if kind != target:
             # A value is kept only if it comes back from the table's type just as it went in.
             cast = f"TRY_CAST({value} AS {target})"

@@ -12,7 +12,7 @@ from basketry.language.tokens import Tokens
 from basketry.planning.measures import MEASURES
 from basketry.server.postgres.edits import is_name, lower_name
 from basketry.server.values.types import BY_NAME, TEXT, PgType, type_named
-from basketry.sqltext import quote_text
+from basketry.sqltext import fold, quote_text
 
 _COMPARISONS = frozenset("= <> != < <= > >= @> <@ && IN BETWEEN NOT + - * /".split())
 _MEASURES = {
@@ -50,12 +50,13 @@ class ParameterTyper:
         for index in tokens.indices():
             name, after = lower_name(tokens, index), index + 1 + (tokens.key(index + 1) == "AS")
             aliases[name] |= {"", name, lower_name(tokens, after)}
+        listed = ", ".join(f"lower({quote_text(name)})" for name in aliases)
         for table, name, kind in ask(
-            "SELECT lower(table_name), lower(column_name), data_type FROM duckdb_columns() "
-            f"WHERE lower(table_name) IN ({', '.join(map(quote_text, aliases))})"
+            "SELECT table_name, column_name, data_type FROM duckdb_columns() "
+            f"WHERE lower(table_name) IN ({listed})"
         ):
-            for alias in aliases[table]:
-                columns[alias, name].add(type_named(kind))
+            for alias in aliases[fold(table)]:  # SQL's lower() also matches other tables
+                columns[alias, fold(name)].add(type_named(kind))
         for index in tokens.indices():  # an expression may have taken a column's name
             if tokens.key(index - 1) == "AS" and ("", lower_name(tokens, index)) in columns:
                 columns["", lower_name(tokens, index)].add(TEXT)
@@ -116,7 +117,7 @@ class ParameterTyper:
         right = last + (tokens.key(last) == "NOT")
         if tokens.key(right) not in _COMPARISONS:
             return None
-        right += 1 + 2 * tokens.has(right + 1, "ANY", "(")
+        right += 3 if tokens.has(right + 1, "ANY", "(") else 1
         is_among = tokens.key(right - 1) in ("IN", "(")
         while tokens.key(right + 1) == ".":
             right += 2
@@ -140,7 +141,7 @@ class ParameterTyper:
         while tokens.key(start - 1) == "." or (
             start < index and is_name(tokens, start - 1) and tokens.key(start) == "("
         ):
-            start -= 1 + (tokens.key(start - 1) == ".")
+            start -= 2 if tokens.key(start - 1) == "." else 1
         around = {tokens.key(at) for at in (start - 1, index + 1, first - 1, last)}
         if kind and kind.category in _WIDER and around & _ARITHMETIC:
             return _widest({kind, BY_NAME[_WIDER[kind.category]]})
