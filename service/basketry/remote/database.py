@@ -37,7 +37,7 @@ class RemoteDatabase:
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
-        """With the server's turn to load."""
+        """A transaction that holds the server's turn to load."""
         if self._link.in_transaction:
             yield
             return
@@ -68,9 +68,8 @@ class RemoteDatabase:
         ]
         listed = ", ".join(f"{column} {kind}" for column, kind in columns)
         self._run(Sql(f"CREATE OR REPLACE TEMP TABLE {quote_name(name)} ({listed})"), {})
-        safe = Sql(
-            f"SELECT {', '.join(safe_for_arrow(*column) for column in columns)} FROM ({select})"
-        )
+        entries = ", ".join(safe_for_arrow(*column) for column in columns)
+        safe = Sql(f"SELECT {entries} FROM ({select})")
         with closing(self._local.batches(safe, {}, BATCH_ROWS)) as batches:
             self._link.upload(f"temp.{quote_name(name)}", batches)
 

@@ -18,9 +18,8 @@ class RemoteDriver:
     def __init__(self, url: str, password: str | None, read_only: bool) -> None:
         self.session = Session(":memory:", read_only=False)
         zone = self.session.database.setting("TimeZone")
-        self._link = Link(
-            url, password, {"default_transaction_read_only": str(read_only), "TimeZone": zone}
-        )
+        settings = {"default_transaction_read_only": str(read_only), "TimeZone": zone}
+        self._link = Link(url, password, settings)
         self.destination = RemoteDatabase(self._link, self.session.database)
         self.session.helpers.append(self._link.cancel)
 

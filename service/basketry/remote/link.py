@@ -87,8 +87,8 @@ class Link:
             try:
                 while (is_sending := line.flush()) or line.is_busy():
                     with selectors.DefaultSelector() as selector:
-                        events = selectors.EVENT_READ | selectors.EVENT_WRITE * is_sending
-                        selector.register(line.socket, events)
+                        writing = selectors.EVENT_WRITE if is_sending else 0
+                        selector.register(line.socket, selectors.EVENT_READ | writing)
                         selector.select(1)
                     line.consume_input()
                 if (answer := line.get_result()) is None:
@@ -122,11 +122,8 @@ def _connect(url: str, password: str | None, settings: dict[str, str]) -> psycop
         "application_name": "basketry",
         "password": os.environ.get(PASSWORD_VARIABLE),
     }
-    chosen: dict[str, Any] = {
-        **defaults,
-        **given,
-        "options": " ".join([*options, str(given.get("options", ""))]),
-    }
+    options.append(str(given.get("options", "")))
+    chosen: dict[str, Any] = {**defaults, **given, "options": " ".join(options)}
     chosen["password"] = password or chosen["password"]
     try:
         return psycopg.connect(make_conninfo("", **chosen), autocommit=True, client_encoding="UTF8")

@@ -1,7 +1,7 @@
 """Refuses the statements that would reach past the database.
 
-DuckDB itself is locked against other files, extensions and settings (engine.py), and runs a
-reader's statements read-only (commands/transaction.py). This closes what those leave open: ending
+DuckDB itself is locked against other files, extensions and settings (served_database.py), and runs
+a reader's statements read-only (commands/transaction.py). This closes what those leave open: ending
 that transaction, attaching in memory, and the files that DuckDB must be able to use.
 """
 
@@ -12,15 +12,13 @@ from pathlib import Path
 from basketry.db.marks import SCHEMA
 from basketry.errors import Forbidden, InvalidSyntax, Location
 from basketry.language.commands import parse_setting_command
-from basketry.language.statements import QUERIES, inner_statement, read_head
+from basketry.language.statements import CHANGES_ROWS, QUERIES, inner_statement, read_head
 from basketry.language.syntax import may_be_call
 from basketry.language.tokens import Tokens, tokenize
 from basketry.server.postgres.edits import Edits, lower_name, string_at
 from basketry.sqltext import Sql, quote_text, words_in
 
-_OTHER_VERBS = frozenset(
-    "INSERT UPDATE DELETE MERGE TRUNCATE COMMENT REFRESH EXECUTE DEALLOCATE USE".split()
-)
+_OTHER_VERBS = CHANGES_ROWS | {"COMMENT", "REFRESH", "EXECUTE", "DEALLOCATE", "USE"}
 _FOR_WRITERS = frozenset("CHECKPOINT ANALYZE ANALYSE VACUUM".split())
 _REFUSED_VERBS = frozenset(
     "ATTACH DETACH INSTALL LOAD FORCE IMPORT EXPORT PRAGMA CALL CONNECT DISCONNECT GRANT REVOKE "
@@ -113,9 +111,8 @@ class Guard:
             raise tokens.expected("options in brackets", path + 1)
         if tokens.key(words[0]) == "TO":
             self._require_writer("Writing a file", tokens)
-            if {"filename_pattern", "file_extension"} & words_in(
-                tokens.between(path + 1, tokens.last).sql.text
-            ):
+            options = words_in(tokens.between(path + 1, tokens.last).sql.text)
+            if options & {"filename_pattern", "file_extension"}:
                 raise _not_through_server("A pattern for file names", tokens)
 
     def _check_call(self, tokens: Tokens, opener: int, name: str, edits: Edits) -> None:
@@ -124,9 +121,8 @@ class Guard:
         first = tokens.inside(opener).split(",")[0]
         is_list = first.starts_with("[") and first.closers.get(first.first) == first.last - 1
         for path in first.inside(first.first).split(",") if is_list else [first]:
-            self._place(
-                path if len(path) == 1 else path.between(path.first, path.first), path.first, edits
-            )
+            single = path if len(path) == 1 else path.between(path.first, path.first)
+            self._place(single, path.first, edits)
 
     def _place(self, tokens: Tokens, index: int, edits: Edits) -> None:
         if not self.folder:
@@ -168,15 +164,13 @@ def _as_tokenized(tokens: Tokens) -> Tokens:
     text = tokens.source.text
     if text.isascii():
         return tokens
-    start, gaps = tokens.span[0], []
+    gaps = []
     for index in tokens.indices():
         token, spelling = tokens.all[index], tokens.text(index)
         is_odd = spelling[:1] == "$" and not _PLAIN_DOLLAR_QUOTES.fullmatch(spelling)
         if not spelling.isascii() and (token.kind in ("number", "symbol") or is_odd):
             raise tokens.expected("plain ASCII", index)
-        if (
-            index + 1 < tokens.last
-            and not text[token.end : (end := tokens.all[index + 1].start)].isascii()
-        ):
-            gaps.append((token.end - start, end - start, Sql(" ")))
-    return tokenize(tokens.sql.replace(gaps)) if gaps else tokens
+        end = tokens.all[index + 1].start if index + 1 < tokens.last else token.end
+        if not text[token.end : end].isascii():
+            gaps.append((token.end, end, Sql(" ")))
+    return tokenize(tokens.edited(gaps)) if gaps else tokens

@@ -41,7 +41,7 @@ class Address:
 
 
 @dataclass(eq=False)
-class _Visit:
+class _Connection:
     wire: Wire
     address: str
     deadline: float | None  # for the login, or for the farewell
@@ -53,7 +53,7 @@ class Server:
         self, address: Address, options: ServeOptions, users: Users, limits: Limits
     ) -> None:
         self._limits, self._registry = limits, SessionRegistry(limits.connections)
-        self._visits: dict[_Visit, threading.Thread] = {}
+        self._connections: dict[_Connection, threading.Thread] = {}
         self._is_stopping = False
         tls = _tls(address)
         self._socket, is_loopback = _listen(address, has_tls=tls is not None)
@@ -69,7 +69,7 @@ class Server:
         self.port: int = self._socket.getsockname()[1]
 
     def run(self) -> None:
-        """Until `stop`. Then open transactions are rolled back, and the database is closed."""
+        """Serves until `stop`, then rolls back open transactions and closes the database."""
         with closing(self.served):
             with self._socket:
                 self._socket.settimeout(_TICK_SECONDS)
@@ -81,18 +81,19 @@ class Server:
                     if now >= users_read + _USERS_SECONDS:
                         users_read = now
                         self._follow_users()
-            # What is committed is safe in the log, should a statement refuse to stop.
-            deadline = time.monotonic() + _SHUTDOWN_SECONDS
-            while self._visits and time.monotonic() < deadline:
-                for visit in list(self._visits):
-                    if visit.member and not visit.member.dismissal:
-                        visit.member.dismiss(
-                            Error("The server is shutting down.", sqlstate="57P01")
-                        )
-                    elif not visit.member:
-                        visit.wire.shut(socket.SHUT_RDWR)
-                time.sleep(_TICK_SECONDS)
-                self._watch(time.monotonic())
+            self._shut_down()
+
+    def _shut_down(self) -> None:
+        """What is committed is safe in the log, should a statement refuse to stop."""
+        deadline = time.monotonic() + _SHUTDOWN_SECONDS
+        while self._connections and time.monotonic() < deadline:
+            for connection in list(self._connections):
+                if not (member := connection.member):
+                    connection.wire.shut(socket.SHUT_RDWR)
+                elif not member.dismissal:
+                    member.dismiss(Error("The server is shutting down.", sqlstate="57P01"))
+            time.sleep(_TICK_SECONDS)
+            self._watch(time.monotonic())
 
     def stop(self) -> None:
         """Safe in a signal handler."""
@@ -106,32 +107,33 @@ class Server:
         except OSError:  # such as too many open files
             time.sleep(_TICK_SECONDS)
             return
-        waiting = [visit for visit in list(self._visits) if not visit.member and visit.deadline]
+        waiting = [
+            other for other in list(self._connections) if not other.member and other.deadline
+        ]
         if len(waiting) >= self._limits.handshakes:
             waiting[0].deadline = None
             waiting[0].wire.shut(socket.SHUT_RDWR)
         _tune(sock)
         deadline = time.monotonic() + self._limits.handshake_seconds
-        visit = _Visit(Wire(sock, self._limits.stall_seconds), address, deadline)
-        self._visits[visit] = thread = threading.Thread(
-            target=self._serve, args=[visit], daemon=True
-        )
+        connection = _Connection(Wire(sock, self._limits.stall_seconds), address, deadline)
+        thread = threading.Thread(target=self._serve, args=[connection], daemon=True)
+        self._connections[connection] = thread
         try:
             thread.start()
         except RuntimeError:  # the system has no more threads
-            del self._visits[visit]
+            del self._connections[connection]
             sock.close()
 
     def _watch(self, now: float) -> None:
-        for visit in list(self._visits):
-            if member := visit.member:
-                if member.is_working and not member.dismissal and visit.wire.has_hung_up():
+        for connection in list(self._connections):
+            if member := connection.member:
+                if member.is_working and not member.dismissal and connection.wire.has_hung_up():
                     member.dismiss(Error("The client has hung up.", sqlstate="08006"))
-                if member.dismissal and not visit.deadline:
-                    visit.deadline = now + _FAREWELL_SECONDS
+                if member.dismissal and not connection.deadline:
+                    connection.deadline = now + _FAREWELL_SECONDS
                 member.enforce()
-            if visit.deadline and now > visit.deadline:
-                visit.wire.shut(socket.SHUT_RDWR)
+            if connection.deadline and now > connection.deadline:
+                connection.wire.shut(socket.SHUT_RDWR)
 
     def _follow_users(self) -> None:
         if members := self._registry.members():
@@ -139,32 +141,31 @@ class Server:
                 roles = {name: user.role for name, user in self._authenticator.users.all().items()}
                 for member in members:
                     if roles.get(member.user.name) != member.user.role:
-                        member.dismiss(
-                            Error("This user was removed, or has a new role.", sqlstate="28000")
-                        )
+                        message = "This user was removed, or has a new role."
+                        member.dismiss(Error(message, sqlstate="28000"))
 
-    def _serve(self, visit: _Visit) -> None:
+    def _serve(self, connection: _Connection) -> None:
         try:
-            with closing(visit.wire), suppress(Disconnected):
+            with closing(connection.wire), suppress(Disconnected):
                 try:
-                    self._converse(visit)
+                    self._serve_client(connection)
                 except Error as error:
-                    if not visit.member:
-                        _log.warning("Refused %s: %r", visit.address, error.message)
-                    visit.wire.send(backend.error_response(error, severity="FATAL"))
+                    if not connection.member:
+                        _log.warning("Refused %s: %r", connection.address, error.message)
+                    connection.wire.send(backend.error_response(error, severity="FATAL"))
         except Exception:
             _log.exception("A connection met a fault in Basketry.")
         finally:
-            del self._visits[visit]
+            del self._connections[connection]
 
-    def _converse(self, visit: _Visit) -> None:
-        user, settings = self._authenticator.admit(visit.wire, visit.address)
-        hang_up = partial(visit.wire.shut, socket.SHUT_RD)
-        with self._registry.joined(user, visit.address, hang_up) as member:
-            visit.deadline, visit.member = None, member
+    def _serve_client(self, connection: _Connection) -> None:
+        user, settings = self._authenticator.admit(connection.wire, connection.address)
+        hang_up = partial(connection.wire.shut, socket.SHUT_RD)
+        with self._registry.joined(user, connection.address, hang_up) as member:
+            connection.deadline, connection.member = None, member
             with closing(Client(self.served, member, settings, self._limits)) as client:
                 with suppress(Disconnected):
-                    ProtocolHandler(visit.wire, client).run()
+                    ProtocolHandler(connection.wire, client).run()
                 if member.dismissal:
                     raise member.dismissal
 

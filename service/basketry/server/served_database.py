@@ -20,7 +20,7 @@ from basketry.settings import Settings, parse_bytes, spell_bytes
 from basketry.sqltext import Sql, quote_text
 
 # DuckDB's settings that a client may change, for itself.
-OWN_SETTINGS = (
+CLIENT_SETTINGS = (
     "timezone calendar default_order default_null_order integer_division explain_output "
     "ieee_floating_point_ops scalar_subquery_error_on_multiple_rows order_by_non_integer_literal"
 ).split()
@@ -67,16 +67,14 @@ class ServedDatabase:
             self.schedulers = self._cleanup.enter_context(closing(Schedulers()))
             if self.ceiling.mine_cluster:
                 self.schedulers.client(self.ceiling.mine_cluster)  # to fail now, not at a MINE
-            self.defaults = replace(
-                self.ceiling, mine_memory=f"{mining_bytes // _MINES_AT_ONCE // 10**6 or 1}MB"
-            )
+            megabytes = mining_bytes // _MINES_AT_ONCE // 10**6 or 1
+            self.defaults = replace(self.ceiling, mine_memory=f"{megabytes}MB")
             registry.show_in(self.database)
             self.names = install_catalog(self.database)
             self.name = str(self._ask("SELECT current_database()")[0][0])
             listed = "SELECT function_name FROM duckdb_functions() WHERE internal AND function_type"
-            self._refused = refused_functions(
-                {name for (name,) in self._ask(f"{listed} ^@ 'table'")}
-            )
+            table_functions = {name for (name,) in self._ask(f"{listed} ^@ 'table'")}
+            self._refused = refused_functions(table_functions)
             self._lock_down()
             self._cleanup = self._cleanup.pop_all()
 
@@ -84,7 +82,7 @@ class ServedDatabase:
         self._cleanup.close()
 
     def open_session(self, recast: Recast) -> Session:
-        """For a client. It streams its rows, and mines within the server's limits."""
+        """A client's session. It streams its rows, and mines within the server's limits."""
         host = Host(self.defaults, self.ceiling, recast, self.admission.holding, self.schedulers)
         return Session(self.database, False, host)
 
@@ -96,7 +94,7 @@ class ServedDatabase:
             self._set(name, "false")
         if self.folder:
             self._set("allowed_directories", f"[{quote_text(str(self.folder))}]")
-        self._set("allowed_configs", str([*OWN_SETTINGS, *_SET_AT_CONNECT]))
+        self._set("allowed_configs", str([*CLIENT_SETTINGS, *_SET_AT_CONNECT]))
         self._set("enable_external_access", "false")
         self._set("lock_configuration", "true")
 

@@ -120,14 +120,8 @@ class Client:
 
     def update_catalog(self, with_definitions: bool) -> None:
         member, definitions = self.member, self._definitions() if with_definitions else {}
-        facts = SessionFacts(
-            member.user.name,
-            member.pid,
-            member.secret,
-            self.may_write,
-            self.settings(),
-            definitions,
-        )
+        identity = member.user.name, member.pid, member.secret
+        facts = SessionFacts(*identity, self.may_write, self.settings(), definitions)
         if facts != self._facts:
             self.ask(facts.sql())
             self._facts = facts
@@ -136,7 +130,7 @@ class Client:
         return {name: str(value or "") for name, value in asdict(self.session.settings).items()}
 
     def _definitions(self) -> dict[str, str]:
-        """Of the mining views, by id."""
+        """The text of each mining view, by its id."""
         catalog, found = self.session.catalog, {}
         for view in catalog.views():
             with suppress(Error):  # a view that cannot be used can still be listed
@@ -154,10 +148,8 @@ class Client:
         if len(self.portals) >= (most := self.limits.portals):
             raise LimitExceeded(f"A connection can have at most {most} open cursors and portals.")
         self.close_portal(name)
-        if (
-            sum(each.size for each in (portal, *self.portals.values()))
-            > 2 * self.limits.message_bytes
-        ):
+        size = portal.size + sum(other.size for other in self.portals.values())
+        if size > 2 * self.limits.message_bytes:
             raise LimitExceeded("The open portals of this connection hold too much text.")
         self.portals[name] = portal
 

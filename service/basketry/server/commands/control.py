@@ -26,7 +26,7 @@ _NAMES_IN_WORDS = {
 
 
 def _begin(client: Client, tokens: Tokens) -> Outcome:
-    notices = ["There is a transaction already."] * client.transaction.is_explicit
+    notices = ["There is a transaction already."] if client.transaction.is_explicit else []
     _set_modes(client, tokens.after(1))
     client.transaction.is_explicit = True
     return Outcome("BEGIN" if tokens.starts_with("BEGIN") else "START TRANSACTION", notices=notices)
@@ -57,23 +57,21 @@ def _end(client: Client, tokens: Tokens) -> Outcome:
     rest = rest.after(rest.key(rest.first) in ("WORK", "TRANSACTION"))
     commits = tokens.key(tokens.first) in ("COMMIT", "END")
     if rest.starts_with("TO") and not commits:
-        transaction.roll_back_to(
-            _last_name(rest), client.setting("transaction_isolation") == "repeatable read"
-        )
+        name, isolation = _last_name(rest), client.setting("transaction_isolation")
+        transaction.roll_back_to(name, keeps_snapshot=isolation == "repeatable read")
         return Outcome("ROLLBACK")
     if rest:
         raise rest.expected("the end of the statement", rest.first)
     tag = "COMMIT" if commits and not transaction.has_failed else "ROLLBACK"
-    notices = ["There is no transaction to end."] * (not transaction.is_explicit)
+    notices = [] if transaction.is_explicit else ["There is no transaction to end."]
     transaction.end(commits)
     return Outcome(tag, notices=notices)
 
 
 def _savepoint(client: Client, tokens: Tokens) -> Outcome:
     verb = tokens.key(tokens.first)
-    (client.transaction.save if verb == "SAVEPOINT" else client.transaction.release)(
-        _last_name(tokens)
-    )
+    act = client.transaction.save if verb == "SAVEPOINT" else client.transaction.release
+    act(_last_name(tokens))
     return Outcome(verb)
 
 
@@ -97,9 +95,8 @@ def _setting(tokens: Tokens) -> tuple[str, Tokens]:
     length = 3 if tokens.key(tokens.first + 1) == "." else 1
     if tokens.name(tokens.first + length - 1) is None:
         raise tokens.expected("the name of a setting", tokens.first)
-    return "".join(tokens.between(tokens.first, tokens.first + length).spelling()), tokens.after(
-        length
-    )
+    written = tokens.between(tokens.first, tokens.first + length)
+    return "".join(written.spelling()), tokens.after(length)
 
 
 def _set(client: Client, tokens: Tokens) -> Outcome | None:
@@ -115,10 +112,8 @@ def _set(client: Client, tokens: Tokens) -> Outcome | None:
     if rest.starts_with("GLOBAL"):
         raise Forbidden("Clients cannot change the server's settings.", at=rest.locate())
     is_local = rest.starts_with("LOCAL")
-    has_scope = is_local or (
-        rest.starts_with("SESSION") and rest.key(rest.first + 1) != "AUTHORIZATION"
-    )
-    name, value = _setting(rest.after(has_scope))
+    is_session = rest.starts_with("SESSION") and rest.key(rest.first + 1) != "AUTHORIZATION"
+    name, value = _setting(rest.after(1) if is_local or is_session else rest)
     if name == "variable" or name.startswith("mine_"):
         return None
     if name == "all" and verb == "RESET":

@@ -38,11 +38,8 @@ class CopyCommand:
 
 def parse_copy(tokens: Tokens) -> CopyCommand | None:
     """None for a COPY of a file."""
-    ends = (
-        at
-        for at in tokens.outermost()
-        if tokens.has(at, "FROM", "STDIN") or tokens.has(at, "TO", "STDOUT")
-    )
+    streams = (("FROM", "STDIN"), ("TO", "STDOUT"))
+    ends = (at for at in tokens.outermost() if (tokens.key(at), tokens.key(at + 1)) in streams)
     if (cut := next(ends, None)) is None:
         return None
     options = _options(tokens.between(cut + 2, tokens.last))
@@ -60,9 +57,8 @@ def parse_copy(tokens: Tokens) -> CopyCommand | None:
         "FORCE_QUOTE" in options,
         options.get("ENCODING", "UTF8").upper().replace("WIN", "CP").replace("UTF-8", "UTF8"),
     )
-    if form not in _FORMATS or (
-        not command.is_incoming and (form == "arrow" or command.encoding != "UTF8")
-    ):
+    is_only_read = form == "arrow" or command.encoding != "UTF8"
+    if form not in _FORMATS or (is_only_read and not command.is_incoming):
         raise NotSupported(
             "COPY with a client takes the formats text, csv and binary, and writes UTF-8."
         )
@@ -80,9 +76,8 @@ def parse_copy(tokens: Tokens) -> CopyCommand | None:
 
 def _options(tokens: Tokens) -> dict[str, str]:
     """In today's syntax or the older one: `(FORMAT csv, HEADER)`, `WITH CSV HEADER`."""
-    words = [at for at in tokens.indices() if tokens.key(at) not in ("(", ")", ",", "WITH", "AS")][
-        ::-1
-    ]
+    fillers = ("(", ")", ",", "WITH", "AS")
+    words = [at for at in reversed(tokens.indices()) if tokens.key(at) not in fillers]
     options = {}
     while words:
         key = tokens.key(index := words.pop())
@@ -92,7 +87,7 @@ def _options(tokens: Tokens) -> dict[str, str]:
             word = tokens.text(words[-1]).strip("'").lower() if words else ""
             if word in SWITCHES or word == "match":
                 words.pop()
-            options[key] = "on" * SWITCHES.get(word, True)
+            options[key] = "on" if SWITCHES.get(word, True) else ""
         elif (
             key in _WITH_VALUES and words and (key != "FORCE_QUOTE" or tokens.key(words[-1]) == "*")
         ):

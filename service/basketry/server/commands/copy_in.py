@@ -50,14 +50,17 @@ def _receive(
     client: Client, command: CopyCommand, target: Sql, types: list[PgType], data: Iterator[bytes]
 ) -> int:
     # DuckDB would read the text of a list of JSON values as JSON itself.
-    casts = (f"#{at}{'::VARCHAR[]' * (kind.duck == 'JSON[]')}" for at, kind in enumerate(types, 1))
+    casts = (
+        f"#{at}::VARCHAR[]" if kind.duck == "JSON[]" else f"#{at}"
+        for at, kind in enumerate(types, 1)
+    )
     select, rows = "*" if command.format == "arrow" else ", ".join(casts), 0
     insert = compose('INSERT INTO {} SELECT {} FROM temp."MINE copied rows"', target, select)
     database = client.session.database
     with scratch_errors():
         file = scratch_file()
     with file:
-        for chunk in _prepared(data, command):
+        for chunk in _tidied(data, command):
             with scratch_errors():
                 file.write(chunk)
         try:
@@ -71,7 +74,7 @@ def _receive(
     return rows
 
 
-def _prepared(data: Iterator[bytes], command: CopyCommand) -> Iterator[bytes]:
+def _tidied(data: Iterator[bytes], command: CopyCommand) -> Iterator[bytes]:
     """Sees to what Arrow's reader would get wrong: open quotes, escapes, and the end mark."""
     if command.format in ("binary", "arrow"):
         yield from data
@@ -101,11 +104,8 @@ def _count_quotes(lines: bytes, open_quotes: int, command: CopyCommand) -> int:
     outside = np.append(places[open_quotes::2] - 1, places[1 - open_quotes :: 2] + 1)
     if not np.isin(data[outside], list(f"\r\n{command.delimiter}{command.quote}".encode())).all():
         hint = "Put the whole field in quotes, and write a quote inside it twice."
-        raise Error(
-            "The data of the COPY has a quote in the middle of a field.",
-            hint=hint,
-            sqlstate="22P04",
-        )
+        message = "The data of the COPY has a quote in the middle of a field."
+        raise Error(message, hint=hint, sqlstate="22P04")
     return len(places)
 
 
@@ -163,11 +163,8 @@ def _delimited(file: IO[bytes], command: CopyCommand, names: list[str]) -> Itera
         quoted_strings_can_be_null=False,
     )
     for batch in csv.open_csv(file, reading, parsing, converting):
-        yield (
-            batch.columns
-            if is_csv
-            else [_respelled(each, r"\\", _unescape) for each in batch.columns]
-        )
+        columns = batch.columns
+        yield columns if is_csv else [_respelled(texts, r"\\", _unescape) for texts in columns]
 
 
 def _unescape(text: str) -> str:
@@ -179,10 +176,8 @@ def _binary(file: IO[bytes], types: list[PgType]) -> Iterator[list[pa.Array]]:
         return int(struct.unpack(form, file.read(struct.calcsize(form)))[0])
 
     def field(kind: PgType) -> str | None:
-        if (
-            not -1 <= (size := number(">i")) <= _BLOCK_BYTES
-            or len(data := file.read(max(size, 0))) < size
-        ):
+        size = number(">i")
+        if not -1 <= size <= _BLOCK_BYTES or len(data := file.read(max(size, 0))) < size:
             raise struct.error("a field is cut off, or too long")
         return from_binary(data, kind) if size >= 0 else None
 

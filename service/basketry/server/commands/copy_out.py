@@ -15,15 +15,8 @@ from basketry.server.protocol.backend import message
 from basketry.server.values.columns import joined, with_nulls
 from basketry.server.values.rows import encoded, field_messages, line_messages
 
-_ESCAPES = {
-    "\\": "\\\\",
-    "\n": "\\n",
-    "\r": "\\r",
-    "\t": "\\t",
-    "\b": "\\b",
-    "\f": "\\f",
-    "\v": "\\v",
-}
+_LETTERS = {"\\": "\\", "\n": "n", "\r": "r", "\t": "t", "\b": "b", "\f": "f", "\v": "v"}
+_ESCAPES = {character: "\\" + letter for character, letter in _LETTERS.items()}
 
 
 def copy_out(client: Client, command: CopyCommand) -> Outcome:
@@ -42,16 +35,12 @@ def copy_out(client: Client, command: CopyCommand) -> Outcome:
 
 
 def _binary(rows: Outcome) -> Iterator[tuple[memoryview | bytes, int]]:
-    columns, head = (
-        [replace(column, is_binary=True) for column in rows.columns],
-        BINARY_SIGNATURE + bytes(8),
-    )
+    columns = [replace(column, is_binary=True) for column in rows.columns]
+    head = BINARY_SIGNATURE + bytes(8)
     for batch in rows.take(None):
         if head:  # psycopg wants it in one message with the first row
-            yield (
-                message(b"d", head + bytes(field_messages(b"d", encoded(batch[:1], columns))[5:])),
-                1,
-            )
+            first_row = bytes(field_messages(b"d", encoded(batch[:1], columns))[5:])
+            yield message(b"d", head + first_row), 1
             head, batch = b"", batch[1:]
         if len(batch):
             yield field_messages(b"d", encoded(batch, columns)), len(batch)
@@ -71,9 +60,8 @@ def _lines(rows: Outcome, command: CopyCommand) -> Iterator[tuple[memoryview | b
 
 
 def _escaped(values: pa.Array, command: CopyCommand) -> pa.Array:
-    escapes = _ESCAPES | {
-        command.delimiter: _ESCAPES.get(command.delimiter, "\\" + command.delimiter)
-    }
+    delimiter = command.delimiter
+    escapes = _ESCAPES | {delimiter: _ESCAPES.get(delimiter, "\\" + delimiter)}
     if pc.any(pc.match_substring_regex(values, _any_of("".join(escapes)))).as_py():
         for character, escape in escapes.items():
             values = pc.replace_substring(values, character, escape)

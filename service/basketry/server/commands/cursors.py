@@ -12,10 +12,8 @@ from basketry.server.commands.queries import run_queries
 def _declare(client: Client, tokens: Tokens) -> Outcome:
     name = exact_name(tokens, tokens.first + 1)
     cut = next((at for at in tokens.indices()[2:] if tokens.key(at) == "FOR"), tokens.last)
-    options, query = (
-        [tokens.key(at) for at in range(tokens.first + 2, cut)],
-        tokens.between(cut + 1, tokens.last),
-    )
+    options = [tokens.key(at) for at in range(tokens.first + 2, cut)]
+    query = tokens.between(cut + 1, tokens.last)
     if name is None or "CURSOR" not in options or query.key(query.first) not in QUERIES:
         raise tokens.expected("a name, CURSOR FOR and a query", tokens.first + 1)
     outlives = options[-2:] == ["WITH", "HOLD"]
@@ -33,9 +31,8 @@ def fetch(client: Client, tokens: Tokens) -> Outcome:
     if portal.outcome is None:
         raise Error("That portal has not been run.", sqlstate="55000")
     words = [tokens.text(index).upper() for index in tokens.indices()[1:-1]]
-    amount = (
-        " ".join(word for word in words if word not in ("FORWARD", "NEXT", "FROM", "IN")) or "1"
-    )
+    fillers = ("FORWARD", "NEXT", "FROM", "IN")
+    amount = " ".join(word for word in words if word not in fillers) or "1"
     if amount != "ALL" and not (amount.isdecimal() and len(amount) < 19):
         raise NotSupported("Cursors only go forward.", at=tokens.locate(), sqlstate="55000")
     batches = portal.outcome.take(None if amount == "ALL" else int(amount))

@@ -27,9 +27,8 @@ _COMMANDS = control.COMMANDS | cursors.COMMANDS | {"COPY": _copy}
 
 def run(client: Client, statements: list[Statement]) -> Iterator[Outcome]:
     """Each statement runs when its outcome is asked for."""
-    for can_batch, group in groupby(
-        statements, key=lambda each: each.may_mine and not is_servers_own(each.tokens)
-    ):
+    groups = groupby(statements, key=lambda each: each.may_mine and not is_command(each.tokens))
+    for can_batch, group in groups:
         if can_batch:
             for batch in _plannable([each.tokens for each in group]):
                 yield from run_queries(client, batch)
@@ -57,7 +56,8 @@ def describe(client: Client, tokens: Tokens) -> list[ResultColumn]:
     return describe_query(client, tokens) if verb == "SHOW" or verb not in _COMMANDS else []
 
 
-def is_servers_own(tokens: Tokens) -> bool:
+def is_command(tokens: Tokens) -> bool:
+    """Whether the server may run it itself."""
     return _verb(tokens) in _COMMANDS
 
 

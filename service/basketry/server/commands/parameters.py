@@ -48,9 +48,8 @@ def settle_types(client: Client, prepared: Prepared) -> list[PgType]:
 def with_examples(prepared: Prepared) -> Tokens:
     """Enough to find its columns. A MINE needs numbers for its thresholds."""
     kinds = enumerate(prepared.types)
-    return _filled(
-        prepared, {at: "1" if kind and kind.category == "N" else None for at, kind in kinds}
-    )
+    texts = {at: "1" if kind and kind.category == "N" else None for at, kind in kinds}
+    return _filled(prepared, texts)
 
 
 def with_values(
@@ -97,14 +96,9 @@ def _filled(prepared: Prepared, texts: dict[int, str | None]) -> Tokens:
 def _places(tokens: Tokens) -> list[tuple[int, int]]:
     places = []
     for index, name in find_parameters(tokens):
-        if not (
-            name.isascii()
-            and name.isdigit()
-            and len(name) < 6
-            and 0 < int(name) <= _MOST_PARAMETERS
-        ):
-            raise Error(
-                f"There is no parameter ${name}.", at=tokens.locate(index), sqlstate="42P02"
-            )
+        is_number = name.isascii() and name.isdigit() and len(name) < 6
+        if not is_number or not 0 < int(name) <= _MOST_PARAMETERS:
+            message = f"There is no parameter ${name}."
+            raise Error(message, at=tokens.locate(index), sqlstate="42P02")
         places.append((index, int(name)))
     return places

@@ -47,8 +47,9 @@ class Outcome:
             if batch is None:
                 return
             # Encoding makes several copies, so long rows go a few at a time.
-            parts = batch.get_total_buffer_size() > _BATCH_BYTES and batch.nbytes // _BATCH_BYTES
-            rows = min(most or len(batch), len(batch) // (1 + parts) + 1, len(batch))
+            is_large = batch.get_total_buffer_size() > _BATCH_BYTES
+            parts = 1 + batch.nbytes // _BATCH_BYTES if is_large else 1
+            rows = min(most or len(batch), len(batch) // parts + 1, len(batch))
             if rows < len(batch):
                 batch, self._rest = batch.slice(0, rows), batch.slice(rows)
             most = most and most - rows

@@ -12,7 +12,7 @@ from basketry.db.row_stream import RowStream
 from basketry.db.rows import Rows
 from basketry.errors import Error, NotSupported
 from basketry.language.script import Statement
-from basketry.language.statements import QUERIES, inner_statement
+from basketry.language.statements import QUERIES, inner_statement, read_head
 from basketry.language.tokens import Tokens, tokenize
 from basketry.result import Result
 from basketry.server.commands.client import Client
@@ -26,13 +26,19 @@ from basketry.server.values.rows import ResultColumn
 from basketry.server.values.types import BY_NAME, TEXT, type_modifier, type_named
 from basketry.sqltext import Sql, compose, quote_text
 
-_CHANGERS = {
+_WRITES = (
+    "INSERT",
+    "UPDATE",
+    "DELETE",
+    "MERGE",
+)  # those that count their rows, and may return them
+_TAGS = {
+    **{verb: verb + " {}" for verb in ("UPDATE", "DELETE", "MERGE", "COPY")},
+    **dict.fromkeys(QUERIES, "SELECT {}"),
     "INSERT": "INSERT 0 {}",
-    **{verb: verb + " {}" for verb in ("UPDATE", "DELETE", "MERGE")},
+    "TRUNCATE": "TRUNCATE TABLE",
+    "REFRESH": "REFRESH MATERIALIZED VIEW",
 }
-_OBJECTS = frozenset(
-    "TABLE VIEW MATERIALIZED SCHEMA INDEX SEQUENCE TYPE MACRO FUNCTION TRIGGER".split()
-)
 _WRITE_NOTHING = QUERIES | {"SET", "RESET", "USE", "PREPARE", "DEALLOCATE"}
 _BATCH_ROWS = 16_384
 _BYTES_HELD_WHILE_SENDING = 128_000_000
@@ -42,16 +48,17 @@ _ARROW_COLUMN = ResultColumn("basketry arrow", BY_NAME["bytea"], is_binary=True)
 @dataclass(frozen=True)
 class _Planned:
     written: Tokens
-    translated: Translated
+    tokens: Tokens  # as DuckDB gets them
+    uses_catalog: bool
 
 
 def run_queries(client: Client, statements: list[Tokens]) -> Iterator[Outcome]:
     """Several are run as one script, so that their MINEs share their work."""
     client.enter()
     planned = [_plan(client, tokens, applies=True) for tokens in statements]
-    results = client.run([Statement(each.translated.tokens, {}) for each in planned])
+    results = client.run([Statement(each.tokens, {}) for each in planned])
     for each in planned:
-        tokens = each.translated.tokens
+        tokens = each.tokens
         client.enter(writes=_may_write(inner_statement(tokens)))
         if tokens.starts_with("PREPARE"):
             client.require_room(tokens)
@@ -71,15 +78,12 @@ def describe_query(client: Client, tokens: Tokens) -> list[ResultColumn]:
     if tokens.starts_with("EXPLAIN"):
         return [ResultColumn("explain_key", TEXT), ResultColumn("explain_value", TEXT)]
     planned = _plan(client, tokens, applies=False)
-    select = _rows_of(client, planned.translated.tokens)
+    select = _rows_of(client, planned.tokens)
     if select is None:
         return []
     (result,) = client.run([Statement(tokenize(compose("DESCRIBE {}", select)), {})])
-    listed = [
-        row
-        for batch in _batches(result.rows)
-        for row in zip(*batch.to_pydict().values(), strict=True)
-    ]
+    columns = (batch.to_pydict().values() for batch in _batches(result.rows))
+    listed = [row for values in columns for row in zip(*values, strict=True)]
     return _columns(planned, [row[0] for row in listed], [row[1] for row in listed])
 
 
@@ -88,47 +92,47 @@ def checked_target(client: Client, table: Tokens, column_count: int) -> Sql:
     nothing = f"SELECT {', '.join(['NULL'] * column_count)} LIMIT 0"
     insert = tokenize(compose("INSERT INTO {} {}", table.sql, nothing))
     next(run_queries(client, [insert]))
-    text = _plan(client, insert, applies=False).translated.tokens.sql
+    text = _plan(client, insert, applies=False).tokens.sql
     return text.slice(len("INSERT INTO "), len(text.text) - len(nothing))
 
 
 def _rows_of(client: Client, tokens: Tokens) -> Sql | None:
     """A query with the statement's columns, if it has any."""
-    verb = _verb(client, tokens)
     if tokens.starts_with("EXECUTE"):
-        inner = client.prepared_in_sql.get(lower_name(tokens, tokens.first + 1))
+        inner = _prepared(client, tokens)
         return _rows_of(client, _without_parameters(inner)) if inner else None
-    if verb in ("SELECT", "FROM", "MINE"):
+    head = read_head(tokens)
+    if head.verb in _WRITES:
+        if len(parts := tokens.split("RETURNING")) < 2:
+            return None
+        end = head.name.last + 2 if head.rest.starts_with("AS") else head.name.last
+        return compose("SELECT {} FROM {}", parts[-1].sql, tokens.between(head.name.first, end).sql)
+    if tokens.key(tokens.first) in ("SELECT", "FROM", "MINE", "WITH"):
         return tokens.sql
-    if verb in QUERIES:
-        return compose("FROM ({})", tokens.sql)
-    parts = tokens.split("RETURNING")
-    if verb not in _CHANGERS or len(parts) < 2:
-        return None
-    start = next(index for index in tokens.outermost() if tokens.key(index) == verb) + 1
-    start = end = start + 2 * (tokens.key(start) == "OR") + (verb != "UPDATE")
-    while tokens.key(end + 1) in (".", "AS"):
-        end += 2
-    return compose("SELECT {} FROM {}", parts[-1].sql, tokens.between(start, end + 1).sql)
+    return compose("FROM ({})", tokens.sql) if head.verb in QUERIES else None
+
+
+def _prepared(client: Client, execute: Tokens) -> Tokens | None:
+    return client.prepared_in_sql.get(lower_name(execute, execute.first + 1))
 
 
 def _without_parameters(tokens: Tokens) -> Tokens:
     edits = Edits(tokens)
     for index in tokens.indices():
         if tokens.key(index) in ("$", "?"):
-            edits.replace(index, index + 1 + (tokens.key(index) == "$"), " NULL ")
+            edits.replace(index, index + 2 if tokens.key(index) == "$" else index + 1, " NULL ")
     return edits.applied()
 
 
 def _plan(client: Client, written: Tokens, applies: bool) -> _Planned:
-    tokens, ask = client.guard.checked(written), client.ask
+    tokens = client.guard.checked(written)
     if client.is_native:
-        return _Planned(written, Translated(tokens, uses_catalog=False))
+        return _Planned(written, tokens, uses_catalog=False)
     translated = guarded_translation(client, _with_settings(client, tokens, applies))
     if translated.uses_catalog:
         client.update_catalog(with_definitions="view" in tokens.sql.text.lower())
-    tokens = respell_literals(translated.tokens, ask)
-    return _Planned(written, Translated(tokens, translated.uses_catalog))
+    tokens = respell_literals(translated.tokens, client.ask)
+    return _Planned(written, tokens, translated.uses_catalog)
 
 
 def guarded_translation(client: Client, tokens: Tokens) -> Translated:
@@ -157,7 +161,7 @@ def _with_settings(client: Client, tokens: Tokens, applies: bool) -> Tokens:
             value = client.setting(setting or "")
             if value is None and len(given) == 1 and not given[0].starts_with("NULL"):
                 continue  # it may be one of DuckDB's
-        first = index - 2 * (tokens.key(index - 1) == ".")
+        first = index - 2 if tokens.key(index - 1) == "." else index
         literal = "NULL::VARCHAR" if value is None else quote_text(value)
         edits.replace(first, tokens.closers[index + 1] + 1, literal)
     return edits.applied()
@@ -165,40 +169,22 @@ def _with_settings(client: Client, tokens: Tokens, applies: bool) -> Tokens:
 
 def _may_write(tokens: Tokens) -> bool:
     keys = map(tokens.key, tokens.indices())
-    return tokens.key(tokens.first) not in _WRITE_NOTHING or any(key in _CHANGERS for key in keys)
-
-
-def _verb(client: Client, tokens: Tokens) -> str:
-    verb = tokens.key(tokens.first)
-    if verb == "EXECUTE":
-        inner = client.prepared_in_sql.get(lower_name(tokens, tokens.first + 1))
-        return _verb(client, inner) if inner and not inner.starts_with("EXECUTE") else verb
-    if verb != "WITH":
-        return verb
-    keys = (tokens.key(index) for index in tokens.outermost())
-    return next((key for key in keys if key in _CHANGERS or key == "SELECT"), "SELECT")
+    return tokens.key(tokens.first) not in _WRITE_NOTHING or any(key in _WRITES for key in keys)
 
 
 def _tag(client: Client, tokens: Tokens) -> str:
-    verb = _verb(client, tokens)
-    if verb in QUERIES:
+    if tokens.starts_with("EXECUTE"):
+        tokens = _prepared(client, tokens) or tokens
+    head = read_head(tokens)
+    if head.kind == "TABLE" and head.body is not None:
         return "SELECT {}"
-    if verb in ("CREATE", "DROP", "ALTER"):
-        keys = [tokens.key(index) for index in tokens.outermost()]
-        kind = next((key for key in keys if key in _OBJECTS), "")
-        if verb == "CREATE" and kind == "TABLE" and "AS" in keys:
-            return "SELECT {}"
-        return f"{verb} {kind} VIEW" if kind == "MATERIALIZED" else f"{verb} {kind}"
-    longer = {
-        "COPY": "COPY {}",
-        "TRUNCATE": "TRUNCATE TABLE",
-        "REFRESH": "REFRESH MATERIALIZED VIEW",
-    }
-    return _CHANGERS.get(verb) or longer.get(verb, verb)
+    if "MATERIALIZED" in head.modifiers:
+        return f"{head.verb} MATERIALIZED VIEW"
+    return f"{head.verb} {head.kind}" if head.kind else _TAGS.get(head.verb, head.verb)
 
 
 def _outcome(client: Client, planned: _Planned, result: Result) -> Outcome:
-    tag, rows = _tag(client, planned.translated.tokens), result.rows
+    tag, rows = _tag(client, planned.tokens), result.rows
     if not result.columns:
         return Outcome(tag.format(rows.affected), notices=result.notices)
     stream = _batches(rows)
@@ -220,7 +206,7 @@ def _batches(rows: Rows) -> RowStream:
 
 def _columns(planned: _Planned, names: list[str], types: list[str]) -> list[ResultColumn]:
     return [
-        ResultColumn(name, type_named(kind, planned.translated.uses_catalog), type_modifier(kind))
+        ResultColumn(name, type_named(kind, planned.uses_catalog), type_modifier(kind))
         for name, kind in zip(column_names(planned.written, names), types, strict=True)
     ]
 

@@ -7,7 +7,7 @@ from basketry.db.marks import SCHEMA
 from basketry.errors import Forbidden, InvalidValue
 from basketry.server.postgres.dialect import has_public_schema
 from basketry.server.postgres.inference import Ask
-from basketry.server.served_database import OWN_SETTINGS
+from basketry.server.served_database import CLIENT_SETTINGS
 from basketry.sqltext import quote_name, quote_text
 
 # Each with its value, and the pattern of what a client may ask for that has the same effect.
@@ -67,7 +67,7 @@ class Variables:
         self._told: dict[str, str] = {}
 
     def __contains__(self, name: str) -> bool:
-        return name.lower() in self._spellings or name.lower() in (*OWN_SETTINGS, "search_path")
+        return name.lower() in (*self._spellings, *CLIENT_SETTINGS, "search_path")
 
     def spelling(self, name: str) -> str:
         return self._spellings.get(name.lower(), name.lower())
@@ -75,7 +75,7 @@ class Variables:
     def get(self, name: str) -> str:
         if (name := self.spelling(name)) in self._values:
             return self._values[name]
-        return self._duckdb(name) or "main" * (name == "search_path")
+        return self._duckdb(name) or ("main" if name == "search_path" else "")
 
     def all(self) -> dict[str, str]:
         return self._values | {"search_path": self.get("search_path")}
@@ -95,7 +95,7 @@ class Variables:
             _require_same_effect(name, value or "")
         elif name in ("search_path", "schema"):
             self._search(value or "")
-        elif name.lower() in OWN_SETTINGS:
+        elif name.lower() in CLIENT_SETTINGS:
             self._set_in_duckdb(name, value)
         elif name in _DEFAULTS:
             self._values[name] = _checked(name, value or "")
@@ -108,7 +108,7 @@ class Variables:
         self._initial = self.all()
 
     def reset_all(self) -> None:
-        for name in (*_DEFAULTS, *OWN_SETTINGS, "search_path"):
+        for name in (*_DEFAULTS, *CLIENT_SETTINGS, "search_path"):
             self.set(name, None)
 
     def news(self) -> dict[str, str]:
@@ -125,10 +125,11 @@ class Variables:
         return str(self._ask(f"SELECT current_setting({quote_text(name)})::VARCHAR")[0][0] or "")
 
     def _set_in_duckdb(self, name: str, value: str | None) -> None:
-        own = _zone(value) if name == "TimeZone" and value else value
-        self._ask(f"SET SESSION {name} = {quote_text(own)}" if own else f"RESET SESSION {name}")
+        spelled = _zone(value) if name == "TimeZone" and value else value
+        change = f"SET SESSION {name} = {quote_text(spelled or '')}"
+        self._ask(change if spelled else f"RESET SESSION {name}")
         if name == "TimeZone":  # a client would read DuckDB's GMT+05:30 the other way round
-            self._values[name] = value if value and ":" in (own or "") else self._duckdb(name)
+            self._values[name] = value if value and ":" in (spelled or "") else self._duckdb(name)
 
     def _search(self, path: str) -> None:
         names = [name.strip().strip('"') for name in path.split(",")]

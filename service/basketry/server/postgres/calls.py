@@ -131,16 +131,14 @@ def _substring(tokens: Tokens, index: int, edits: Edits) -> None:
 
 def _first_group(tokens: Tokens, index: int, edits: Edits) -> None:
     given, end = arguments(tokens, index), tokens.closers[index + 1]
-    is_indexed = tokens.has(end + 1, ")", "[") and tokens.between(end + 3, end + 5).spelling() == (
-        "1",
-        "]",
-    )
+    subscript = tokens.between(end + 3, end + 5)
+    is_indexed = tokens.has(end + 1, ")", "[") and subscript.spelling() == ("1", "]")
     if is_indexed and len(given) == 2 and only_string(given[1]):
         _first_match(index, given[0], given[1], edits, "")
 
 
 def _first_match(index: int, text: Tokens, pattern: Tokens, edits: Edits, then: str) -> None:
-    """Of the first group, if the pattern has one."""
+    """Extracts the pattern's first group, or the whole match if it has none."""
     unquoted = re.sub(r"\\.|\[\^?\]?[^]]*\]", "", only_string(pattern) or "")
     group = int(re.search(r"\((?!\?)", unquoted) is not None)
     edits.replace(index, index + 1, "regexp_extract_all")

@@ -48,14 +48,10 @@ def find_casts(tokens: Tokens) -> Iterator[Cast]:
     for index in tokens.indices():
         if tokens.key(index) == "::" and index > tokens.first and tokens.name(index + 1):
             end = _type_end(tokens, index + 1)
-            start = starts[end] = (
-                starts[index] if index in starts else operand_start(tokens, index - 1)
-            )
-            yield Cast(
-                tokens.between(start, end),
-                tokens.between(start, index),
-                tokens.between(index + 1, end),
-            )
+            start = starts[index] if index in starts else operand_start(tokens, index - 1)
+            starts[end] = start
+            operand, written_type = tokens.between(start, index), tokens.between(index + 1, end)
+            yield Cast(tokens.between(start, end), operand, written_type)
         elif tokens.key(index) == ")" and (opener := tokens.opener(index)) is not None:
             parts = tokens.inside(opener).split("AS") if tokens.key(opener - 1) == "CAST" else []
             if len(parts) == 2 and all(parts):
@@ -75,17 +71,16 @@ def _type_end(tokens: Tokens, index: int) -> int:
 
 def rewrite_casts(tokens: Tokens) -> Tokens:
     edits, casts = Edits(tokens), list(find_casts(tokens))
-    outer = {(cast.operand.first, cast.operand.last): cast for cast in casts}
+    by_operand = {(cast.operand.first, cast.operand.last): cast for cast in casts}
     for cast in casts:
-        first = cast.type.first
+        first, outer = cast.type.first, by_operand.get((cast.whole.first, cast.whole.last))
         name = lower_name(tokens, first)
         if name in _OBJECT_TYPES and len(cast.type) == 1:
-            _object_cast(cast, name, outer.get((cast.whole.first, cast.whole.last)), tokens, edits)
+            _object_cast(cast, name, outer, tokens, edits)
         elif name in _OBJECT_TYPES:
             edits.replace(first, first + 1, "UINTEGER")
         elif name in _NUMERIC and len(cast.type) == 1:
-            rounds = _is_rounded(cast, outer.get((cast.whole.first, cast.whole.last)), tokens)
-            _numeric_cast(cast, rounds, edits)
+            _numeric_cast(cast, _is_rounded(cast, outer, tokens), edits)
         elif name in _RENAMED and tokens.key(first + 1) != "(":
             edits.replace(first, first + 1, _RENAMED[name])
     return edits.applied()

@@ -85,11 +85,8 @@ def _define_functions(database: Database) -> None:
 
     def quoted(name: str) -> str:
         """PostgreSQL would fold any other name to lower case."""
-        return (
-            spell_name(name, reserved)
-            if name.isascii() and name == name.lower()
-            else quote_name(name)
-        )
+        is_lower = name.isascii() and name == name.lower()
+        return spell_name(name, reserved) if is_lower else quote_name(name)
 
     define = database.define
     define("_basketry_quote_name", quoted, ["VARCHAR"], "VARCHAR")

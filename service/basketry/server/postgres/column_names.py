@@ -31,12 +31,8 @@ def name_calls(tokens: Tokens) -> Tokens:
             taken = {lower_name(entry, entry.last - 1) for entry in entries}
             for entry in filter(None, entries):
                 name = called.get(entry.first)
-                if (
-                    name in wanted
-                    and name not in taken
-                    and entry.key(entry.last - 1) == ")"
-                    and _name(entry) == name
-                ):
+                is_free = name in wanted and name not in taken
+                if is_free and entry.key(entry.last - 1) == ")" and _name(entry) == name:
                     edits.after(entry.last - 1, f" AS {quote_name(name or '')}")
     return edits.applied()
 
@@ -84,9 +80,8 @@ def _name(entry: Tokens) -> str | None:
         return "case"
     end = entry.closers.get(first + 1, first) + 1
     is_call = entry.name(first) is not None and first + 1 in entry.closers
-    if is_call and (
-        end > last or (entry.key(end) in ("OVER", "FILTER") and entry.key(last) == ")")
-    ):
+    has_suffix = entry.key(end) in ("OVER", "FILTER") and entry.key(last) == ")"
+    if is_call and (end > last or has_suffix):
         return lower_name(entry, first)
     is_word = entry.name(last) is not None and entry.key(last) not in _CONSTANTS
     has_alias = entry.key(last - 1) in ("AS", ")", "]") or (

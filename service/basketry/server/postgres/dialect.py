@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from basketry.errors import NotSupported
-from basketry.language.statements import read_head
+from basketry.language.statements import dotted_name, read_head
 from basketry.language.syntax import may_be_call
 from basketry.language.tokens import Tokens
 from basketry.server.postgres.calls import rewrite_calls
@@ -51,7 +51,7 @@ def _drop_qualifiers(tokens: Tokens, ask: Ask) -> Tokens:
             operator, end = tokens.inside(end).split(".")[-1], tokens.closers[end] + 1
             edits.replace(index, end, f" {operator.sql.text} ")
         elif key == "COLLATE":
-            name = end + 2 * (lower_name(tokens, end) == "pg_catalog")
+            name = end + 2 if lower_name(tokens, end) == "pg_catalog" else end
             if lower_name(tokens, name) in _COLLATIONS_OF_BYTES:
                 edits.replace(index, end := name + 1, "")
         elif qualifier == "pg_catalog":
@@ -70,12 +70,11 @@ def has_public_schema(ask: Ask) -> bool:
 
 
 def _look_in_main(tokens: Tokens) -> Tokens:
-    """For a tool that asks the catalog about the schema public."""
+    """Answers a tool that asks the catalog about the schema public from the schema main."""
     edits = Edits(tokens)
     for index in tokens.indices():
-        text = (
-            string_at(tokens, index) if lower_name(tokens, index - 2) in _SCHEMA_COLUMNS else None
-        )
+        is_schema = lower_name(tokens, index - 2) in _SCHEMA_COLUMNS
+        text = string_at(tokens, index) if is_schema else None
         if text in ("public", "^(public)$") and tokens.key(index - 1) in ("=", "LIKE", "~"):
             edits.replace(index, index + 1, f"'{text.replace('public', 'main')}'")
     return edits.applied()
@@ -96,15 +95,11 @@ def _rewrite_statement(tokens: Tokens) -> Tokens:
     if tokens.key(first) == "SELECT" and len(parts := tokens.split("INTO")) == 2:
         into = parts[1]
         is_temporary = into.key(into.first) in ("TEMP", "TEMPORARY")
-        name = into.first + is_temporary
-        name += into.key(name) == "TABLE"
-        end = name + 1
-        while into.key(end) == ".":
-            end += 2
-        if end <= into.last:
-            table = into.between(name, end).sql.text
-            edits.before(first, f"CREATE {'TEMP ' * is_temporary}TABLE {table} AS ")
-            edits.replace(into.first - 1, end, "")
+        start = into.first + 1 if is_temporary else into.first
+        if table := dotted_name(into, start + 1 if into.key(start) == "TABLE" else start):
+            kind = "TEMP TABLE" if is_temporary else "TABLE"
+            edits.before(first, f"CREATE {kind} {table.sql.text} AS ")
+            edits.replace(into.first - 1, table.last, "")
     return edits.applied()
 
 
@@ -121,7 +116,7 @@ def _point_at_catalog(tokens: Tokens, names: CatalogNames) -> Tokens:
             tokens.key(index) in _USER_WORDS
             or (name == "user" and len(tokens) == 2 and before == "SELECT")
         ):
-            end = index + 1 + 2 * tokens.has(index + 1, "(", ")")
+            end = index + 3 if tokens.has(index + 1, "(", ")") else index + 1
             edits.replace(index, end, "(_pg.own.session().user)")
         elif after == "(":
             if name in names.functions and may_be_call(tokens, index):

@@ -95,7 +95,8 @@ def operand_start(tokens: Tokens, index: int) -> int:
             if tokens.key(index) == "[" and tokens.opener(index - 1) is not None:
                 index -= 1
                 continue
-            index -= tokens.key(index) != "CASE" and is_name(tokens, index - 1)
+            if tokens.key(index) != "CASE" and is_name(tokens, index - 1):
+                index -= 1
         if tokens.has(index - 2, ")", "WITHIN", "GROUP") or tokens.has(index - 2, ")", "OVER"):
             index -= 2
             continue
@@ -103,5 +104,5 @@ def operand_start(tokens: Tokens, index: int) -> int:
             index -= 1
             continue
         if tokens.key(index - 1) not in (".", "::"):
-            return index - (tokens.key(index - 1) == "$")
+            return index - 1 if tokens.key(index - 1) == "$" else index
         index -= 2

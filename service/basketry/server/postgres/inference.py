@@ -55,7 +55,7 @@ def infer(tokens: Tokens, holes: Sequence[Tokens], ask: Ask) -> list[PgType | No
 def _by_plan(
     tokens: Tokens, holes: Sequence[Tokens], firsts: list[int], ask: Ask
 ) -> dict[int, PgType]:
-    """Of the holes that start at `firsts`. DuckDB tells only if it knows them all."""
+    """The types of the holes that start at `firsts`. DuckDB tells only if it knows them all."""
     edits, marks = Edits(tokens), {first: f" ${number} " for number, first in enumerate(firsts, 1)}
     for hole in holes:
         edits.replace(hole.first, hole.last, marks.get(hole.first, " NULL "))

@@ -35,9 +35,8 @@ def respell_literals(tokens: Tokens, ask: Ask) -> Tokens:
             edits.replace(index, index + 1, f"{quote_text(respelled)}::VARCHAR[]")
         elif kind and kind.element and index not in cast:  # ANY needs a list, not text
             edits.replace(index, index + 1, f"{quote_text(respelled)}::{_list_type(kind.duck)}")
-        elif (
-            kind and kind.name == "numeric" and index not in cast
-        ):  # it would take the other's places
+        elif kind and kind.name == "numeric" and index not in cast:
+            # Without a cast it would take the other operand's decimal places.
             edits.replace(index, index + 1, f"{quote_text(text)}::{holding(text)}")
         elif respelled != text or tokens.text(index)[0] in "eE":  # DuckDB's E'' lacks \u
             edits.replace(index, index + 1, quote_text(respelled))

@@ -62,7 +62,7 @@ class Bind:
 
 
 def read_text(body: bytes) -> str:
-    """A Query or a CopyFail."""
+    """The text of a Query or a CopyFail."""
     text = (fields := Fields(body)).text()
     fields.end()
     return text

@@ -107,12 +107,8 @@ class ProtocolHandler:
         hint = "Send data by COPY, or as parameters."
         if len(text) > (most := self._limits.sql_bytes):
             raise LimitExceeded(f"A query can have at most {most:,} characters.", hint=hint)
-        if (
-            len(text) > self._limits.sql_tokens
-            and len(duckdb.tokenize(text)) > self._limits.sql_tokens
-        ):
-            message = f"A query can have at most {self._limits.sql_tokens:,} words and signs."
-            raise LimitExceeded(message, hint=hint)
+        if len(text) > (most := self._limits.sql_tokens) and len(duckdb.tokenize(text)) > most:
+            raise LimitExceeded(f"A query can have at most {most:,} words and signs.", hint=hint)
         return text
 
     def _parse(self, body: bytes) -> None:
@@ -162,7 +158,7 @@ class ProtocolHandler:
         portal = self._portal(name)
         kind, body = self._wire.peek(self._limits.message_bytes)
         runs_next = kind == b"E" and frontend.read_execute(body)[0] == name
-        if portal.statement and dispatch.is_servers_own(portal.statement.tokens):
+        if portal.statement and dispatch.is_command(portal.statement.tokens):
             runs_next = False  # a COMMIT would close this portal before its Execute
         if portal.outcome or (portal.statement and runs_next):  # binding it twice is slower
             portal.promised = self._outcome(portal).columns

@@ -73,9 +73,8 @@ class Authenticator:
         if mechanism != MECHANISM:
             raise Fatal(f"Passwords are checked by {MECHANISM} only.")
         user = self.users.all().get(name)
-        exchange = Exchange(
-            user.verifier if user else Verifier.for_nobody(name, self._secret), first
-        )
+        verifier = user.verifier if user else Verifier.for_nobody(name, self._secret)
+        exchange = Exchange(verifier, first)
         proof = exchange.answer(answer_to(backend.SASL_CONTINUE, exchange.challenge))
         self.lockout.judge((address, name), is_right=proof is not None)
         assert user

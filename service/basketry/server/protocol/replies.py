@@ -27,18 +27,15 @@ class Replies:
             self.client.member.check()
             self.wire.stream(field_messages(b"D", encoded(batch, columns)))
             count += len(batch)
-        is_suspended = count == most and not transfer
-        self.wire.write(
-            backend.PORTAL_SUSPENDED
-            if is_suspended
-            else backend.complete(outcome.tag.format(count))
-        )
+        if count == most and not transfer:
+            self.wire.write(backend.PORTAL_SUSPENDED)
+        else:
+            self.wire.write(backend.complete(outcome.tag.format(count)))
 
     def _copy(self, transfer: Transfer) -> int:
         is_incoming = transfer.receive is not None
-        self.wire.send(
-            backend.copy_response(is_incoming, transfer.is_binary, transfer.column_count)
-        )
+        response = backend.copy_response(is_incoming, transfer.is_binary, transfer.column_count)
+        self.wire.send(response)
         if transfer.receive:
             return transfer.receive(self._incoming())
         count = 0

@@ -93,10 +93,9 @@ class Wire:
         """Any thread may ask, as it takes nothing from the socket."""
         try:
             if not hasattr(select, "poll"):
-                is_readable = select.select([self._socket], [], [], 0)[0]
-                return bool(is_readable) and not socket.socket.recv(
-                    self._socket, 1, socket.MSG_PEEK
-                )
+                if not select.select([self._socket], [], [], 0)[0]:
+                    return False
+                return not socket.socket.recv(self._socket, 1, socket.MSG_PEEK)
             watch = select.poll()
             watch.register(self._socket, _HUNG_UP)
             return bool(watch.poll(0))

@@ -86,11 +86,8 @@ def _timestamp(values: pa.Array) -> pa.Array:
 def _interval(values: pa.Array) -> pa.Array:
     given = interval_fields(values)
     fields = np.empty(len(values), ">i8, >i4, >i4")
-    fields["f0"], fields["f1"], fields["f2"] = (
-        given["nanos"] // 1000,
-        given["days"],
-        given["months"],
-    )
+    fields["f0"] = given["nanos"] // 1000
+    fields["f1"], fields["f2"] = given["days"], given["months"]
     return from_bytes(fields)
 
 

@@ -74,22 +74,21 @@ def _numeric(data: bytes) -> str:
     if max(4 * abs(weight), scale) > _MOST_DIGITS:
         raise ValueError
     digits = "".join(f"{group:04}" for group in struct.unpack(f">8x{count}H", data))
-    number = Decimal(f"{'-' * (sign == NEGATIVE)}0{digits}e{4 * (weight + 1 - count)}")
+    number = Decimal(f"{'-' if sign == NEGATIVE else ''}0{digits}e{4 * (weight + 1 - count)}")
     if scale > _MOST_PLACES and Decimal(float(number)) == number:
-        return (
-            f"{Decimal(repr(float(number))):f}"  # asyncpg sends the float 0.9 with all its digits
-        )
+        # asyncpg sends the float 0.9 with all its digits.
+        return f"{Decimal(repr(float(number))):f}"
     return f"{number:.{scale}f}"
 
 
 def _date(data: bytes) -> str:
     (days,) = struct.unpack(">i", data)
-    return spell_date(days + DAYS_TO_2000 * (abs(days) < INFINITE_DAYS))
+    return spell_date(days + DAYS_TO_2000 if abs(days) < INFINITE_DAYS else days)
 
 
 def _timestamp(data: bytes, zone: str = "") -> str:
     (micros,) = struct.unpack(">q", data)
-    shift = DAYS_TO_2000 * MICROS_A_DAY * (abs(micros) < INFINITE_MICROS)
+    shift = DAYS_TO_2000 * MICROS_A_DAY if abs(micros) < INFINITE_MICROS else 0
     return spell_timestamp(micros + shift, zone)
 
 

@@ -17,7 +17,7 @@ def spell_date(days: int, rest: str = "") -> str:
     cycles, days = divmod(days, _DAYS_IN_400_YEARS)  # Python's dates end with the year 9999
     day = date(1970, 1, 1) + timedelta(days)
     year = day.year + 400 * cycles
-    return f"{year if year > 0 else 1 - year:04}-{day:%m-%d}{rest}{' BC' * (year <= 0)}"
+    return f"{year if year > 0 else 1 - year:04}-{day:%m-%d}{rest}{'' if year > 0 else ' BC'}"
 
 
 def spell_time(micros: int) -> str:
@@ -47,9 +47,10 @@ def spell_interval(months: int, days: int, micros: int) -> str:
     parts, was_negative = [], False
     for count, unit in ((years, "year"), (months - 12 * years, "mon"), (days, "day")):
         if count:
-            sign = "+" * (was_negative and count > 0)
-            parts.append(f"{sign}{count} {unit}{'s' * (count != 1)}")
+            sign = "+" if was_negative and count > 0 else ""
+            parts.append(f"{sign}{count} {unit}{'' if count == 1 else 's'}")
             was_negative = count < 0
     if micros or not parts:
-        parts.append(("-" if micros < 0 else "+" * was_negative) + spell_time(abs(micros)))
+        sign = "-" if micros < 0 else "+" if was_negative else ""
+        parts.append(sign + spell_time(abs(micros)))
     return " ".join(parts)

@@ -37,8 +37,8 @@ def field_messages(kind: bytes, fields: list[pa.Array]) -> memoryview:
     heads["f0"], heads["f2"] = kind, len(fields)
     heads["f1"] = 6 + 4 * len(fields) + sum(np.maximum(each, 0) for each in lengths)
     parts = [from_bytes(heads)]
-    for values, own in zip(fields, lengths, strict=True):
-        parts += [from_bytes(own.astype(">i4")), values]
+    for values, sizes in zip(fields, lengths, strict=True):
+        parts += [from_bytes(sizes.astype(">i4")), values]
     with _encoding():
         return all_bytes(joined(*parts))
 

@@ -80,7 +80,7 @@ def _moment(text: str, keeps_zone: bool = False) -> str:
     day, clock, era = match.groups()
     if not keeps_zone:
         clock = _ZONE.sub("", f"0{clock}")[1:]
-    return f"{day}{' (BC)' * bool(era)}{clock}"
+    return f"{day}{' (BC)' if era else ''}{clock}"
 
 
 def _unambiguous(text: str) -> str:

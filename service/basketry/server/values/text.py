@@ -53,9 +53,8 @@ def _array(lists: pa.Array, element: PgType) -> pa.Array:
         escaped = pc.replace_substring_regex(texts, r'["\\]', r"\\\0")
         needs_quotes = pc.match_substring_regex(texts, _NEEDS_QUOTES)
         elements = pc.if_else(needs_quotes, joined(b'"', escaped, b'"'), texts).take(coded.indices)
-    return with_nulls(
-        joined(b"{", joined_in_lists(lists, elements.fill_null(b"NULL"), b","), b"}"), lists
-    )
+    listed = joined_in_lists(lists, elements.fill_null(b"NULL"), b",")
+    return with_nulls(joined(b"{", listed, b"}"), lists)
 
 
 def _vector(lists: pa.Array) -> pa.Array:
@@ -113,9 +112,8 @@ def _timestamp(values: pa.Array, has_zone: bool = False) -> pa.Array:
         texts = _plain(from_numpy(local // 10**6).view(pa.timestamp("s")))
     if has_zone:
         texts = joined(texts, each_value(from_numpy((local - utc) // 10**6), spell_offset))
-    return mended(
-        with_nulls(texts, values), is_odd, micros, lambda at: spell_timestamp(at, "+00" * has_zone)
-    )
+    suffix = "+00" if has_zone else ""
+    return mended(with_nulls(texts, values), is_odd, micros, lambda at: spell_timestamp(at, suffix))
 
 
 def _trimmed(clocks: pa.Array) -> pa.Array:

@@ -60,7 +60,7 @@ BY_OID = {each.oid: each for each in (*_SCALARS, *_ARRAYS)}
 BY_NAME = {each.name: each for each in BY_OID.values()}
 TEXT = BY_NAME["text"]
 
-# DuckDB's types that have no twin, by the PostgreSQL type that holds all their values.
+# DuckDB's types that have no counterpart, by the PostgreSQL type that holds all their values.
 _WIDENED = {
     **dict.fromkeys(("tinyint", "utinyint"), "int2"),
     **dict.fromkeys(("hugeint", "uhugeint", "ubigint", "bignum"), "numeric"),
