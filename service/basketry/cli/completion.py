@@ -79,13 +79,9 @@ class SqlCompleter(Completer):
         tables = sorted({self._spell(table) for table, _ in columns})
         if before in _BEFORE_A_TABLE:
             return tables
-        owners = {(context["table"] or "").lower()} & {
-            table.lower() for table, _ in columns
-        } or mentioned
-        own = [column for table, column in columns if table.lower() in owners] or [
-            column for _, column in columns
-        ]
-        names = list(map(self._spell, own))
+        qualifier = {(context["table"] or "").lower()} & {table.lower() for table, _ in columns}
+        likely = [column for table, column in columns if table.lower() in (qualifier or mentioned)]
+        names = list(map(self._spell, likely or [column for _, column in columns]))
         if context["table"]:
             return names
         results = [measure.name for measure in MEASURES] if "mine" in mentioned else []

@@ -89,12 +89,14 @@ class Console:
 def _parts(text: str) -> Iterator[tuple[str, bool]]:
     """A command is a line that starts with a dot or backslash, between statements."""
     done = 0
+
+    def script(end: int) -> str:
+        """With empty lines for those before it, so that errors keep their line numbers."""
+        return "\n" * text.count("\n", 0, done) + text[done:end]
+
     for line in _COMMAND_LINE.finditer(text):
         if is_complete(text[done : line.start()]):
-            yield (
-                "\n" * text.count("\n", 0, done) + text[done : line.start()],
-                False,
-            )  # keeps line numbers
+            yield script(line.start()), False
             yield line[0].strip(), True
             done = line.end()
-    yield "\n" * text.count("\n", 0, done) + text[done:], False
+    yield script(len(text)), False

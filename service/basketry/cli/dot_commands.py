@@ -33,7 +33,7 @@ _RELATIONS = f"""
         SELECT database_name, schema_name, table_name AS name, sql, estimated_size
         FROM duckdb_tables()
         UNION ALL SELECT database_name, schema_name, view_name, sql, NULL FROM duckdb_views()
-    ) AS own ON (database_name, schema_name, own.name) = (table_catalog, table_schema, table_name)
+    ) AS made ON (database_name, schema_name, made.name) = (table_catalog, table_schema, table_name)
     WHERE table_schema NOT IN ('{SCHEMA}', 'pg_catalog', 'information_schema')"""
 
 
@@ -55,9 +55,8 @@ def run_command(console: Console, line: str) -> None:
     if name not in COMMANDS:
         raise InvalidSyntax(f"There is no command {name}.", hint=".help lists them.")
     command = COMMANDS[name]
-    words = shlex.shlex(
-        rest, posix=name not in (".schema", ".profile")
-    )  # SQL names keep their quotes
+    keeps_quotes = name in (".schema", ".profile")  # they take SQL names
+    words = shlex.shlex(rest, posix=not keeps_quotes)
     words.whitespace_split, words.commenters, words.escape = True, "", ""
     try:
         arguments = list(words)
@@ -79,9 +78,8 @@ def _help(_: Console, topic: str = "") -> None:
 
 
 def _tables(console: Console) -> None:
-    console.deliver(
-        console.connection.sql(f"SELECT name, kind, rows FROM ({_RELATIONS}) ORDER BY name")
-    )
+    query = f"SELECT name, kind, rows FROM ({_RELATIONS}) ORDER BY name"
+    console.deliver(console.connection.sql(query))
 
 
 def _schema(console: Console, *name: str) -> None:
@@ -103,11 +101,9 @@ def _views(console: Console) -> None:
         "FROM duckdb_tables() WHERE (database_name, schema_name, "
         f"table_name) = (current_database(), '{SCHEMA}', 'views')"
     )
-    catalog = (
-        f"{SCHEMA}.views"
-        if len(console.connection.sql(has_catalog))
-        else "(SELECT NULL AS id, NULL AS definition, NULL::TIMESTAMP AS refreshed_at)"
-    )
+    catalog = "(SELECT NULL AS id, NULL AS definition, NULL::TIMESTAMP AS refreshed_at)"
+    if len(console.connection.sql(has_catalog)):
+        catalog = f"{SCHEMA}.views"
     query = (
         "SELECT name, listed.kind, refreshed_at::TIMESTAMP(0) AS refreshed, "
         "regexp_replace(definition, '\\s+', ' ', 'g') AS definition "
@@ -166,11 +162,7 @@ def _plot(console: Console, name: str = "") -> None:
     if name and not name.lower().endswith((".html", ".htm")):
         raise InvalidSyntax("A plot is a web page, so its name must end in .html.")
     plot = console.last.plot()
-    path = (
-        Path(name).expanduser()
-        if name
-        else Path(tempfile.mkdtemp(prefix="basketry-")) / "plot.html"
-    )
+    path = Path(name or Path(tempfile.mkdtemp(prefix="basketry-"), "plot.html")).expanduser()
     plot.save(path)
     say(f"Wrote {path}")
     if not name and sys.stdout.isatty():

@@ -98,21 +98,16 @@ def _cell(value: object) -> object:
     """As text, unless a spreadsheet can hold it exactly."""
     if isinstance(value, float) and not math.isfinite(value):
         return "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
-    is_short = (
-        isinstance(value, int | Decimal) and len(Decimal(value).normalize().as_tuple().digits) <= 15
-    )
-    is_local = (
-        isinstance(value, datetime.date)
-        and value.year > 1900
-        and not getattr(value, "tzinfo", None)
-    )
-    if value is None or isinstance(value, float) or is_short or is_local:
+    if value is None or isinstance(value, float):
         return value
-    text = (
-        spell_items([item if item is None else str(item) for item in value])
-        if isinstance(value, list)
-        else str(value)
-    )
+    if isinstance(value, int | Decimal) and len(Decimal(value).normalize().as_tuple().digits) <= 15:
+        return value
+    is_local = not getattr(value, "tzinfo", None)
+    if isinstance(value, datetime.date) and value.year > 1900 and is_local:
+        return value
+    if isinstance(value, list):
+        value = spell_items([item if item is None else str(item) for item in value])
+    text = str(value)
     if len(text) > _CELL_CHARACTERS:
         raise LimitExceeded(
             f"A cell holds {_CELL_CHARACTERS:,} characters.", hint="Write CSV or Parquet."

@@ -34,7 +34,7 @@ def write_result(result: Result, format_name: str, out: BinaryIO) -> None:
 
 def _write_table(relation: DuckDBPyRelation, names: list[str], out: BinaryIO) -> None:
     titles = [_visible(quote_text(name)) for name in names]
-    cells = [_visible(_readable(*column)) for column in _columns(relation)]
+    cells = [_visible(_readable(name)) for name in relation.columns]
     longest = (
         f"greatest(max({_width(cell)}), {_width(title)})"
         for cell, title in zip(cells, titles, strict=True)
@@ -64,7 +64,7 @@ def _write_markdown(relation: DuckDBPyRelation, names: list[str], out: BinaryIO)
     _write_heading(relation, line(list(map(quote_text, names))), out)
     rules = ("---:" if is_number(kind) else "---" for kind in relation.types)
     out.write(f"| {' | '.join(rules)} |\n".encode())
-    _write_lines(relation, line([_readable(*column) for column in _columns(relation)]), out)
+    _write_lines(relation, line(list(map(_readable, relation.columns))), out)
     out.write(b"\n")
 
 
@@ -127,7 +127,7 @@ def _json(value: str, kind: DuckDBPyType) -> str:
     return f"to_json({value})"
 
 
-def _readable(value: str, kind: DuckDBPyType) -> str:
+def _readable(value: str) -> str:
     return f"coalesce({value}::VARCHAR, 'NULL')"
 
 

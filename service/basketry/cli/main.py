@@ -54,9 +54,8 @@ def main() -> NoReturn:
         say("Interrupted.")
         status = _INTERRUPTED
     except OSError as error:
-        os.dup2(
-            os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno()
-        )  # or Python's last flush fails
+        # Otherwise Python's last flush would fail too.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = _BROKEN_PIPE if isinstance(error, BrokenPipeError) else 1
         if status == 1:
             say(f"Error: Cannot write the result: {error.strerror}.")
@@ -81,10 +80,7 @@ def _parser() -> argparse.ArgumentParser:
     what.add_argument("-c", dest="command", metavar="SQL", help="run this SQL")
     what.add_argument("-f", dest="file", metavar="FILE", type=Path, help="run this script")
     parser.add_argument(
-        "--format",
-        choices=FORMATS,
-        default="table",
-        help="how to print results (default: table)",
+        "--format", choices=FORMATS, default="table", help="how to print results (default: table)"
     )
     parser.add_argument(
         "-o",

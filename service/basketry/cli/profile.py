@@ -40,18 +40,11 @@ def profile(connection: Connection, table: str, item: str, keys: list[str]) -> s
     )
     if (count := top.fetchall()[0][0]) is None:
         return "\n".join([*lines, "No basket has two items."])
-    floor = (
-        f"support >= {_rounded_down(100 * count / baskets)}%"
-        if count >= 10
-        else f"frequency >= {max(count, 2)}"
-    )
-    return "\n".join(
-        [
-            *lines,
-            "A floor to start from, for a few hundred sets of two or more items:",
-            f"  {mine} {floor} AND size >= 2;",
-        ]
-    )
+    floor = f"frequency >= {max(count, 2)}"
+    if count >= 10:
+        floor = f"support >= {_rounded_down(100 * count / baskets)}%"
+    lines.append("A floor to start from, for a few hundred sets of two or more items:")
+    return "\n".join([*lines, f"  {mine} {floor} AND size >= 2;"])
 
 
 def _sizes(connection: Connection, table: str, item: str, keys: list[str]) -> str:

@@ -93,11 +93,9 @@ def run(arguments: argparse.Namespace) -> None:
     if not names:
         given = os.environ.get(PASSWORD_VARIABLE)
         users.add(_FIRST_USER, "writer", password := given or secrets.token_urlsafe(18))
-        shown = (
-            f"the password in {PASSWORD_VARIABLE}"
-            if given
-            else f"password (shown only now): {password}"
-        )
+        shown = f"password (shown only now): {password}"
+        if given:
+            shown = f"the password in {PASSWORD_VARIABLE}"
         print(f"Made the user {_FIRST_USER}, with {shown}")
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: server.stop())

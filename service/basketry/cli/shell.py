@@ -28,6 +28,7 @@ lazy from basketry.cli.dot_commands import Quit
 lazy from basketry.language.script import is_complete
 
 _PROMPT, _CONTINUATION = "basketry> ", "      ... "
+_BARE_COMMANDS = {"quit": ".quit", "exit": ".quit", "help": ".help"}
 _SECRET = re.compile(r"://[^/\s]*:[^/\s]*@|password|\bsecret\b", re.IGNORECASE)
 
 
@@ -75,9 +76,7 @@ class Shell:
     def _run(self, console: Console, text: str) -> bool:
         """False once the user quits."""
         try:
-            console.run(
-                {"quit": ".quit", "exit": ".quit", "help": ".help"}.get(text.strip("; \n"), text)
-            )
+            console.run(_BARE_COMMANDS.get(text.strip("; \n"), text))
         except Error as error:
             say(f"Error: {error}")
         except KeyboardInterrupt:
@@ -93,10 +92,8 @@ class Shell:
             buffer.complete_state = None
             return
         *earlier, last = buffer.text.rstrip().split("\n")
-        is_command = re.match(r"\s*([.\\][a-z?]|(quit|exit|help)$)", last) and is_complete(
-            "\n".join(earlier)
-        )
-        if is_command or is_complete(buffer.text):
+        is_command = re.match(r"\s*([.\\][a-z?]|(quit|exit|help)$)", last)
+        if (is_command and is_complete("\n".join(earlier))) or is_complete(buffer.text):
             buffer.validate_and_handle()
         else:
             buffer.insert_text("\n")
@@ -116,10 +113,8 @@ class Shell:
                 )
             return
         console.shows_time = True
-        self._prompt.completer, self._prompt.lexer = (
-            SqlCompleter(console.connection),
-            PygmentsLexer(MineLexer),
-        )
+        self._prompt.completer = SqlCompleter(console.connection)
+        self._prompt.lexer = PygmentsLexer(MineLexer)
         self._console.set_result(console)
         warm_up()
 

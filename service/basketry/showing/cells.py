@@ -43,9 +43,8 @@ def preview(ends: DuckDBPyRelation, total: int) -> Preview:
     rows = ends.project(", ".join(entries)).fetchall()
     columns = [_spell_column(values) for values in zip(*rows, strict=True)]
     gap = len(rows) // 2 if len(rows) < total else None
-    return Preview(
-        list(map(list, zip(*columns, strict=True))), list(map(is_number, ends.types)), total, gap
-    )
+    cells = [list(row) for row in zip(*columns, strict=True)]
+    return Preview(cells, list(map(is_number, ends.types)), total, gap)
 
 
 def spell_items(items: Sequence[str | None]) -> str:
@@ -54,15 +53,13 @@ def spell_items(items: Sequence[str | None]) -> str:
     >>> print(spell_items(["tea", "jam, red"]))
     tea, "jam, red"
     """
-    spelled = (
-        "NULL"
-        if item is None
-        else '"' + item.replace('"', '""') + '"'
-        if _NEEDS_QUOTES.search(item)
-        else item
-        for item in items
-    )
-    return ", ".join(spelled) or "[]"
+    return ", ".join(map(_spell_item, items)) or "[]"
+
+
+def _spell_item(item: str | None) -> str:
+    if item is None:
+        return "NULL"
+    return '"' + item.replace('"', '""') + '"' if _NEEDS_QUOTES.search(item) else item
 
 
 def _spell_column(values: Sequence[Any]) -> list[str | None]:

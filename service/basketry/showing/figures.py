@@ -33,12 +33,8 @@ def _bars(data: PlotData) -> go.Figure:
         hovertext=[_text(row.label) for row in rows],
         hoverinfo="text",
     )
-    figure = _figure(
-        [bars],
-        "Itemsets by support",
-        _share(len(rows), data.total, "commonest", "itemsets"),
-        140 + 26 * len(rows),
-    )
+    note = _share(len(rows), data.total, "commonest", "itemsets")
+    figure = _figure([bars], "Itemsets by support", note, 140 + 26 * len(rows))
     figure.update_xaxes(title="support", tickformat="~%")
     return figure.update_yaxes(_label_axis([row.label for row in rows]), autorange="reversed")
 
@@ -53,12 +49,8 @@ def _scatter(data: PlotData) -> go.Figure:
         hovertext=list(map(_rule_text, rows)),
         hoverinfo="text",
     )
-    figure = _figure(
-        [points],
-        "Support, confidence and lift",
-        _share(len(rows), data.total, "with the highest lift", "rules"),
-        520,
-    )
+    note = _share(len(rows), data.total, "with the highest lift", "rules")
+    figure = _figure([points], "Support, confidence and lift", note, 520)
     figure.update_xaxes(title="support", tickformat="~%")
     return figure.update_yaxes(title="confidence", tickformat="~%")
 
@@ -134,9 +126,8 @@ def _arrange(graph: Any) -> tuple[dict[Any, Any], int]:
     across = min(_PARTS_ACROSS, 1 + int(max(len(parts) - 1, 0) ** 0.5))
     places: dict[Any, Any] = {}
     for at, part in enumerate(parts):
-        ordered = networkx.Graph(
-            [edge for edge in graph.edges if edge[0] in part]
-        )  # sets have no fixed order
+        # A part is a set, which has no fixed order.
+        ordered = networkx.Graph([edge for edge in graph.edges if edge[0] in part])
         scale = min(0.36, 0.13 * len(part) ** 0.5)
         places |= networkx.spring_layout(
             ordered, seed=1, iterations=300, scale=scale, center=(at % across, -(at // across))
@@ -146,10 +137,8 @@ def _arrange(graph: Any) -> tuple[dict[Any, Any], int]:
 
 def _heat_map(data: PlotData) -> go.Figure:
     rows, pattern_count, group_count = data.by_group(_HEAT_ROWS, _HEAT_COLUMNS)
-    labels, groups = (
-        list(dict.fromkeys(row.label for row in rows)),
-        sorted({row.group for row in rows}, key=_naturally),
-    )
+    labels = list(dict.fromkeys(row.label for row in rows))
+    groups = sorted({row.group for row in rows}, key=_naturally)
     supports = {(row.label, row.group): row.support for row in rows}
     cells = go.Heatmap(
         z=[[supports.get((label, group)) for group in groups] for label in labels],
@@ -187,11 +176,9 @@ def _figure(traces: list[Any], title: str, note: str, height: int) -> go.Figure:
 
 
 def _share(shown: int, total: int, which: str, things: str) -> str:
-    return (
-        f"All {total:,} {things}."
-        if shown >= total
-        else f"Only the top {shown:,} of {total:,} {things} ({which})."
-    )
+    if shown >= total:
+        return f"All {total:,} {things}."
+    return f"Only the top {shown:,} of {total:,} {things} ({which})."
 
 
 def _label_axis(labels: list[str]) -> dict[str, Any]:

@@ -71,26 +71,16 @@ def plot_data(relation: DuckDBPyRelation, names: list[str], total: int) -> PlotD
         return f"c{places[name]}::VARCHAR[]" if is_list else f"[c{places[name]}::VARCHAR]"
 
     first = places["antecedent" if has_rules else "itemset"]
-    grouped = [
-        at for at in range(first) if names[at].lower() not in [measure.name for measure in MEASURES]
-    ]
+    measure_names = {measure.name for measure in MEASURES}
+    grouped = [at for at in range(first) if names[at].lower() not in measure_names]
     groups = [f"coalesce(c{at}::VARCHAR, '(all)')" for at in grouped]
     measures = [
         f"c{places[name]}::DOUBLE AS {name}" if has_rules or name == "support" else f"0 AS {name}"
         for name in Pattern._fields[3:]
     ]
-    sides = (
-        [listed("antecedent"), listed("consequent")]
-        if has_rules
-        else [listed("itemset"), "[]::VARCHAR[]"]
-    )
+    items = listed("antecedent" if has_rules else "itemset")
+    consequent = listed("consequent") if has_rules else "[]::VARCHAR[]"
     group = f"concat_ws(' / ', {', '.join(groups)})" if groups else "''"
-    columns = (
-        f"{group} AS grp, {sides[0]} AS items, {sides[1]} AS consequent, {', '.join(measures)}"
-    )
-    return PlotData(
-        relation.project(columns).filter("support IS NOT NULL AND lift IS NOT NULL"),
-        total,
-        has_rules,
-        [names[at] for at in grouped],
-    )
+    columns = f"{group} AS grp, {items} AS items, {consequent} AS consequent, {', '.join(measures)}"
+    shown = relation.project(columns).filter("support IS NOT NULL AND lift IS NOT NULL")
+    return PlotData(shown, total, has_rules, [names[at] for at in grouped])
