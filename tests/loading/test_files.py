@@ -299,12 +299,11 @@ def test_wide_tables(con, tmp_path):
         con.load(written(4097), layout="table", replace=True)
 
 
-def test_only_ascii_letters_of_a_name_are_without_case(con, tmp_path):
-    (path := tmp_path / "lines.csv").write_text("id,É,é\n5,a,1\n6,b,2\n", encoding="utf-8")
+def test_a_table_s_name_folds_as_in_duckdb_and_a_header_in_any_alphabet(con, tmp_path):
+    (first := tmp_path / "a.csv").write_text("id,Catégorie\n5,a\n6,b\n", encoding="utf-8")
+    (second := tmp_path / "b.csv").write_text("ID,CATÉGORIE\n7,a\n8,b\n", encoding="utf-8")
     con.sql('CREATE TABLE "té" AS SELECT 1 AS other')
-    con.load(path, table="tÉ", layout="table")
-    con.load(path, table="TÉ", layout="table", append=True)
-    loaded = con.sql('FROM "tÉ"')
-    assert loaded.columns == ["id", "É", "é"]
-    assert loaded.fetchall() == [(5, "a", 1), (6, "b", 2)] * 2
+    con.load(first, table="tÉ", layout="table")
+    con.load(second, table="TÉ", layout="table", append=True)
+    assert con.sql('FROM "tÉ"').fetchall() == [(5, "a"), (6, "b"), (7, "a"), (8, "b")]
     assert con.sql('FROM "té"').fetchall() == [(1,)]

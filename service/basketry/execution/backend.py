@@ -37,7 +37,7 @@ class Backend:
                 f"{phase} partition {number:,} of {count:,}" if count > 1 else phase
             )
             context.profile.baskets_read += int(planned.sizes.sum())
-            with context.profile.timing("load"):
+            with context.profile.timing("gather"):
                 partition = store.read(planned)
             outcome = work(context, partition, given)
             del partition

@@ -10,7 +10,7 @@ from basketry.db.database import Database
 from basketry.errors import Error
 from basketry.loading.options import Options
 from basketry.runtime.progress import Progress
-from basketry.sqltext import Sql, fold, quote_text
+from basketry.sqltext import Sql, quote_text
 
 BAD_VALUE = "\x1f"  # parts the complaint, the column and the value, in an error raised from SQL
 
@@ -28,7 +28,7 @@ class Reading:
     folder: Path  # for scratch files
     progress: Progress
     check_interrupt: Callable[[], None]
-    target_types: dict[str, str]  # by folded name, when appending
+    target_types: dict[str, str]  # by lower-case name, when appending
     notices: list[str] = field(default_factory=list)
     _numbers: count[int] = field(default_factory=count)
 
@@ -67,8 +67,8 @@ def distinct_names(names: Iterable[str]) -> list[str]:
     for number, name in enumerate(names, 1):
         name = " ".join(name.split()) or f"column{number}"
         choices = (f"{name}_{suffix}" if suffix else name for suffix in count())
-        free = next(choice for choice in choices if fold(choice) not in taken)
-        taken[fold(free)] = free
+        free = next(choice for choice in choices if choice.lower() not in taken)
+        taken[free.lower()] = free
     return list(taken.values())
 
 
@@ -76,7 +76,7 @@ def require_same(columns: dict[str, list[str]]) -> None:
     """Each source must have the same columns, in any order."""
     first = next(iter(columns))
     for name, found in columns.items():
-        if sorted(map(fold, found)) != sorted(map(fold, columns[first])):
+        if sorted(map(str.lower, found)) != sorted(map(str.lower, columns[first])):
             raise BadInput(
                 f"{name} has the columns ({', '.join(found)}), "
                 f"but {first} has ({', '.join(columns[first])})."

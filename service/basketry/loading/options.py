@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import get_type_hints
 
 from basketry.errors import InvalidValue
-from basketry.sqltext import fold
 
 LAYOUTS = ("table", "baskets", "onehot")
 FORMATS = ("csv", "xlsx", "parquet", "json")
@@ -74,4 +73,4 @@ class Options:
 
     @property
     def split_columns(self) -> set[str]:
-        return set(map(fold, [self.split] if isinstance(self.split, str) else self.split))
+        return set(map(str.lower, [self.split] if isinstance(self.split, str) else self.split))

@@ -22,7 +22,6 @@ from basketry.loading.subheader import with_one_header
 from basketry.loading.text_tables import cells_sql
 from basketry.loading.typed_files import typed_files_sql
 from basketry.loading.typing_text import typed_select
-from basketry.sqltext import fold
 lazy from basketry.loading.sheets import as_csv
 
 MAX_COLUMNS = 4096  # judging their types takes some milliseconds each
@@ -114,8 +113,8 @@ def _header(shape: Shape) -> list[str]:
 
 
 def _places(shape: Shape) -> dict[str, int]:
-    """Where each column stands in its file, by folded name."""
-    return {fold(name): at for at, name in enumerate(distinct_names(_header(shape)))}
+    """Where each column stands in its file, by lower-case name."""
+    return {name.lower(): at for at, name in enumerate(distinct_names(_header(shape)))}
 
 
 def _common_names(texts: list[_Text]) -> list[str]:
@@ -126,14 +125,14 @@ def _common_names(texts: list[_Text]) -> list[str]:
 
 def _in_order(head: Head, shape: Shape, names: list[str], rewrite: bool, reading: Reading) -> str:
     places = _places(shape)
-    cells = ", ".join(f"c{places[fold(name)]} AS c{at}" for at, name in enumerate(names))
+    cells = ", ".join(f"c{places[name.lower()]} AS c{at}" for at, name in enumerate(names))
     return f"(SELECT {cells} FROM ({cells_sql(head, shape, rewrite, reading)}))"
 
 
 def _locate(texts: list[_Text], column: str, value: str) -> str | None:
     """Without a column, the value is a whole line."""
     for head, shape in texts:
-        at = _places(shape).get(fold(column))
+        at = _places(shape).get(column.lower())
         wanted = slice(None) if at is None else slice(at, at + 1)
         for line, fields in head.source.rows(head.delimiter, head.trims_starts):
             if line >= shape.first_line and " ".join(fields[wanted]).split() == value.split():

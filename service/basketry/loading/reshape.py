@@ -5,7 +5,7 @@ from basketry.loading.id_column import find_index_column
 from basketry.loading.incoming import BadInput, Reading, complain
 from basketry.loading.layout import is_onehot
 from basketry.loading.list_text import listed_items, trimmed_items
-from basketry.sqltext import Sql, fold, quote_name, quote_text
+from basketry.sqltext import Sql, quote_name, quote_text
 
 
 def onehot_sql(rows: str, columns: dict[str, str]) -> str:
@@ -73,14 +73,14 @@ def with_split_columns(select: str, reading: Reading) -> str:
     if not wanted:
         return select
     names = [name for name, _ in reading.scout.describe(Sql(select), {})]
-    if unknown := wanted - set(map(fold, names)):
+    if unknown := wanted - set(map(str.lower, names)):
         raise BadInput(
             f"There is no column {min(unknown)} to split.",
             hint=f"The columns are {', '.join(names)}.",
         )
     lists = []
     for name in names:
-        if fold(name) in wanted:
+        if name.lower() in wanted:
             _check_separator(select, name, reading)
             lists.append(f"{_split_sql(name, reading.options.split_on)} AS {quote_name(name)}")
     return f"SELECT * REPLACE ({', '.join(lists)}) FROM ({select})"

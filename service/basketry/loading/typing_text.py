@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from basketry.loading import dates, numbers
 from basketry.loading.incoming import BadInput, Reading
-from basketry.sqltext import fold, quote_name
+from basketry.sqltext import quote_name
 
 _SAMPLE_ROWS = 2048
 _FIGURES = r"-?[1-9][\d.,/: -]*"
@@ -37,7 +37,7 @@ def typed_select(
     as_text = options.split_columns | {
         name for name, kind in reading.target_types.items() if kind == "VARCHAR"
     }
-    judged = [column for column in columns if fold(column.name) not in as_text]
+    judged = [column for column in columns if column.name.lower() not in as_text]
     sample = f"(FROM ({raw}) LIMIT {_SAMPLE_ROWS})"
     _find_examples(sample, judged, reading)
     late = [column for column in judged if column.example is None]

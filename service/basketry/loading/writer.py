@@ -8,7 +8,7 @@ from basketry.sqltext import Sql, fold, quote_name
 
 
 def existing_columns(table: str, options: Options, database: Destination) -> dict[str, str]:
-    """The types of the table to append to, by folded name. Refuses what may not be written."""
+    """The types of the table to append to, by lower-case name. Refuses what may not be written."""
     query = Sql(
         "SELECT table_type, table_catalog, table_name FROM information_schema.tables "
         "WHERE table_catalog = 'temp' "
@@ -30,7 +30,7 @@ def existing_columns(table: str, options: Options, database: Destination) -> dic
     if not found or options.replace:
         return {}
     columns = database.describe(Sql(f"FROM {quote_name(table)}"), {})
-    return {fold(name): str(kind) for name, kind in columns}
+    return {name.lower(): str(kind) for name, kind in columns}
 
 
 def write(incoming: Incoming, table: str, existing: dict[str, str], database: Destination) -> int:
@@ -52,16 +52,18 @@ def write(incoming: Incoming, table: str, existing: dict[str, str], database: De
 
 def _converted(select: str, table: str, existing: dict[str, str], database: Destination) -> str:
     columns = {name: str(kind) for name, kind in database.describe(Sql(select), {})}
-    if set(map(fold, columns)) != set(existing):
+    if set(map(str.lower, columns)) != set(existing):
         hint = "For a basket on each line, use --layout baskets."
         raise BadInput(
             f"The source has the columns ({', '.join(columns)}), "
             f"but {table} has ({', '.join(existing)}).",
             hint=hint if "items" in existing else None,
         )
-    entries = []
+    # DuckDB would match the names only where their ASCII letters differ in case.
+    stored = database.describe(Sql(f"FROM {quote_name(table)}"), {})
+    spellings, entries = {name.lower(): name for name, _ in stored}, []
     for name, kind in columns.items():
-        value, target = quote_name(name), existing[fold(name)]
+        value, target = quote_name(name), existing[name.lower()]
         if kind != target:
             # A value is kept only if it comes back from the table's type just as it went in.
             cast = f"TRY_CAST({value} AS {target})"
@@ -76,5 +78,5 @@ def _converted(select: str, table: str, existing: dict[str, str], database: Dest
                 value,
             )
             value = f"CASE WHEN {is_kept} THEN {cast} ELSE {complaint} END"
-        entries.append(f"{value} AS {quote_name(name)}")
+        entries.append(f"{value} AS {quote_name(spellings[name.lower()])}")
     return f"SELECT {', '.join(entries)} FROM ({select})"
