@@ -79,3 +79,10 @@ def test_a_column_that_using_has_merged(con):
         (value,) = con.sql(f"SELECT {star} {tables.partition('HAVING')[0]}").fetchall()[0]
         found = frequencies(con.sql(f"MINE ITEMSETS OF COLUMNS ({star}) {tables}"))
         assert found == ({("id=1",): 1} if value else {})
+
+
+@pytest.mark.parametrize("pattern", ["* SIMILAR TO 'a.'", "* NOT SIMILAR TO 'id|b.'", "* LIKE 'a%'", "t.* GLOB 'a?'"])  # fmt: skip
+def test_a_star_with_a_pattern(con, pattern):
+    con.sql("CREATE TABLE t AS SELECT 1 AS id, true AS a1, 2 AS a2, 3 AS b1")
+    mined = con.sql(f"MINE MAXIMAL ITEMSETS OF COLUMNS ({pattern}) FROM t JOIN range(2) u(id) USING (id) HAVING frequency > 0")  # fmt: skip
+    assert [row[0] for row in mined.fetchall()] == [["a1", "a2=2"]]

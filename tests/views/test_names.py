@@ -284,3 +284,43 @@ def test_another_connection_s_new_view_is_seen(filed, tmp_path):
         other.sql(f"CREATE VIEW live AS {mine()}; CREATE MACRO m() AS TABLE FROM live")
     filed.sql("SELECT abs(1); COMMIT")
     assert items(filed, "m()") == ["main"]
+
+
+def test_a_failed_transaction_ends_after_any_change_of_the_schema(filed, tmp_path):
+    filed.sql("BEGIN")
+    with pytest.raises(basketry.Error):
+        filed.sql("SELECT error('failed')")
+    with basketry.connect(next(tmp_path.glob("*.duckdb"))) as other:
+        other.sql("CREATE VIEW later AS SELECT 1 AS one")
+    filed.sql("ROLLBACK")
+    assert filed.sql("FROM later").fetchall() == [(1,)]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "outer_macro('z')",
+        "(SELECT bin AS frequency FROM histogram(z, frequency, technique := 'sample'))",
+        "(WITH RECURSIVE z AS (FROM z UNION FROM z) FROM z)",
+    ],
+)
+def test_a_refresh_follows_a_name_through_macros_and_recursion(con, source):
+    con.sql(f"""
+        CREATE TABLE t AS SELECT [1] AS items;
+        CREATE MACRO inner_macro(name) AS TABLE FROM query_table(name);
+        CREATE MACRO outer_macro(name) AS TABLE FROM inner_macro(name);
+        CREATE MATERIALIZED VIEW z AS MINE ITEMSETS OF items FROM t HAVING frequency > 0;
+        CREATE MATERIALIZED VIEW a AS SELECT max(frequency)::INT FROM {source};
+        INSERT INTO t VALUES ([1]);
+        REFRESH MATERIALIZED VIEWS""")
+    assert con.sql("FROM a").fetchall() == [(2,)]
+
+
+@pytest.mark.parametrize("source", ["through()", "query('FROM t')"])
+def test_a_name_that_cannot_be_qualified_does_not_move_silently(con, source):
+    con.sql(f"""
+        CREATE SCHEMA rep; CREATE TABLE t AS SELECT [1] AS items; CREATE MACRO through() AS TABLE FROM t;
+        CREATE MATERIALIZED VIEW rep.v AS MINE ITEMSETS OF items FROM {source} HAVING frequency > 0;
+        CREATE TABLE rep.t AS SELECT [2] AS items""")
+    with pytest.raises(basketry.Error, match=r"now means rep\.t"):
+        con.sql("REFRESH MATERIALIZED VIEWS")

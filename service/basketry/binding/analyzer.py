@@ -77,6 +77,13 @@ class Analyzer:
             unread = [(name, body) for name, body in unread if not name <= words] if pending else []
         return words
 
+    def reads_by_text(self, body: str) -> bool:
+        """Whether a macro, or one that it calls, may use query() or query_table()."""
+        known = self.namespace.remembered("reads by text", "functions", dict[str, bool])
+        if body not in known:
+            known[body] = not self.words_behind(body, {}).isdisjoint(("query", "query_table"))
+        return known[body]
+
     def _texts_by_name(self, listing: Literal["views", "functions"]) -> list[tuple[set[str], str]]:
         def read() -> list[tuple[set[str], str]]:
             if listing == "functions":
@@ -186,8 +193,10 @@ class _Walker:
         elif kind == "SHOW_REF":
             self._traits |= Trait.CATALOG
         elif kind == "RECURSIVE_CTE_NODE":
+            self._pending.append((node["left"], frame))  # there its name is still another's
             itself = {fold(node["cte_name"]): (node, frame)}
             frame = replace(frame, common_tables={**frame.common_tables, **itself})
+            node = {field: value for field, value in node.items() if field != "left"}
         elif kind in _WRITING_NODES:
             self._write(node, frame)
         if kind == "TABLE_FUNCTION":
@@ -273,7 +282,7 @@ class _Walker:
         """A macro's body sees its caller's common tables and search path."""
         for parameters, body in overloads:
             arguments = {}
-            if "query" in body:  # only then can an argument be a table's name
+            if self._analyzer.reads_by_text(body):  # only then can an argument be a table's name
                 for position, given in enumerate(call.get("arguments", [])):
                     name = given.get("name") or "".join(parameters[position : position + 1])
                     arguments[fold(name)] = self._texts(given["expression"], frame)

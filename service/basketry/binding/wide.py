@@ -15,6 +15,8 @@ from basketry.planning.bound_query import numbered, select_list_from
 from basketry.query import Items, MiningQuery
 from basketry.sqltext import Sql, compose, fold, join, quote_name, quote_text, words_in
 
+_PATTERN_FUNCTIONS = ("regexp_full_match", "regexp_matches", "like_escape", "ilike_escape")
+
 
 def with_item_list(query: MiningQuery, database: Database, values: Values) -> MiningQuery:
     taken: set[str] = set()
@@ -49,7 +51,7 @@ def with_item_list(query: MiningQuery, database: Database, values: Values) -> Mi
         elif star := _star_in(node):
             narrowed = _without_groups(entry, star, query, database, values)
             columns = claim(narrowed)
-            named = _by_name(star, columns, query)  # under half the time, if possible
+            named = _by_name(star, columns, query, is_pattern=star is not node)  # twice as fast
             if not named or not database.binds(select_list_from(query.relation, named), values):
                 named = _unpacked(compose("COLUMNS({})", narrowed), columns)
             lists.append(named)
@@ -91,8 +93,10 @@ def _parse_entries(listed: Sql, entries: list[Tokens]) -> list[Node]:
 
 
 def _star_in(entry: Node) -> Node | None:
-    """Of `t.*`, or of `* LIKE 'a%'`."""
-    first = entry["arguments"][0]["expression"] if entry.get("is_operator") else entry
+    """Of `t.*`, or of a pattern such as `* LIKE 'a%'` or `* NOT SIMILAR TO 'a.'`."""
+    first = entry["children"][0] if entry.get("type") == "OPERATOR_NOT" else entry
+    if first.get("is_operator") or first.get("function_name") in _PATTERN_FUNCTIONS:
+        first = first["arguments"][0]["expression"]
     return first if first.get("class") == "STAR" and not first.get("columns") else None
 
 
@@ -138,11 +142,13 @@ def _excluding(star: Tokens, column: str) -> Sql:
     return compose("{} EXCLUDE ({}, {}) {}", before.sql, column, others.sql, after.sql)
 
 
-def _by_name(star: Node, columns: list[tuple[str, DuckDBPyType]], query: MiningQuery) -> Sql | None:
-    """None where a name may stand for something else than it does in the star."""
+def _by_name(
+    star: Node, columns: list[tuple[str, DuckDBPyType]], query: MiningQuery, is_pattern: bool
+) -> Sql | None:
+    """None where a name may mean another thing than in the star. A pattern cannot be unpacked."""
     table = star.get("relation_name")
     may_join_by_name = {"using", "natural"} & words_in(query.relation.tables.text)
-    if may_join_by_name or star.keys() & {"replace_list", "rename_list"}:
+    if (may_join_by_name and not is_pattern) or star.keys() & {"replace_list", "rename_list"}:
         return None
     if len({fold(name) for name, _ in columns}) < len(columns):
         return None

@@ -14,6 +14,7 @@ from basketry.errors import Error, Interrupted, LimitExceeded
 from basketry.language.commands import SettingCommand, parse_explain, parse_setting_command
 from basketry.language.script import Statement
 from basketry.language.spans import find_mines
+from basketry.language.statements import ENDS_TRANSACTION
 from basketry.language.view_commands import parse_view_command
 from basketry.result import Result
 from basketry.runtime.memory_watch import tidy_up
@@ -98,6 +99,8 @@ class LocalDriver:
         if command := parse_setting_command(tokens):
             return self._apply(command, statement)
         session.threads.progress.begin("Running", session.database.fraction_done)
+        if tokens.key(tokens.first) in ENDS_TRANSACTION:  # a failed one would refuse any look-up
+            return Result(session.database.run(tokens.sql, {}))
         if view_command := parse_view_command(tokens):
             return Result(None, run_view_command(view_command, statement, session))
         refuse_changes(statement, session.catalog, session.analyzer)

@@ -89,7 +89,7 @@ def define(text: str, home: Place, analyzer: Analyzer) -> tuple[Definition, list
     """
     if home == TEMPORARY:
         return Definition(text), []
-    namespace, tokens = analyzer.namespace, tokenize(Sql(text))
+    namespace = analyzer.namespace
     *chosen, last = namespace.search_path()
     around = [home, Place(home.database, "main")]
     path = tuple(
@@ -100,7 +100,7 @@ def define(text: str, home: Place, analyzer: Analyzer) -> tuple[Definition, list
     targets, hidden = {}, set()
     for reference in analyzer.dependencies(text, {}, path).references:
         target = namespace.resolve(reference.kind, reference.parts, path, temporary=False)
-        if target and _name_of(reference, tokens):
+        if target and reference.path == path:  # not within an ordinary view, which has its own
             targets[reference.kind, tuple(map(fold, reference.parts))] = target
             if target != reference.target:
                 hidden.add(target.name)
@@ -128,7 +128,10 @@ def prepare_query(
         kind, parts = reference.kind, reference.parts
         target = definition.targets.get((kind, tuple(map(fold, parts))))
         target = target or namespace.resolve(kind, parts, path, temporary=False)
-        if not target or not (name := _name_of(reference, tokens)):
+        if not target:
+            continue
+        if not (name := _name_of(reference, tokens)):
+            _require_unmoved(reference, target, path)
             continue
         if not all(_is_same(namespace.resolve(kind, parts, each), target) for each in paths):
             target = target._replace(name=parts[-1])
@@ -147,7 +150,7 @@ def _name_of(reference: Reference, query: Tokens) -> Tokens | None:
         return None
     first = token_at(query, reference.offset)
     first += 2 if query.key(first + 1) == ":" else 0  # past an alias
-    first += 1 if query.key(first) in ("LATERAL", "::") else 0
+    first += 1 if query.key(first) in ("LATERAL", "::", "TABLE") else 0
     name = dotted_name(query, first)
     parts = (
         split_name(name_parts(name)[0])
@@ -157,6 +160,18 @@ def _name_of(reference: Reference, query: Tokens) -> Tokens | None:
     is_method = query.key(first - 1) == "."
     is_there = list(map(fold, parts)) == list(map(fold, reference.parts))
     return name if is_there and not is_method else None
+
+
+def _require_unmoved(reference: Reference, target: Name, path: SearchPath) -> None:
+    found = reference.target
+    is_stored = found is not None and found.database != TEMPORARY.database
+    if found and is_stored and reference.path == path and not _is_same(found, target):
+        raise Error(
+            f"It uses {target.schema}.{found.name} through a macro or query(), where that name "
+            f"now means {found.schema}.{found.name}.",
+            hint="Write the schema there, or create the view again.",
+            sqlstate="42P09",
+        )
 
 
 def _is_same(found: Name | None, target: Name) -> bool:
