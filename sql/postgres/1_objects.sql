@@ -3,7 +3,6 @@
 -- Column types are signals too: UINTEGER is sent as oid, an ENUM as "char", and USMALLINT[] as
 -- int2vector.
 
-CREATE SCHEMA own;   -- helpers, which no client names
 CREATE SCHEMA info;  -- stands for information_schema
 
 CREATE MACRO own.session() AS getvariable('basketry session');
@@ -19,7 +18,8 @@ WHERE database_name IN (current_database(), 'temp') AND schema_name <> '_basketr
 -- A materialized view counts as a view, because most tools list only tables and views.
 CREATE VIEW own.relations AS
 SELECT own.oid::UINTEGER AS oid, own.name, schemas.oid AS schema_oid, schemas.name AS schema,
-       if(mark <> '', 'v', kind) AS kind, temporary, rows, columns, own.comment,
+       if(mark <> '', 'v', kind) AS kind, mark <> '' AND own.kind = 'r' AS is_materialized,
+       temporary, rows, columns, own.comment,
        coalesce(_pg.own.session().definitions[mark],
                 regexp_extract(sql, '(?s)^CREATE (?:TEMP )?VIEW .*? AS (.*)', 1)) AS definition
 FROM (
@@ -34,14 +34,17 @@ FROM (
     )
 ) AS own JOIN own.schemas USING (database_name, schema_name);
 
+-- server/postgres/declarations.py says why a default may hold the column's declared type.
 CREATE VIEW own.columns AS
 SELECT table_oid::UINTEGER AS relation_oid, schemas.name AS schema, table_name AS relation,
        column_name AS name, column_index::SMALLINT AS number,
-       _basketry_type_oid(data_type)::UINTEGER AS type_oid,
-       _basketry_type_modifier(data_type) AS modifier,
-       is_nullable, if(contains(column_default, '''basketry view '), NULL, column_default) AS column_default,
+       _basketry_type_oid(data_type, stored_default)::UINTEGER AS type_oid,
+       _basketry_type_modifier(data_type, stored_default) AS modifier, is_nullable,
+       if(stored_default = '' OR contains(stored_default, '''basketry view '), NULL,
+          nullif(_basketry_default(stored_default), '')) AS column_default,
        is_generated, listed.comment
-FROM duckdb_columns() AS listed JOIN own.schemas USING (database_name, schema_name)
+FROM (SELECT *, coalesce(column_default, '') AS stored_default FROM duckdb_columns()) AS listed
+JOIN own.schemas USING (database_name, schema_name)
 WHERE NOT internal;
 
 CREATE MACRO own.names(names) AS

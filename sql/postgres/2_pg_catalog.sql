@@ -52,7 +52,26 @@ FROM (
     FROM (SELECT oid, relation_oid, unnest(numbers) AS number,
                  generate_subscripts(numbers, 1) AS place FROM own.indexes) AS keys
     LEFT JOIN own.columns USING (relation_oid, number)
-) JOIN pg_type ON pg_type.oid = type_oid;
+) JOIN own.types ON types.oid = type_oid;
+
+-- Tools look an enum up before they create it. Its columns and values still go as text.
+CREATE VIEW own.enums AS
+SELECT type_oid::UINTEGER AS oid, type_name AS name, schemas.oid AS schema_oid, labels
+FROM duckdb_types() JOIN own.schemas USING (database_name, schema_name)
+WHERE NOT internal AND logical_type = 'ENUM';
+
+CREATE VIEW pg_type AS
+FROM own.types UNION ALL
+SELECT types.* REPLACE (
+    enums.oid AS oid, name AS typname, schema_oid AS typnamespace, 'E' AS typcategory,
+    cast_to_type('e', typtype) AS typtype, _pg.own.none() AS typarray,
+    3532::UINTEGER AS typreceive, 3533::UINTEGER AS typsend)
+FROM own.enums, own.types WHERE typname = 'text';
+
+CREATE VIEW pg_enum AS
+SELECT oid, oid AS enumtypid, generate_subscripts(labels, 1)::FLOAT AS enumsortorder,
+       unnest(labels) AS enumlabel
+FROM own.enums;
 
 CREATE VIEW pg_attrdef AS
 SELECT relation_oid AS oid, relation_oid AS adrelid, number AS adnum, column_default AS adbin
@@ -130,9 +149,19 @@ SELECT schema AS schemaname, name AS tablename, _pg.own.session().user AS tableo
        false AS hasrules, false AS hastriggers, false AS rowsecurity
 FROM own.relations WHERE kind = 'r';
 
-CREATE VIEW pg_views AS
+CREATE VIEW own.all_views AS
 SELECT schema AS schemaname, name AS viewname, _pg.own.session().user AS viewowner, definition
 FROM own.relations WHERE kind = 'v';
+
+CREATE VIEW pg_views AS
+SELECT schema AS schemaname, name AS viewname, _pg.own.session().user AS viewowner, definition
+FROM own.relations WHERE kind = 'v' AND NOT is_materialized;
+
+CREATE VIEW pg_matviews AS
+SELECT schema AS schemaname, name AS matviewname, _pg.own.session().user AS matviewowner,
+       NULL::VARCHAR AS tablespace, oid IN (SELECT relation_oid FROM own.indexes) AS hasindexes,
+       true AS ispopulated, definition
+FROM own.relations WHERE is_materialized;
 
 CREATE VIEW pg_indexes AS
 SELECT schema AS schemaname, relation AS tablename, name AS indexname, NULL::VARCHAR AS tablespace,

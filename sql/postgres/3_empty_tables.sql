@@ -7,7 +7,6 @@ CREATE TABLE pg_default_acl (
 CREATE TABLE pg_depend (
     classid UINTEGER, objid UINTEGER, objsubid INT, refclassid UINTEGER, refobjid UINTEGER,
     refobjsubid INT, deptype TEXT);
-CREATE TABLE pg_enum (oid UINTEGER, enumtypid UINTEGER, enumsortorder FLOAT, enumlabel TEXT);
 CREATE TABLE pg_event_trigger (
     oid UINTEGER, evtname TEXT, evtevent TEXT, evtowner UINTEGER, evtfoid UINTEGER, evtenabled TEXT,
     evttags TEXT[]);
@@ -19,9 +18,6 @@ CREATE TABLE pg_foreign_table (ftrelid UINTEGER, ftserver UINTEGER, ftoptions TE
 CREATE TABLE pg_inherits (
     inhrelid UINTEGER, inhparent UINTEGER, inhseqno INT, inhdetachpending BOOL);
 CREATE TABLE pg_language (oid UINTEGER, lanname TEXT, lanowner UINTEGER, lanispl BOOL);
-CREATE TABLE pg_matviews (
-    schemaname TEXT, matviewname TEXT, matviewowner TEXT, tablespace TEXT, hasindexes BOOL,
-    ispopulated BOOL, definition TEXT);
 CREATE TABLE pg_opclass (
     oid UINTEGER, opcmethod UINTEGER, opcname TEXT, opcnamespace UINTEGER, opcintype UINTEGER,
     opcdefault BOOL);

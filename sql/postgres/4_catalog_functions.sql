@@ -8,6 +8,8 @@ CREATE MACRO pg_backend_pid() AS _pg.own.session().pid;
 CREATE MACRO pg_get_userbyid(role) AS _pg.own.session().user;
 CREATE MACRO pg_cancel_backend(pid) AS _basketry_signal(_pg.own.session().secret, pid::INT, false);
 CREATE MACRO pg_terminate_backend(pid) AS _basketry_signal(_pg.own.session().secret, pid::INT, true);
+CREATE TABLE own.start AS SELECT now() AS _moment;
+CREATE MACRO pg_postmaster_start_time() AS (FROM _pg.own.start);
 CREATE MACRO pg_is_in_recovery() AS false;
 CREATE MACRO pg_advisory_unlock_all() AS NULL::VARCHAR;
 CREATE MACRO pg_client_encoding() AS 'UTF8';
@@ -88,6 +90,10 @@ CREATE MACRO pg_get_indexdef
     (object) AS _pg.own.index_texts(object)[1],
     (object, column_number, pretty) AS _pg.own.index_texts(object)[column_number + 1];
 
+-- For constants a rule answers. Tools ask it of all columns only to find identities, which are
+-- listed as SERIAL here.
+CREATE MACRO pg_get_serial_sequence(which, wanted) AS NULL::VARCHAR;
+
 CREATE MACRO pg_get_keywords() AS TABLE
 SELECT keyword_name AS word, if(keyword_category = 'reserved', 'R', 'U') AS catcode,
        keyword_category AS catdesc
@@ -114,7 +120,6 @@ CREATE MACRO has_column_privilege
     (a, b, what) AS _pg.own.may(what), (a, b, c, what) AS _pg.own.may(what);
 
 -- About objects that Basketry has none of.
-CREATE MACRO pg_get_serial_sequence(which, name) AS NULL::VARCHAR;
 CREATE MACRO pg_get_partkeydef(which) AS NULL::VARCHAR;
 CREATE MACRO pg_get_ruledef(object) AS NULL::VARCHAR, (object, pretty) AS NULL::VARCHAR;
 CREATE MACRO pg_get_triggerdef(object) AS NULL::VARCHAR, (object, pretty) AS NULL::VARCHAR;
@@ -134,4 +139,5 @@ CASE type_oid WHEN 21 THEN 16 WHEN 23 THEN 32 WHEN 20 THEN 64 WHEN 700 THEN 24 W
 CREATE MACRO info._pg_numeric_scale(type_oid, modifier) AS
 CASE WHEN type_oid IN (20, 21, 23) THEN 0
      WHEN type_oid = 1700 THEN (nullif(modifier, -1) - 4) & 65535 END;
-CREATE MACRO info._pg_char_max_length(type_oid, modifier) AS NULL::INTEGER;
+CREATE MACRO info._pg_char_max_length(type_oid, modifier) AS
+CASE WHEN type_oid IN (1042, 1043) THEN nullif(modifier, -1) - 4 END;

@@ -23,13 +23,14 @@ SELECT current_database() AS table_catalog, schema AS table_schema, relation AS 
        name AS column_name, number::INTEGER AS ordinal_position, column_default,
        if(listed.is_nullable, 'YES', 'NO') AS is_nullable,
        if(typelem = 0, _pg.format_type(type_oid, -1), 'ARRAY') AS data_type,
-       NULL::INTEGER AS character_maximum_length, NULL::INTEGER AS character_octet_length,
+       _pg.info._pg_char_max_length(type_oid, modifier) AS character_maximum_length,
+       4 * character_maximum_length AS character_octet_length,
        _pg.info._pg_numeric_precision(type_oid, modifier) AS numeric_precision,
        CASE WHEN type_oid = 1700 THEN 10 WHEN typcategory = 'N' THEN 2 END
            AS numeric_precision_radix,
        _pg.info._pg_numeric_scale(type_oid, modifier) AS numeric_scale,
-       CASE WHEN typname = 'date' THEN 0 WHEN typcategory IN ('D', 'T') THEN 6 END
-           AS datetime_precision,
+       CASE WHEN typname = 'date' THEN 0 WHEN typcategory IN ('D', 'T')
+            THEN coalesce(nullif(modifier, -1), 6) END AS datetime_precision,
        NULL::VARCHAR AS character_set_catalog, NULL::VARCHAR AS character_set_schema,
        NULL::VARCHAR AS character_set_name, NULL::VARCHAR AS collation_catalog,
        NULL::VARCHAR AS collation_name, NULL::VARCHAR AS domain_schema, NULL::VARCHAR AS domain_name,
@@ -37,7 +38,7 @@ SELECT current_database() AS table_catalog, schema AS table_schema, relation AS 
        'NO' AS is_identity, NULL::VARCHAR AS identity_generation,
        if(listed.is_generated, 'ALWAYS', 'NEVER') AS is_generated,
        if(listed.is_generated, column_default, NULL) AS generation_expression, 'YES' AS is_updatable
-FROM _pg.own.columns AS listed JOIN _pg.main.pg_type ON pg_type.oid = type_oid
+FROM _pg.own.columns AS listed JOIN _pg.own.types ON types.oid = type_oid
 ORDER BY table_schema, table_name, ordinal_position;
 
 CREATE VIEW info.table_constraints AS

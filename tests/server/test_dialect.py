@@ -169,10 +169,10 @@ def test_what_tools_send_first(server):
     ("sql", "words"),
     [
         ("CREATE VIEW named AS SELECT quote_ident(product) FROM sales", "wherever else"),
-        ("SELECT to_char(1.5, '990D99')", "not supported"),
+        ("SELECT to_char(1.5, '9.9EEEE')", "not supported"),
         (f"SELECT to_char({MOMENT}, 'SSSS')", "not supported"),
-        ("SELECT set_config('TimeZone', 'UTC', 1 > 2 AND x)", "on or off"),
-        ("SELECT format('%s %1$s', 1)", "no positions"),
+        ("SELECT set_config('TimeZone', 'UTC', 1 > 2 AND x)", "needs a constant"),
+        ("SELECT format('%10s', 1)", "not %10s"),
         ("COPY stores FROM STDIN (ENCODING 'SJIS')", "cannot read the encoding"),
         ("SELECT 'nope'::regclass::oid", "no table or view nope"),
         ("SET client_encoding = 'LATIN1'", "always 'UTF8'"),

@@ -144,9 +144,10 @@ def test_tls(tmp_path):
     )
     with serving_here(tls=[tmp_path / "own.pem"], needs_tls=True) as served:
         with served.connect(
-            sslmode="verify-full", sslrootcert=str(tmp_path / "root.pem")
+            sslmode="verify-full", sslrootcert=str(tmp_path / "root.pem"), channel_binding="require"
         ) as connection:
             assert len(connection.execute("FROM range(200000)").fetchall()) == 200_000
+        served.connect(channel_binding="disable").close()
         with pytest.raises(psycopg.OperationalError, match="needs TLS"):
             served.connect(sslmode="disable")
         with Raw(served, logs_in=False) as raw:

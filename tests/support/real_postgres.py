@@ -36,6 +36,7 @@ def running_postgres():
             "-E",
             "UTF8",
             "--locale=C",
+            "--lc-ctype=C.UTF-8",
             "-N",
         ]
         subprocess.run([programs / "initdb", "-D", "data", *initdb], **options)

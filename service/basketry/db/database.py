@@ -12,6 +12,7 @@ import pyarrow as pa
 from duckdb.sqltypes import DuckDBPyType
 
 from basketry.db.arrays import ArrowStream, safe_for_arrow
+from basketry.db.database_file import open_file
 from basketry.db.failures import on_ctrl_c, reported
 from basketry.db.row_stream import Batches, RowStream
 from basketry.db.rows import NO_ROWS, Rows
@@ -40,12 +41,13 @@ class Database:
         self._check_interrupt = check_interrupt
         self._transaction_is_open: bool | None = False  # None: ask DuckDB
         self._stream: RowStream | None = None
+        self.has_streamed = False  # since `begin`
         self.changes: SchemaChanges = SchemaChanges(
             counts_of(place) if isinstance(place, str) else place.changes.shared
         )
         with reported():
             self._connection: duckdb.DuckDBPyConnection = (
-                duckdb.connect(place, read_only=read_only)
+                open_file(place, read_only)
                 if isinstance(place, str)
                 else place._connection.cursor()
             )
@@ -109,7 +111,7 @@ class Database:
             if not recast:
                 return Rows(relation.to_arrow_table(BATCH_ROWS).rename_columns(names), types, zone)
             reader = relation.to_arrow_reader(_STREAM_ROWS)
-        batches = self._read(reader, sql)
+        batches, self.has_streamed = self._read(reader, sql), True
         self._stream = RowStream(next(batches, None), batches)
         empty = pa.Table.from_batches([], reader.schema).rename_columns(names)
         return Rows(empty, types, zone, self._stream)
@@ -124,6 +126,11 @@ class Database:
     def rows(self, query: Sql, values: Values) -> list[tuple[Any, ...]]:
         with self._calling(query):
             return self._connection.execute(query.text, self._used(query, values)).fetchall()
+
+    def rows_unless_unbound(self, query: Sql) -> list[tuple[Any, ...]]:
+        """Unlike in `rows`, an unknown name or a wrong type leaves the transaction alive."""
+        with self._calling(query):
+            return self._connection.sql(query.text).fetchall()
 
     def batches(self, query: Sql, values: Values, rows: int) -> Batches:
         """At least one batch, if an empty one. No other query can run until this is closed."""
@@ -243,7 +250,7 @@ class Database:
         self._settle()
         with reported():
             self._connection.execute("BEGIN TRANSACTION READ ONLY" if read_only else "BEGIN")
-        self._transaction_is_open = True
+        self._transaction_is_open, self.has_streamed = True, False
 
     def end(self, commits: bool) -> None:
         """End what `begin` began. A failed COMMIT ends it too."""

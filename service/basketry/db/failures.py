@@ -39,9 +39,14 @@ _FINER_SQLSTATES = {
     "23502": r"Constraint: NOT NULL",
     "23503": r"Constraint: Violates foreign key",
     "23514": r"Constraint: CHECK",
+    "22012": r"Invalid Input: (decimal_division: d|D)ivision by zero",
+    "21000": r"Invalid Input: More than one row returned",
+    "42P01": r"Catalog: Table with name .* does not exist",
+    "42703": r"Binder: Referenced column .* not found",
     "42P07": r"Catalog: (Table|View) with name .* already exists",
     "42883": r"Catalog: \w+ Function with name .* does not exist",
 }
+_RAISED = re.compile(r"(?s)Could not convert string 'SQLSTATE (\w{5}): (.*)' to BOOL")  # by a rule
 _LOCKED = re.compile(r'Could not set lock on file "(.*?)": Conflicting lock .*?(\(PID \d+\))')
 _MESSAGE = re.compile(r"(?:([\w ]+) Error: )?(.*?)(?:\n\nLINE \d+: .*)?", re.DOTALL)
 
@@ -85,6 +90,8 @@ def _translate(text: str, sql: Sql) -> Error:
         code for code, words in _FINER_SQLSTATES.items() if re.match(words, f"{kind}: {message}")
     )
     sqlstate = next(finer, sqlstate)
+    if raised := _RAISED.match(message):
+        return Error(raised[2], sqlstate=raised[1])
     if locked := _LOCKED.match(message):
         return Error(
             f"{locked[1]} is locked by another process {locked[2]}; if that is basketry serve, "

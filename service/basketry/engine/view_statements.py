@@ -1,4 +1,4 @@
-"""Runs CREATE, REFRESH and DROP of mining views. Each statement is one transaction."""
+"""Runs CREATE, REFRESH, ALTER and DROP of mining views. Each statement is one transaction."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
@@ -6,13 +6,14 @@ from dataclasses import replace
 from uuid import uuid4
 
 from basketry.binding.namespace import TEMPORARY
+from basketry.db.indexes import around_renaming
 from basketry.engine.live_views import live_views, mine_views, naming, query_of, unsure_of
 from basketry.engine.session import Session
 from basketry.errors import Error, NotSupported
 from basketry.language.script import Statement
 from basketry.language.statements import name_parts
 from basketry.language.tokens import Tokens
-from basketry.language.view_commands import CreateView, DropView, Refresh, ViewCommand
+from basketry.language.view_commands import CreateView, DropView, Refresh, Rename, ViewCommand
 from basketry.planning.dependencies import Name, Trait
 from basketry.sqltext import Sql, quote_name
 from basketry.views.catalog import MiningView
@@ -42,7 +43,10 @@ def run_view_command(command: ViewCommand, statement: Statement, session: Sessio
         if isinstance(command, Refresh):
             session.namespace.forget("names", "views")
             return _refresh(_chosen(command, session), session)
-        _drop(command, statement, session)
+        if isinstance(command, Rename):
+            _rename(command, session)
+        else:
+            _drop(command, statement, session)
         return []
 
 
@@ -152,6 +156,16 @@ def _chosen(command: Refresh, session: Session) -> list[MiningView]:
     (current,) = session.database.row(Sql("SELECT current_database()"), {})
     views = session.catalog.views()
     return [view for view in views if view.is_materialized and view.name.database == current]
+
+
+def _rename(command: Rename, session: Session) -> None:
+    if not command.if_exists or _find(command.name, session, temporary=False):
+        view = _materialized_view(command.name, session)
+        (new_name,) = name_parts(command.new_name)
+        drops, creates = around_renaming(session.database, view.name, new_name)
+        rename = f"ALTER TABLE {view.name.sql} RENAME TO {quote_name(new_name)}"
+        for statement in (*drops, rename, *creates):
+            session.database.run(Sql(statement), {})
 
 
 def _drop(command: DropView, statement: Statement, session: Session) -> None:

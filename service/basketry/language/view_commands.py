@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from basketry.errors import NotSupported
 from basketry.language.spans import find_mines
 from basketry.language.statements import read_head
 from basketry.language.tokens import Tokens
@@ -30,7 +31,16 @@ class DropView:
     if_exists: bool
 
 
-ViewCommand = CreateView | Refresh | DropView
+@dataclass(frozen=True)
+class Rename:
+    """Of a materialized view."""
+
+    name: Tokens
+    new_name: Tokens
+    if_exists: bool
+
+
+ViewCommand = CreateView | Refresh | DropView | Rename
 
 
 def parse_view_command(statement: Tokens) -> ViewCommand | None:
@@ -47,6 +57,11 @@ def parse_view_command(statement: Tokens) -> ViewCommand | None:
         has_mode = rest and rest.key(rest.last - 1) in ("CASCADE", "RESTRICT")
         names = statement.between(head.name.first, rest.last - 1 if has_mode else rest.last)
         return DropView(_names(names), is_materialized, "IF" in head.modifiers)
+    if (head.verb, head.kind) == ("ALTER", "VIEW") and is_materialized:
+        if not rest.starts_with("RENAME", "TO") or len(rest) != 3:
+            hint = "To change anything else, write CREATE OR REPLACE MATERIALIZED VIEW."
+            raise NotSupported("ALTER MATERIALIZED VIEW takes RENAME TO and a name.", hint=hint)
+        return Rename(_names(head.name)[0], _names(rest.after(2))[0], "IF" in head.modifiers)
     is_create_view = (head.verb, head.kind) == ("CREATE", "VIEW")
     if not is_create_view or not (is_materialized or find_mines(statement)):
         return None

@@ -4,6 +4,7 @@ import ipaddress
 import logging
 import socket
 import ssl
+import sys
 import threading
 import time
 from contextlib import closing, suppress
@@ -13,6 +14,7 @@ from pathlib import Path
 
 from basketry.errors import Error, InvalidValue
 from basketry.server.auth.lockout import Lockout
+from basketry.server.auth.scram import channel_binding
 from basketry.server.auth.users import Users
 from basketry.server.commands.client import Client
 from basketry.server.limits import Limits
@@ -25,6 +27,7 @@ from basketry.server.served_database import ServedDatabase, ServeOptions
 
 _log = logging.getLogger("basketry.server")
 
+_MOST_FRAMES = 20_000
 _TICK_SECONDS = 0.05
 _USERS_SECONDS = 1
 _FAREWELL_SECONDS = 2  # for a client to take its last message
@@ -57,15 +60,18 @@ class Server:
         self._is_stopping = False
         tls = _tls(address)
         self._socket, is_loopback = _listen(address, has_tls=tls is not None)
+        binding = channel_binding(address.certificate.read_bytes()) if address.certificate else None
         lockout = Lockout(limits.wrong_passwords, limits.lockout_seconds)
         self._authenticator = Authenticator(
-            users, self._registry, limits, lockout, tls, needs_tls=not is_loopback
+            users, self._registry, limits, lockout, tls, binding, needs_tls=not is_loopback
         )
         try:
             self.served = ServedDatabase(options, self._registry)
         except BaseException:
             self._socket.close()
             raise
+        # The rules recurse through a syntax tree, as deep as DuckDB lets an expression be.
+        sys.setrecursionlimit(max(sys.getrecursionlimit(), _MOST_FRAMES))
         self.port: int = self._socket.getsockname()[1]
 
     def run(self) -> None:

@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+import threading
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 
 from basketry.cluster.schedulers import Schedulers
 from basketry.db.database import Recast
+from basketry.db.parser import pure_functions
 from basketry.engine.session import Host, Session
 from basketry.errors import InvalidValue
 from basketry.opening import open_session
@@ -60,6 +62,7 @@ class ServedDatabase:
             self._set("memory_limit", f"'{parse_bytes(memory)}B'")
             mining_bytes = parse_bytes(memory) // 2
             self.admission = Admission(mining_bytes)
+            self.upgrading = threading.Lock()
             self.loads = Admission(1)
             self.ceiling = Settings(
                 mine_memory=spell_bytes(mining_bytes), mine_max_results=options.max_results
@@ -70,6 +73,7 @@ class ServedDatabase:
             megabytes = mining_bytes // _MINES_AT_ONCE // 10**6 or 1
             self.defaults = replace(self.ceiling, mine_memory=f"{megabytes}MB")
             registry.show_in(self.database)
+            pure_functions()  # it takes a while, so no client should wait for it
             self.names = install_catalog(self.database)
             self.name = str(self._ask("SELECT current_database()")[0][0])
             listed = "SELECT function_name FROM duckdb_functions() WHERE internal AND function_type"

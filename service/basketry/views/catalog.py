@@ -81,7 +81,7 @@ class Catalog:
         if (database := view.name.database) == "temp":
             self._temporary[view.id] = definition
             return view
-        self._upgrade(database)
+        self.upgrade(database)
         kind = "materialized" if view.is_materialized else "live"
         insert = (
             f"INSERT INTO {_table(database)} (id, kind, definition, bindings, created_at) "
@@ -105,7 +105,10 @@ class Catalog:
                 {"ids": ids},
             )
 
-    def _upgrade(self, database: str) -> None:
+    def is_current(self, database: str) -> bool:
+        return self._revision(database) == _revisions()[-1]
+
+    def upgrade(self, database: str) -> None:
         """To the newest revision, from an older one or from none."""
         if (revision := self._revision(database)) != _revisions()[-1]:
             with self.namespace.searching((Place(database, "main"),)):

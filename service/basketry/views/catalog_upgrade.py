@@ -5,6 +5,7 @@ that by aborting the user's.
 """
 
 import io
+import threading
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,8 @@ from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
 from basketry.db.marks import SCHEMA
+
+_ALEMBIC = threading.Lock()  # its `op` is one for the whole process
 
 
 def upgrade_sql(migrations: Path, revision: str | None) -> str:
@@ -31,6 +34,6 @@ def upgrade_sql(migrations: Path, revision: str | None) -> str:
     }
     # DuckDB speaks PostgreSQL's DDL.
     context = MigrationContext.configure(dialect_name="postgresql", opts=options)
-    with Operations.context(context):
+    with _ALEMBIC, Operations.context(context):
         context.run_migrations()
     return f"CREATE SCHEMA IF NOT EXISTS {SCHEMA};\n{out.getvalue()}"

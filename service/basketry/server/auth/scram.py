@@ -8,15 +8,17 @@ from base64 import b64decode, b64encode
 from contextlib import suppress
 from dataclasses import dataclass
 
+from asn1crypto import pem, x509
 from scramp import ScramException
 from scramp.utils import saslprep
 
 from basketry.errors import Error
 
 MECHANISM = "SCRAM-SHA-256"
+BOUND_MECHANISM = f"{MECHANISM}-PLUS"  # the password's proof covers the certificate too
 
 _ITERATIONS = 4096  # PostgreSQL's; clients repeat them at each login
-_FIRST = re.compile(rb"([ny],,)(n=[^,]*,r=([!-+\--~]+)(?:,.*)?)")
+_FIRST = re.compile(rb"((?:[ny]|p=tls-server-end-point),,)(n=[^,]*,r=([!-+\--~]+)(?:,.*)?)")
 _FINAL = re.compile(rb"(c=([^,]*),r=([^,]*)(?:,.*)?),p=([A-Za-z0-9+/]{43}=)")
 _VERIFIER = re.compile(rf"{MECHANISM}\$(\d+):(.+)\$(.+):(.+)")
 
@@ -58,9 +60,14 @@ class Verifier:
 
 
 class Exchange:
-    def __init__(self, verifier: Verifier, client_first: bytes) -> None:
+    def __init__(self, verifier: Verifier, client_first: bytes, binding: bytes | None) -> None:
+        """`binding` is the certificate's hash, if the server has offered to bind the channel."""
         self._verifier = verifier
         self._header, self._client_first, client_nonce = _parts(_FIRST, client_first)
+        # A client that could bind it, but saw no offer, is talking through someone in the middle.
+        if self._header.startswith(b"y" if binding else b"p"):
+            raise Error("The client and the server disagree on channel binding.", sqlstate="28000")
+        self._header += binding if binding and self._header.startswith(b"p") else b""
         self._nonce = client_nonce + b64encode(secrets.token_bytes(18))
         salt = b64encode(verifier.salt)
         self.challenge = b"r=%s,s=%s,i=%d" % (self._nonce, salt, verifier.iterations)
@@ -75,6 +82,17 @@ class Exchange:
         if not fits or (header, nonce) != (b64encode(self._header), self._nonce):
             return None
         return b"v=" + b64encode(_sign(self._verifier.server_key, transcript))
+
+
+def channel_binding(certificate_file: bytes) -> bytes | None:
+    """The hash of RFC 5929. It is not defined for a signature that names no hash of its own."""
+    blocks = pem.unarmor(certificate_file, multiple=True)
+    encoded = next((data for kind, _, data in blocks if kind == "CERTIFICATE"), None)
+    certificate = encoded and x509.Certificate.load(encoded)
+    if not certificate or certificate.signature_algo not in ("rsassa_pkcs1v15", "ecdsa"):
+        return None
+    name = "sha256" if certificate.hash_algo in ("md5", "sha1") else certificate.hash_algo
+    return hashlib.new(name, certificate.dump()).digest()
 
 
 def _sign(key: bytes, message: bytes) -> bytes:

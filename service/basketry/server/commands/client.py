@@ -14,6 +14,7 @@ from basketry.language.tokens import Tokens
 from basketry.result import Result
 from basketry.server.commands.portals import Portal, Prepared
 from basketry.server.commands.transaction import Transaction
+from basketry.server.commands.translation import Translator
 from basketry.server.commands.variables import Variables
 from basketry.server.limits import Limits
 from basketry.server.postgres.catalog import SessionFacts
@@ -42,6 +43,7 @@ class Client:
         self.session = self.served.open_session(safe_for_arrow if self.is_native else recast)
         self.member.interrupt = self.session.interrupt
         self.transaction = Transaction(self.session.database, self.may_write, self._close_portals)
+        self.translator = Translator(self)
         self._facts: SessionFacts | None = None
         try:
             self.variables = Variables(self.member.user.name, self.ask)
@@ -85,6 +87,17 @@ class Client:
     def enter(self, writes: bool = False) -> None:
         self.member.check()
         self.transaction.enter(writes, self.variables.get("default_transaction_read_only") == "on")
+
+    def make_room_for_views(self) -> None:
+        """Two transactions that each made the catalog of views would conflict, as dbt's do."""
+        catalog, name = self.session.catalog, self.served.name
+        is_strict = self.setting("transaction_isolation") == "repeatable read"
+        if is_strict or self.setting("transaction_read_only") == "on" or catalog.is_current(name):
+            return
+        if self.transaction.pause():
+            with self.served.upgrading, self.session.database.snapshot():
+                catalog.upgrade(name)
+            self.enter()
 
     def reader_refusal(self) -> Forbidden:
         message = f"{self.member.user.name} is a reader, and cannot change the database."

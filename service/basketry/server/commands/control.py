@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from basketry.errors import Error, Forbidden, NotSupported
+from basketry.language.statements import ENDS_TRANSACTION
 from basketry.language.tokens import Tokens
 from basketry.server.commands.client import Client
 from basketry.server.commands.portals import Outcome
@@ -190,7 +191,6 @@ def _lock(client: Client, _: Tokens) -> Outcome | None:
     return Outcome("LOCK TABLE")
 
 
-ENDS_TRANSACTION = ("COMMIT", "END", "ROLLBACK", "ABORT")
 COMMANDS: dict[str, Command] = {
     **dict.fromkeys(("BEGIN", "START"), _begin),
     **dict.fromkeys(ENDS_TRANSACTION, _end),

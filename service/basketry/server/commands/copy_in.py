@@ -20,14 +20,17 @@ from basketry.runtime.scratch import scratch_errors, scratch_file
 from basketry.server.commands.client import Client
 from basketry.server.commands.copy_command import BINARY_SIGNATURE, CopyCommand
 from basketry.server.commands.portals import Outcome, Transfer
-from basketry.server.commands.queries import checked_target, describe_query
+from basketry.server.commands.queries import checked_insert, describe_query
+from basketry.server.postgres.refusals import as_refusal
 from basketry.server.values.columns import mended
 from basketry.server.values.decoding import from_binary, utf8
 from basketry.server.values.spelling import for_duckdb, pattern_to_respell, unescaped
 from basketry.server.values.types import PgType
-from basketry.sqltext import Sql, compose
+from basketry.sqltext import Sql
 
 _BLOCK_BYTES = 16_000_000  # a row must fit in one
+_COPIED = "MINE copied rows"
+_CHECKED_ALREADY = ("int2", "int4", "int8", "bool", "date")
 _BINARY_ROWS = 100_000
 _END_MARK = re.compile(rb"(?m)^\\\.\r?$")
 _PLAIN_ARRAYS = {
@@ -40,22 +43,31 @@ def copy_in(client: Client, command: CopyCommand) -> Outcome:
     if command.escape != command.quote:  # Arrow's reader would apply it outside quotes too
         raise NotSupported("COPY FROM STDIN takes no ESCAPE.", hint="Double the quotes instead.")
     columns = describe_query(client, command.select_from_table())
-    target = checked_target(client, command.subject, len(columns))
-    receive = partial(_receive, client, command, target, [column.type for column in columns])
+    types = [column.type for column in columns]
+    names = [f"c{number}" for number in range(len(types))]
+    values = [f"#{at}" for at in range(1, len(types) + 1)]
+    if command.format != "arrow":
+        values = list(map(_as_read, names, types, strict=True))
+    texts = pa.table([pa.array([], pa.string())] * len(types), names)
+    client.enter(writes=True)
+    with client.session.database.registered(_COPIED, texts):
+        insert = checked_insert(client, command.subject, values, f'temp."{_COPIED}"')
+    receive = partial(_receive, client, command, insert, types)
     is_binary = command.format in ("binary", "arrow")
     return Outcome("COPY {}", transfer=Transfer(len(columns), is_binary, receive=receive))
 
 
-def _receive(
-    client: Client, command: CopyCommand, target: Sql, types: list[PgType], data: Iterator[bytes]
-) -> int:
+def _as_read(text: str, kind: PgType) -> str:
+    if kind.name in _CHECKED_ALREADY:  # so that the rules add no check for each row
+        return f"cast_to_type({text}, NULL::{kind.duck})"
     # DuckDB would read the text of a list of JSON values as JSON itself.
-    casts = (
-        f"#{at}::VARCHAR[]" if kind.duck == "JSON[]" else f"#{at}"
-        for at, kind in enumerate(types, 1)
-    )
-    select, rows = "*" if command.format == "arrow" else ", ".join(casts), 0
-    insert = compose('INSERT INTO {} SELECT {} FROM temp."MINE copied rows"', target, select)
+    return f"cast_to_type({text}, NULL::VARCHAR[])" if kind.duck == "JSON[]" else text
+
+
+def _receive(
+    client: Client, command: CopyCommand, insert: Sql, types: list[PgType], data: Iterator[bytes]
+) -> int:
+    rows = 0
     database = client.session.database
     with scratch_errors():
         file = scratch_file()
@@ -66,11 +78,13 @@ def _receive(
         try:
             for batch in _batches(file, command, types):
                 client.member.check()
-                with database.registered("MINE copied rows", pa.Table.from_batches([batch])):
+                with database.registered(_COPIED, pa.Table.from_batches([batch])):
                     database.run(insert, {})
                 rows += len(batch)
         except (pa.ArrowException, struct.error, LookupError, UnicodeError, OSError) as error:
             raise Error(f"The data of the COPY is malformed: {error}", sqlstate="22P04") from None
+        except Error as error:
+            raise as_refusal(error, command.subject) from None
     return rows
 
 
@@ -183,12 +197,13 @@ def _binary(file: IO[bytes], types: list[PgType]) -> Iterator[list[pa.Array]]:
 
     def rows() -> Iterator[list[str | None]]:
         for row in count(1):
-            if (fields := number(">h")) == -1:
+            if file.tell() == end or (fields := number(">h")) == -1:  # ADBC sends no end mark
                 return
             if fields != len(types):
                 raise struct.error(f"row {row} has {fields} fields, not {len(types)}")
             yield [field(kind) for kind in types]
 
+    end = file.tell()
     file.seek(0)
     if file.read(len(BINARY_SIGNATURE) + 4)[:-4] != BINARY_SIGNATURE:
         raise InvalidValue("The data is not in COPY's binary format.", sqlstate="22P04")

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from basketry.language.script import Statement
+from basketry.language.statements import ENDS_TRANSACTION, name_parts, read_head
 from basketry.language.tokens import Tokens
 from basketry.server.commands import control, cursors
 from basketry.server.commands.client import Client
@@ -12,8 +13,8 @@ from basketry.server.commands.copy_in import copy_in
 from basketry.server.commands.copy_out import copy_out
 from basketry.server.commands.portals import Outcome
 from basketry.server.commands.queries import describe_query, run_queries
-from basketry.server.postgres.literals import depends_on_tables
 from basketry.server.values.rows import ResultColumn
+from basketry.sqltext import fold
 
 
 def _copy(client: Client, tokens: Tokens) -> Outcome | None:
@@ -37,13 +38,16 @@ def run(client: Client, statements: list[Statement]) -> Iterator[Outcome]:
 
 
 def _plannable(statements: list[Tokens]) -> Iterator[list[Tokens]]:
-    """A batch is translated before it runs, so it must not make a table that this depends on."""
+    """A batch is translated before it runs, so it must not make a table that it goes on to use."""
     batch: list[Tokens] = []
+    made: set[str] = set()
     for tokens in statements:
-        if depends_on_tables(tokens) and any(each.starts_with("CREATE") for each in batch):
+        if made and not made.isdisjoint(tokens.spelling()):
             yield batch
-            batch = []
+            batch, made = [], set()
         batch.append(tokens)
+        if (head := read_head(tokens)).verb == "CREATE":
+            made.update(map(fold, name_parts(head.name)[-1:]))
     yield batch
 
 
@@ -63,7 +67,7 @@ def is_command(tokens: Tokens) -> bool:
 
 def _run_one(client: Client, tokens: Tokens) -> Outcome:
     verb = _verb(tokens)
-    if verb not in control.ENDS_TRANSACTION:
+    if verb not in ENDS_TRANSACTION:
         client.transaction.require_sound()
     outcome = _COMMANDS[verb](client, tokens) if verb in _COMMANDS else None
     return outcome or next(run_queries(client, [tokens]))

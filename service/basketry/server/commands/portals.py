@@ -1,6 +1,6 @@
 """What a statement gives back, and portals, which hand its rows out a few at a time."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import pyarrow as pa
@@ -62,8 +62,18 @@ class Prepared:
     tokens: Tokens
     text: str  # as the client sent it
     types: list[PgType | None]  # of its parameters; None where not known
+    uses: Mapping[int, int]  # how often each stands in it, by its number
     is_inferred: bool = False
     columns: list[ResultColumn] | None = None  # once the client has been told
+
+
+@dataclass(frozen=True)
+class Bind:
+    portal: str
+    statement: str
+    binary_values: list[bool]
+    values: list[bytes | None]
+    binary_results: list[bool]
 
 
 @dataclass

@@ -1,8 +1,8 @@
 """The statements that DuckDB and the miner run."""
 
 import json
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import chain
 
 import pyarrow as pa
@@ -10,21 +10,20 @@ import pyarrow as pa
 from basketry.db.arrays import arrow_file
 from basketry.db.row_stream import RowStream
 from basketry.db.rows import Rows
-from basketry.errors import Error, NotSupported
+from basketry.errors import Error
 from basketry.language.script import Statement
 from basketry.language.statements import QUERIES, inner_statement, read_head
 from basketry.language.tokens import Tokens, tokenize
+from basketry.language.view_commands import CreateView, parse_view_command
 from basketry.result import Result
 from basketry.server.commands.client import Client
 from basketry.server.commands.portals import Outcome
-from basketry.server.commands.variables import is_on
-from basketry.server.postgres.column_names import column_names
-from basketry.server.postgres.dialect import Translated, translate
-from basketry.server.postgres.edits import Edits, arguments, calls, lower_name, only_string
-from basketry.server.postgres.literals import respell_literals
+from basketry.server.commands.translation import without_parameters
+from basketry.server.postgres.edits import lower_name
+from basketry.server.postgres.refusals import as_refusal
 from basketry.server.values.rows import ResultColumn
 from basketry.server.values.types import BY_NAME, TEXT, type_modifier, type_named
-from basketry.sqltext import Sql, compose, quote_text
+from basketry.sqltext import Sql, compose
 
 _WRITES = (
     "INSERT",
@@ -49,13 +48,19 @@ _ARROW_COLUMN = ResultColumn("basketry arrow", BY_NAME["bytea"], is_binary=True)
 class _Planned:
     written: Tokens
     tokens: Tokens  # as DuckDB gets them
-    uses_catalog: bool
+    uses_catalog: bool = False
+    names: list[str] | None = None  # of its columns, in place of DuckDB's
+    before: Sequence[str] = ()  # statements that belong to it
+    after: Sequence[str] = ()
 
 
 def run_queries(client: Client, statements: list[Tokens]) -> Iterator[Outcome]:
     """Several are run as one script, so that their MINEs share their work."""
     client.enter()
     planned = [_plan(client, tokens, applies=True) for tokens in statements]
+    command = parse_view_command(planned[0].tokens)
+    if isinstance(command, CreateView) and not command.is_temporary:
+        client.make_room_for_views()
     results = client.run([Statement(each.tokens, {}) for each in planned])
     for each in planned:
         tokens = each.tokens
@@ -63,9 +68,13 @@ def run_queries(client: Client, statements: list[Tokens]) -> Iterator[Outcome]:
         if tokens.starts_with("PREPARE"):
             client.require_room(tokens)
         try:
+            for text in each.before:
+                client.ask(text)
             result = next(results)
+            for text in each.after:
+                client.ask(text)
         except Error as error:
-            raise _explained(error, client) from None
+            raise _explained(error, client, each.written) from None
         if tokens.starts_with("PREPARE"):
             client.prepared_in_sql[lower_name(tokens, tokens.first + 1)] = inner_statement(tokens)
         yield _outcome(client, each, result)
@@ -81,26 +90,28 @@ def describe_query(client: Client, tokens: Tokens) -> list[ResultColumn]:
     select = _rows_of(client, planned.tokens)
     if select is None:
         return []
-    (result,) = client.run([Statement(tokenize(compose("DESCRIBE {}", select)), {})])
+    try:
+        (result,) = client.run([Statement(tokenize(compose("DESCRIBE {}", select)), {})])
+    except Error as error:
+        raise _explained(error, client, tokens) from None
     columns = (batch.to_pydict().values() for batch in _batches(result.rows))
     listed = [row for values in columns for row in zip(*values, strict=True)]
     return _columns(planned, [row[0] for row in listed], [row[1] for row in listed])
 
 
-def checked_target(client: Client, table: Tokens, column_count: int) -> Sql:
-    """A table and its columns, as DuckDB knows them, if the client may insert there."""
-    nothing = f"SELECT {', '.join(['NULL'] * column_count)} LIMIT 0"
-    insert = tokenize(compose("INSERT INTO {} {}", table.sql, nothing))
-    next(run_queries(client, [insert]))
-    text = _plan(client, insert, applies=False).tokens.sql
-    return text.slice(len("INSERT INTO "), len(text.text) - len(nothing))
+def checked_insert(client: Client, table: Tokens, values: list[str], source: str) -> Sql:
+    """An INSERT of these values from a table of the server's, if the client may insert there."""
+    nothing = f"SELECT {', '.join(['NULL'] * len(values))} LIMIT 0"
+    next(run_queries(client, [tokenize(compose("INSERT INTO {} {}", table.sql, nothing))]))
+    insert = compose("INSERT INTO {} SELECT {} FROM {}", table.sql, ", ".join(values), source)
+    return _plan(client, tokenize(insert), applies=False).tokens.sql
 
 
 def _rows_of(client: Client, tokens: Tokens) -> Sql | None:
     """A query with the statement's columns, if it has any."""
     if tokens.starts_with("EXECUTE"):
         inner = _prepared(client, tokens)
-        return _rows_of(client, _without_parameters(inner)) if inner else None
+        return _rows_of(client, without_parameters(inner)) if inner else None
     head = read_head(tokens)
     if head.verb in _WRITES:
         if len(parts := tokens.split("RETURNING")) < 2:
@@ -116,55 +127,15 @@ def _prepared(client: Client, execute: Tokens) -> Tokens | None:
     return client.prepared_in_sql.get(lower_name(execute, execute.first + 1))
 
 
-def _without_parameters(tokens: Tokens) -> Tokens:
-    edits = Edits(tokens)
-    for index in tokens.indices():
-        if tokens.key(index) in ("$", "?"):
-            edits.replace(index, index + 2 if tokens.key(index) == "$" else index + 1, " NULL ")
-    return edits.applied()
-
-
 def _plan(client: Client, written: Tokens, applies: bool) -> _Planned:
-    tokens = client.guard.checked(written)
     if client.is_native:
-        return _Planned(written, tokens, uses_catalog=False)
-    translated = guarded_translation(client, _with_settings(client, tokens, applies))
-    if translated.uses_catalog:
-        client.update_catalog(with_definitions="view" in tokens.sql.text.lower())
-    tokens = respell_literals(translated.tokens, client.ask)
-    return _Planned(written, tokens, translated.uses_catalog)
-
-
-def guarded_translation(client: Client, tokens: Tokens) -> Translated:
-    """The guard must see what DuckDB will: dropping a qualifier can bring two words together."""
-    translated = translate(tokens, client.served.names, client.ask)
-    if translated.tokens is tokens:
-        return translated
-    return replace(translated, tokens=client.guard.checked(translated.tokens))
-
-
-def _with_settings(client: Client, tokens: Tokens, applies: bool) -> Tokens:
-    """Puts the values of current_setting and set_config in place of the calls."""
-    edits = Edits(tokens)
-    for index, name in calls(tokens):
-        if name not in ("current_setting", "set_config") or not (given := arguments(tokens, index)):
-            continue
-        setting, value = only_string(given[0]), None
-        if name == "set_config" and len(given) == 3:
-            value = only_string(given[1])
-            if applies:
-                if setting is None or (value is None and given[1].spelling() != ("null",)):
-                    raise NotSupported("set_config takes only constants.", at=tokens.locate(index))
-                word = only_string(given[2]) or given[2].sql.text
-                client.set_variable(setting, value, is_on(word, "set_config's third argument"))
-        else:
-            value = client.setting(setting or "")
-            if value is None and len(given) == 1 and not given[0].starts_with("NULL"):
-                continue  # it may be one of DuckDB's
-        first = index - 2 if tokens.key(index - 1) == "." else index
-        literal = "NULL::VARCHAR" if value is None else quote_text(value)
-        edits.replace(first, tokens.closers[index + 1] + 1, literal)
-    return edits.applied()
+        return _Planned(written, client.guard.checked(written))
+    translated = client.translator.translated(written, applies)
+    context, tokens = translated.context, translated.tokens
+    if context.uses_catalog:
+        client.update_catalog(with_definitions="view" in written.sql.text.lower())
+    around = context.before, context.after
+    return _Planned(written, tokens, context.uses_catalog, translated.names, *around)
 
 
 def _may_write(tokens: Tokens) -> bool:
@@ -191,7 +162,8 @@ def _outcome(client: Client, planned: _Planned, result: Result) -> Outcome:
     if client.is_native:
         columns, batches = [_ARROW_COLUMN], _in_arrow_format(rows, stream)
     else:
-        columns, batches = _columns(planned, result.columns, result.types), stream
+        columns = _columns(planned, result.columns, result.types)
+        batches = _with_refusals(stream, planned.written)
     return Outcome(tag, columns, batches, result.notices, close=stream.close)
 
 
@@ -204,10 +176,20 @@ def _batches(rows: Rows) -> RowStream:
     return stream
 
 
+def _with_refusals(stream: RowStream, statement: Tokens) -> Iterator[pa.RecordBatch]:
+    try:
+        for batch in stream:  # noqa: UP028, since `yield from` would close the stream with it
+            yield batch
+    except Error as error:
+        raise as_refusal(error, statement) from None
+
+
 def _columns(planned: _Planned, names: list[str], types: list[str]) -> list[ResultColumn]:
+    if planned.names and len(planned.names) == len(names):  # unnest may give several
+        names = planned.names
     return [
         ResultColumn(name, type_named(kind, planned.uses_catalog), type_modifier(kind))
-        for name, kind in zip(column_names(planned.written, names), types, strict=True)
+        for name, kind in zip(names, types, strict=True)
     ]
 
 
@@ -219,9 +201,9 @@ def _in_arrow_format(rows: Rows, batches: RowStream) -> Iterator[pa.RecordBatch]
     return (pa.record_batch([pa.array([file])], ["data"]) for file in files)
 
 
-def _explained(error: Error, client: Client) -> Error:
+def _explained(error: Error, client: Client, statement: Tokens) -> Error:
     if error.sqlstate == "25006" and not client.may_write:
         return client.reader_refusal()
     if "file system operations are disabled" in error.message:
         return client.guard.no_files(error.location)
-    return error
+    return error if client.is_native else as_refusal(error, statement)

@@ -63,13 +63,20 @@ class Transaction:
             self._close(commits=False)
         self.is_read_only = read_only
 
+    def pause(self) -> bool:
+        """If it has written nothing, the next statement will get a new snapshot."""
+        if not self._writes:
+            self._close(commits=False)
+        return not self._writes
+
     def end(self, commits: bool) -> None:
         commits = commits and not self.has_failed
         try:
             with self.held:
                 self._before_end(commits)
                 # Rows that nobody has read may have failed, and DuckDB would roll back silently.
-                if commits and self._writes and self._database.is_aborted():
+                may_have_failed = self._writes and self._database.has_streamed
+                if commits and may_have_failed and self._database.is_aborted():
                     self._before_end(False)
                     self._close(commits=False)
                     message = "A query in this transaction has failed, so it was rolled back."

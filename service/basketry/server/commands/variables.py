@@ -4,16 +4,15 @@ import re
 
 import basketry
 from basketry.db.marks import SCHEMA
-from basketry.errors import Forbidden, InvalidValue
-from basketry.server.postgres.dialect import has_public_schema
-from basketry.server.postgres.inference import Ask
+from basketry.errors import Forbidden, InvalidValue, NotSupported
+from basketry.server.postgres.context import Ask, has_public_schema
+from basketry.server.postgres.zones import session_zone
 from basketry.server.served_database import CLIENT_SETTINGS
 from basketry.sqltext import quote_name, quote_text
 
 # Each with its value, and the pattern of what a client may ask for that has the same effect.
 _FIXED = {
     "client_encoding": ("UTF8", r"utf-?8|unicode|sql_ascii"),
-    "DateStyle": ("ISO, MDY", r"(iso|mdy|dmy|ymd|[, ])+"),
     "IntervalStyle": ("postgres", r"postgres"),
     "bytea_output": ("hex", r"hex"),
     "standard_conforming_strings": ("on", r"on|true"),
@@ -26,18 +25,27 @@ _FIXED = {
     "max_identifier_length": ("63", None),
     "max_index_keys": ("32", None),
     "lc_collate": ("C", None),
-    "lc_ctype": ("C", None),
+    "lc_ctype": ("C.UTF-8", None),
 }
 _DEFAULTS = {
     "application_name": "",
     "statement_timeout": "0",
     "default_transaction_read_only": "off",
     "default_transaction_isolation": "read committed",
+    "DateStyle": "ISO, MDY",
     "client_min_messages": "notice",
     # These are kept, and have no effect.
     **dict.fromkeys(("lock_timeout", "idle_in_transaction_session_timeout"), "0"),
     **dict.fromkeys(("jit", "geqo", "row_security", "check_function_bodies"), "off"),
     **dict.fromkeys(("lc_messages", "lc_monetary", "lc_numeric", "lc_time"), "C"),
+    **dict.fromkeys(("work_mem", "maintenance_work_mem", "temp_buffers"), "4MB"),
+    **dict.fromkeys(("random_page_cost", "seq_page_cost", "max_parallel_workers_per_gather"), "1"),
+    **{
+        f"enable_{way}": "on"
+        for way in "seqscan indexscan bitmapscan nestloop hashjoin mergejoin hashagg sort".split()
+    },
+    "effective_cache_size": "4GB",
+    "plan_cache_mode": "auto",
     "extra_float_digits": "1",
     "synchronous_commit": "on",
     "default_table_access_method": "heap",
@@ -125,7 +133,7 @@ class Variables:
         return str(self._ask(f"SELECT current_setting({quote_text(name)})::VARCHAR")[0][0] or "")
 
     def _set_in_duckdb(self, name: str, value: str | None) -> None:
-        spelled = _zone(value) if name == "TimeZone" and value else value
+        spelled = session_zone(value) if name == "TimeZone" and value else value
         change = f"SET SESSION {name} = {quote_text(spelled or '')}"
         self._ask(change if spelled else f"RESET SESSION {name}")
         if name == "TimeZone":  # a client would read DuckDB's GMT+05:30 the other way round
@@ -144,12 +152,16 @@ class Variables:
 def _require_same_effect(name: str, value: str) -> None:
     fixed, allowed = _FIXED[name]
     if value != fixed and not (allowed and re.fullmatch(allowed, value, re.IGNORECASE)):
-        raise InvalidValue(f"{name} is always '{fixed}' here, so it cannot be '{value}'.")
+        raise NotSupported(f"{name} is always '{fixed}' here, so it cannot be '{value}'.")
 
 
 def _checked(name: str, value: str) -> str:
     if name == "statement_timeout" and not _DURATION.fullmatch(value):
         raise InvalidValue(f"'{value}' is not a duration.", hint="Write it like '30s' or '5min'.")
+    if name == "DateStyle":
+        if not re.fullmatch(r"(?i)(iso|mdy|dmy|ymd|[, ])+", value):
+            raise NotSupported(f"Dates are always written as in ISO 8601, not as '{value}'.")
+        return f"ISO, {['MDY', *re.findall('MDY|DMY|YMD', value.upper())][-1]}"
     if name == "default_transaction_isolation":
         if not re.fullmatch(r"repeatable read|read (un)?committed", value := value.lower()):
             raise InvalidValue("The strictest isolation level here is REPEATABLE READ.")
@@ -162,19 +174,3 @@ def is_on(word: str, what: str) -> bool:
     if word.lower() not in SWITCHES:
         raise InvalidValue(f"{what} is on or off, not '{word}'.")
     return SWITCHES[word.lower()]
-
-
-def _zone(name: str) -> str:
-    """PostgreSQL counts the hours of 'GMT+2' and '+02:00' westwards, and of a bare 2 eastwards.
-
-    >>> _zone("GMT+2"), _zone("2"), _zone("UTC-05:30")
-    ('Etc/GMT+2', 'Etc/GMT-2', 'GMT+05:30')
-    """
-    match = re.fullmatch(r"(?i)(GMT|UTC)?([+-]?)(\d\d?)(?::(\d\d))?", name)
-    if not match:
-        return name
-    is_west = (match[2] == "-") != bool(match[1] or match[4])
-    hours, minutes = int(match[3]), int(match[4] or 0)
-    if minutes:
-        return f"GMT{'-' if is_west else '+'}{hours:02}:{minutes:02}"
-    return f"Etc/GMT{'+' if is_west else '-'}{hours}" if hours else "UTC"

@@ -2,14 +2,17 @@
 
 import re
 import tempfile
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from importlib.resources import files
 from pathlib import Path
 
 import pyarrow as pa
 
 from basketry.db.database import Database
-from basketry.server.values.types import BY_OID, TEXT, type_modifier, type_named
+from basketry.server.postgres.declarations import declared_type, split_default
+from basketry.server.values.types import BY_NAME, BY_OID, TEXT, type_modifier, type_named
 from basketry.sqltext import RESERVED_WORDS, Sql, quote_name, quote_text, spell_name
 
 _NAME_PART = re.compile(r'"((?:[^"]|"")*)"|([^".\s]+)')
@@ -18,6 +21,9 @@ _LISTED = """
     UNION SELECT schema_name, false, view_name FROM duckdb_views() WHERE database_name = '_pg'
     UNION SELECT schema_name, true, function_name FROM duckdb_functions()
           WHERE database_name = '_pg'"""
+_COLUMNS = """
+    SELECT schema_name, table_name, list([column_name, data_type] ORDER BY column_index)
+    FROM duckdb_columns() WHERE database_name = '_pg' GROUP BY ALL"""
 
 
 @dataclass(frozen=True)
@@ -25,6 +31,7 @@ class CatalogNames:
     tables: frozenset[str]
     functions: frozenset[str]
     information: frozenset[str]  # what stands for information_schema
+    columns: Mapping[tuple[str, ...], Sequence[tuple[str, ...]]]  # names and types, by table
 
 
 @dataclass(frozen=True)
@@ -60,12 +67,13 @@ def install_catalog(database: Database) -> CatalogNames:
         with database.snapshot(), database.registered("given_types", _types()):
             for script in sorted(files("basketry.sql").joinpath("postgres").iterdir(), key=str):
                 run(script.read_text("utf-8"))
-        listed = run(_LISTED)
+        listed, columns = run(_LISTED), database.rows(Sql(_COLUMNS), {})
         run(f"USE {quote_name(home)}; DETACH _pg; ATTACH {path} AS _pg (READ_ONLY, HIDDEN true)")
     return CatalogNames(
         frozenset(name for schema, is_call, name in listed if schema == "main" and not is_call),
         frozenset(name for schema, is_call, name in listed if schema == "main" and is_call),
         frozenset(name for schema, _, name in listed if schema == "info"),
+        {(schema, table): list(map(tuple, found)) for schema, table, found in columns},
     )
 
 
@@ -91,10 +99,33 @@ def _define_functions(database: Database) -> None:
     define = database.define
     define("_basketry_quote_name", quoted, ["VARCHAR"], "VARCHAR")
     define("_basketry_name_parts", _name_parts, ["VARCHAR"], "VARCHAR[]")
-    define("_basketry_type_oid", lambda name: type_named(name).oid, ["VARCHAR"], "BIGINT")
+    column = ["VARCHAR", "VARCHAR"]  # its type and its default
+    define(
+        "_basketry_type_oid", lambda kind, default: _declaration(kind, default)[0], column, "BIGINT"
+    )
+    define(
+        "_basketry_type_modifier",
+        lambda kind, default: _declaration(kind, default)[1],
+        column,
+        "INTEGER",
+    )
+    define("_basketry_default", lambda text: split_default(text)[1] or "", ["VARCHAR"], "VARCHAR")
     define("_basketry_known_type", _known_type, ["VARCHAR"], "BIGINT")
-    define("_basketry_type_modifier", type_modifier, ["VARCHAR"], "INTEGER")
     define("_basketry_format_type", _format_type, ["BIGINT", "INTEGER"], "VARCHAR")
+
+
+@lru_cache(4096)
+def _declaration(stored_type: str, default: str) -> tuple[int, int]:
+    """The oid of a column's type, and its modifier as PostgreSQL packs it."""
+    kind, declared = type_named(stored_type), declared_type(stored_type, default)
+    if (length := declared.modifier("varchar", "char")) is not None:
+        text = BY_NAME["bpchar" if declared.modifier("char") else "varchar"]
+        return (text.array if kind.element else text).oid, length + 4
+    if declared.declared == "jsonb" and not kind.element:
+        return BY_NAME["jsonb"].oid, -1
+    if (places := declared.modifier("timestamp", "timestamptz", "time")) is not None:
+        return kind.oid, places
+    return kind.oid, -1 if declared.declared == "numeric" else type_modifier(stored_type)
 
 
 def _name_parts(text: str) -> list[str]:
@@ -114,7 +145,11 @@ def _format_type(oid: int, modifier: int) -> str:
     name = BY_OID[oid].sql_name
     if modifier < 0:
         return name
-    return name.replace("numeric", f"numeric({(modifier - 4) >> 16},{(modifier - 4) & 0xFFFF})")
+    if (kind := BY_OID[oid].element or BY_OID[oid]).category == "D":
+        return name.replace(" ", f"({modifier}) ", 1)
+    size = modifier - 4
+    given = f"{size >> 16},{size & 0xFFFF}" if kind.name == "numeric" else size
+    return name.replace(kind.sql_name, f"{kind.sql_name}({given})")
 
 
 def _map(entries: dict[str, str]) -> str:

@@ -1,94 +1,76 @@
-"""PostgreSQL's names for result columns without an alias. DuckDB's would show the rewritten SQL."""
+"""PostgreSQL's names for columns without an alias. DuckDB's would show the rewritten SQL."""
 
-from basketry.language.tokens import Tokens
-from basketry.server.postgres.casts import find_casts
-from basketry.server.postgres.edits import Edits, calls, is_name, lower_name
-from basketry.sqltext import quote_name
+import re
 
-_AFTER_THE_LIST = frozenset(
-    "FROM WHERE GROUP HAVING WINDOW QUALIFY ORDER LIMIT OFFSET UNION EXCEPT INTERSECT".split()
-)
-_UNNAMED = "?column?"
-_CONSTANTS = ("NULL", "TRUE", "FALSE")
+from basketry.db.parser import Node
+from basketry.server.postgres.masking import Masked
+from basketry.server.postgres.sql_types import read_type
+from basketry.server.values.types import type_named
 
+UNNAMED = "?column?"
 
-def column_names(statement: Tokens, given: list[str]) -> list[str]:
-    entries = _select_list(statement)
-    if len(entries) != len(given) or not all(entries) or any(map(_may_be_several, entries)):
-        return given
-    return [_name(entry) or name for entry, name in zip(entries, given, strict=True)]
-
-
-def name_calls(tokens: Tokens) -> Tokens:
-    """Give a selected call its function's name, if the statement refers to it by that."""
-    called = dict(calls(tokens))
-    bare = {lower_name(tokens, index) for index in tokens.indices() if index not in called}
-    edits = Edits(tokens)
-    if wanted := bare & set(called.values()):
-        inner = (tokens.inside(index) for index in tokens.indices() if index in tokens.closers)
-        for query in (tokens, *inner):
-            entries = _select_list(query)
-            taken = {lower_name(entry, entry.last - 1) for entry in entries}
-            for entry in filter(None, entries):
-                name = called.get(entry.first)
-                is_free = name in wanted and name not in taken
-                if is_free and entry.key(entry.last - 1) == ")" and _name(entry) == name:
-                    edits.after(entry.last - 1, f" AS {quote_name(name or '')}")
-    return edits.applied()
+_BY_TYPE = {
+    "OPERATOR_COALESCE": "coalesce",
+    "ARRAY_CONSTRUCTOR": "array",
+    "GROUPING_FUNCTION": "grouping",
+}
+_TRIMS = {"trim": "btrim", "ltrim": "ltrim", "rtrim": "rtrim"}
+_CALL = re.compile(r'(?:\w+\.)*"?(\w+)"?\s*\(')
+_OPERATORS = ("regexp_matches", "regexp_full_match", "like_escape", "ilike_escape")
 
 
-def _select_list(statement: Tokens) -> list[Tokens]:
-    outer = list(statement.outermost())
-    start = next((at for at, index in enumerate(outer) if statement.key(index) == "SELECT"), None)
-    if start is None or statement.key(statement.first) not in ("SELECT", "WITH"):
-        return []
-    ends = (
-        index
-        for index in outer[start:]
-        if statement.key(index) in _AFTER_THE_LIST
-        and statement.key(index - 1) not in ("DISTINCT", "WITHIN", "AS")
-    )
-    listed = statement.between(outer[start] + 1, next(ends, statement.last))
-    if listed.starts_with("DISTINCT", "ON"):
-        return []
-    return listed.after(listed.key(listed.first) in ("DISTINCT", "ALL")).split(",")
+def column_name(item: Node, masked: Masked) -> str:
+    """Of an item of a select list, before it is rewritten."""
+    return _proper_name(item, masked) or _last_resort(item, masked) or UNNAMED
 
 
-def _may_be_several(entry: Tokens) -> bool:
-    stars = (index for index in entry.outermost() if entry.key(index) == "*")
-    has_star = any(index == entry.first or entry.key(index - 1) == "." for index in stars)
-    return has_star or any(entry.has(index, "COLUMNS", "(") for index in entry.indices())
+def _proper_name(item: Node, masked: Masked) -> str | None:
+    match item["class"], item["type"]:
+        case "COLUMN_REF", _:
+            return str(item["column_names"][-1])
+        case (("FUNCTION" | "WINDOW"), _) if not item.get("is_operator"):
+            return _function_name(item, masked)
+        case (("CAST" | "COLLATE"), _):
+            return _proper_name(item["child"], masked)
+        case "CASE", _:
+            return _proper_name(item["else_expr"], masked)
+        case "SUBQUERY", _:
+            return _subquery_name(item, masked)
+        case _, ("ARRAY_EXTRACT" | "ARRAY_SLICE"):
+            return _proper_name(item["children"][0], masked)
+    return _BY_TYPE.get(item["type"])
 
 
-def _name(entry: Tokens) -> str | None:
-    """None where DuckDB's name is right: for an alias, or a column."""
-    first, last = entry.first, entry.last - 1
-    if entry.key(first + 1) == ":":  # DuckDB's `alias: value`
+def _function_name(call: Node, masked: Masked) -> str | None:
+    """As it was written: the parser turns `extract` into date_part, and `~` into a call."""
+    name, text = call["function_name"].lower(), masked.written(call)
+    written = found[1].lower() if (found := _CALL.match(text)) else None
+    if name in ("timezone", "row"):
+        return str(name)
+    if name in _OPERATORS and written != name:
         return None
-    for cast in find_casts(entry) if len(entry) > 2 else ():
-        if len(cast.whole) == len(entry):
-            name = _inner_name(cast.operand)
-            return cast.pg_type.name if name == _UNNAMED else name
-    if entry.is_bracketed():
-        inside = entry.inside(first)
-        return _inner_name(next(iter(_select_list(inside)), inside))
-    while entry.key(first + 1) == ".":
-        first += 2
-    if first == last and entry.key(last).startswith(("CURRENT_", "SESSION_USER")):
-        return lower_name(entry, last)
-    if entry.key(first) == "CASE" and entry.closers.get(first) == last:
-        return "case"
-    end = entry.closers.get(first + 1, first) + 1
-    is_call = entry.name(first) is not None and first + 1 in entry.closers
-    has_suffix = entry.key(end) in ("OVER", "FILTER") and entry.key(last) == ")"
-    if is_call and (end > last or has_suffix):
-        return lower_name(entry, first)
-    is_word = entry.name(last) is not None and entry.key(last) not in _CONSTANTS
-    has_alias = entry.key(last - 1) in ("AS", ")", "]") or (
-        entry.kind(last - 1) in ("string", "number") or is_name(entry, last - 1)
-    )
-    return None if is_word and (first == last or has_alias) else _UNNAMED
+    if text[:8].lower() == "interval":
+        return "interval"
+    return _TRIMS[name] if written == "trim" else written
 
 
-def _inner_name(entry: Tokens) -> str:
-    return (entry and (_name(entry) or entry.name(entry.last - 1))) or _UNNAMED
+def _subquery_name(item: Node, masked: Masked) -> str | None:
+    if item["subquery_type"] != "SCALAR":
+        return "exists" if item["subquery_type"] == "EXISTS" else None
+    if masked.written(item)[:5].lower() == "array":
+        return "array"
+    query = item["subquery"]["node"]
+    while "select_list" not in query:
+        query = query["children"][0] if "children" in query else query["left"]
+    first = query["select_list"][0]
+    return str(first.get("alias") or column_name(first, masked))
+
+
+def _last_resort(item: Node, masked: Masked) -> str | None:
+    if item["class"] != "CAST":
+        return "case" if item["class"] == "CASE" else None
+    written = masked.written_type(item)
+    found = read_type(written)
+    family = found.declared.partition("(")[0] if found else ""
+    kind = type_named(found.name if found else written)
+    return {"char": "bpchar"}.get(family, family) or (kind.element or kind).name

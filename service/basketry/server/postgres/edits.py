@@ -1,7 +1,6 @@
 """Changes to a statement, by token. Errors still point into the text that the client wrote."""
 
 import re
-from collections.abc import Iterator
 
 from basketry.db.parser import reserved_words
 from basketry.language.syntax import starts_operand
@@ -57,26 +56,6 @@ def string_at(tokens: Tokens, index: int) -> str | None:
     if prefix.upper() == "E":
         return utf8(unescaped(re.sub(r"(?s)(\\.)|''", lambda found: found[1] or "'", body[:-1])))
     return body[:-1].replace("''", "'")
-
-
-def only_string(tokens: Tokens) -> str | None:
-    """The value of an expression that is a string literal, perhaps in brackets and cast."""
-    while tokens.is_bracketed():
-        tokens = tokens.inside(tokens.first)
-    is_alone = len(tokens) == 1 or (len(tokens) == 3 and tokens.key(tokens.first + 1) == "::")
-    return string_at(tokens, tokens.first) if is_alone else None
-
-
-def calls(tokens: Tokens) -> Iterator[tuple[int, str]]:
-    """Each name that a closed bracket follows, in lower case."""
-    for index in tokens.indices():
-        if tokens.key(index + 1) == "(" and index + 1 in tokens.closers and tokens.name(index):
-            yield index, lower_name(tokens, index)
-
-
-def arguments(tokens: Tokens, name_index: int) -> list[Tokens]:
-    inside = tokens.inside(name_index + 1)
-    return inside.split(",") if inside else []
 
 
 def is_name(tokens: Tokens, index: int) -> bool:

@@ -1,36 +1,29 @@
-"""Finds the types of parameters and literals from where they stand."""
+"""Finds the types of parameters from where they stand."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from basketry.language.spans import find_mines
 from basketry.language.tokens import Tokens
-from basketry.server.postgres.casts import find_casts
+from basketry.server.postgres.context import Ask
 from basketry.server.postgres.edits import Edits
 from basketry.server.postgres.parameter_typing import ParameterTyper
+from basketry.server.postgres.written_casts import find_casts
 from basketry.server.values.types import PgType, type_named
 from basketry.sqltext import quote_text
 
-Ask = Callable[[str], list[tuple[Any, ...]]]  # runs the server's own query, as this client
-
 _MOST_PLANS = 32
-_PREFIXED = ("DATE", "TIME", "TIMESTAMP", "TIMESTAMPTZ", "INTERVAL")
 
 
 def cast_types(tokens: Tokens) -> dict[int, PgType]:
-    """By their first token, the operands that are cast, and literals such as DATE '...'."""
-    types = {
-        index: type_named("timestamptz" if tokens.has(index - 3, "WITH", "TIME") else word)
-        for index in tokens.indices()
-        if tokens.kind(index) == "string"
-        and ((word := tokens.key(index - 1)) in _PREFIXED or tokens.has(index - 3, "WITH", "TIME"))
-    }
+    """By their first token, the parameters that are cast."""
+    types = {}
     for cast in find_casts(tokens):
         operand = cast.operand
         while operand.is_bracketed():
             operand = operand.inside(operand.first)
-        if len(operand) == 1 + operand.starts_with("$"):
+        if len(operand) == 2 and operand.starts_with("$"):
             types[operand.first] = cast.pg_type
     return types
 

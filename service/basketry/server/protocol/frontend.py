@@ -2,9 +2,9 @@
 
 import shlex
 import struct
-from dataclasses import dataclass
 
 from basketry.errors import Error
+from basketry.server.commands.portals import Bind
 from basketry.server.values.decoding import utf8
 
 _LONGEST_NAME = 1000  # of a statement or a portal
@@ -50,15 +50,6 @@ class Fields:
     def end(self) -> None:
         if self._at != len(self._body):
             raise _malformed()
-
-
-@dataclass(frozen=True)
-class Bind:
-    portal: str
-    statement: str
-    binary_values: list[bool]
-    values: list[bytes | None]
-    binary_results: list[bool]
 
 
 def read_text(body: bytes) -> str:

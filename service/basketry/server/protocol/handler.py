@@ -8,13 +8,15 @@ import duckdb
 
 from basketry.errors import Error, InvalidSyntax, LimitExceeded, NotSupported
 from basketry.language.script import Statement, script_tokens, split_script
-from basketry.language.tokens import Tokens
+from basketry.language.tokens import Tokens, tokenize
 from basketry.server.commands import dispatch, parameters
 from basketry.server.commands.client import Client
 from basketry.server.commands.portals import Outcome, Portal, Prepared
 from basketry.server.protocol import backend, frontend
+from basketry.server.protocol.pipelines import Pipeline
 from basketry.server.protocol.replies import Replies
 from basketry.server.protocol.wire import Disconnected, Fatal, Wire
+from basketry.sqltext import Sql
 
 _log = logging.getLogger("basketry.server")
 
@@ -88,7 +90,7 @@ class ProtocolHandler:
         client, query = self._client, frontend.read_text(body)
         client.member.query = query
         client.close_portal("")
-        statements = split_script(self._bounded(query))
+        statements = _split(self._bounded(query))
         if not statements:
             self._wire.write(backend.EMPTY_QUERY)
         for number, outcome in enumerate(dispatch.run(client, statements), 1):
@@ -126,7 +128,9 @@ class ProtocolHandler:
     def _bind(self, body: bytes) -> None:
         bind = frontend.read_bind(body)
         prepared = self._prepared(bind.statement)
-        tokens = parameters.with_values(self._client, prepared, bind.values, bind.binary_values)
+        if Pipeline(self._wire, self._client).insert_rows(prepared, bind):
+            return
+        tokens = parameters.with_values(self._client, prepared, bind)
         portal = Portal(_statement(tokens), bind.binary_results, prepared.columns, prepared)
         self._client.add_portal(bind.portal, portal)
         self._wire.write(backend.BIND_COMPLETE)
@@ -197,6 +201,15 @@ class ProtocolHandler:
 
 def _refuse_function_call(_: bytes) -> None:
     raise NotSupported("The protocol's function calls, as for large objects, are not supported.")
+
+
+def _split(script: str) -> list[Statement]:
+    try:
+        return split_script(script)
+    except Error as error:
+        if error.sqlstate == "42P02" and "?" in tokenize(Sql(script)).spelling():
+            raise NotSupported("The operator ? is not supported.", at=error.location) from None
+        raise
 
 
 def _statement(tokens: Tokens) -> Statement | None:

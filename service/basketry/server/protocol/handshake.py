@@ -5,7 +5,7 @@ import ssl
 from dataclasses import dataclass, field
 
 from basketry.server.auth.lockout import Lockout
-from basketry.server.auth.scram import MECHANISM, Exchange, Verifier
+from basketry.server.auth.scram import BOUND_MECHANISM, MECHANISM, Exchange, Verifier
 from basketry.server.auth.users import User, Users
 from basketry.server.limits import Limits
 from basketry.server.protocol import backend
@@ -24,6 +24,7 @@ class Authenticator:
     limits: Limits
     lockout: Lockout
     tls: ssl.SSLContext | None
+    binding: bytes | None  # the hash of its certificate
     needs_tls: bool
     _secret: bytes = field(default_factory=secrets.token_bytes)
 
@@ -69,12 +70,16 @@ class Authenticator:
                 raise Fatal("Expected a password.")
             return body
 
-        mechanism, first = read_sasl_start(answer_to(backend.SASL, f"{MECHANISM}\0\0".encode()))
-        if mechanism != MECHANISM:
-            raise Fatal(f"Passwords are checked by {MECHANISM} only.")
+        binding = self.binding if wire.is_encrypted else None
+        offered = [BOUND_MECHANISM, MECHANISM] if binding else [MECHANISM]
+        mechanism, first = read_sasl_start(
+            answer_to(backend.SASL, "\0".join([*offered, "\0"]).encode())
+        )
+        if mechanism not in offered or (mechanism == BOUND_MECHANISM) != first.startswith(b"p"):
+            raise Fatal(f"Passwords are checked by {' or '.join(offered)} only.")
         user = self.users.all().get(name)
         verifier = user.verifier if user else Verifier.for_nobody(name, self._secret)
-        exchange = Exchange(verifier, first)
+        exchange = Exchange(verifier, first, binding)
         proof = exchange.answer(answer_to(backend.SASL_CONTINUE, exchange.challenge))
         self.lockout.judge((address, name), is_right=proof is not None)
         assert user

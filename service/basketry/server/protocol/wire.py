@@ -4,6 +4,7 @@ import select
 import socket
 import ssl
 import struct
+from collections.abc import Iterator
 from contextlib import suppress
 
 from basketry.errors import Error
@@ -61,6 +62,19 @@ class Wire:
     def peek(self, most_bytes: int) -> tuple[bytes, bytes]:
         self._peeked = self.read(most_bytes, self._stall_seconds)
         return self._peeked
+
+    def waiting(self) -> Iterator[tuple[bytes, bytes, int]]:
+        """The whole messages that have arrived but not been read, each with where it ends."""
+        data, at = self._incoming, 0
+        while at + 5 <= len(data):
+            end = at + 1 + int.from_bytes(data[at + 1 : at + 5])
+            if not at + 5 <= end <= len(data):
+                return
+            yield bytes(data[at : at + 1]), bytes(data[at + 5 : end]), end
+            at = end
+
+    def skip(self, size: int) -> None:
+        del self._incoming[:size]
 
     def write(self, data: bytes) -> None:
         """Kept until the next `send`, if it is little."""

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from contextlib import suppress
 from decimal import Decimal
 
 import numpy as np
@@ -28,6 +27,7 @@ from basketry.server.values.moments import (
     spell_timestamp,
 )
 from basketry.server.values.types import PgType
+from basketry.server.values.zones import offsets_at
 
 _FIRST_DAY, _LAST_DAY = -719_160, 2_932_894  # Arrow spells the years 1 to 9999
 _NEEDS_QUOTES = r'(?i)^$|^null$|[{},"\\ \t\n\r\v\f]'
@@ -103,9 +103,7 @@ def _timestamp(values: pa.Array, has_zone: bool = False) -> pa.Array:
     is_odd = (counts < _FIRST_DAY * MICROS_A_DAY) | (counts > _LAST_DAY * MICROS_A_DAY)
     utc = local = np.where(is_odd, 0, counts)
     if has_zone:
-        with suppress(pa.ArrowInvalid):  # in a zone that Arrow lacks, the same instants in UTC
-            moments = from_numpy(utc).view(pa.timestamp("us", zone))
-            local = to_numpy(pc.local_timestamp(moments).view(pa.int64()))
+        local = utc + offsets_at(utc, zone or "UTC")
     if (local % 10**6).any():
         texts = _trimmed(_plain(from_numpy(local).view(pa.timestamp("us"))))
     else:

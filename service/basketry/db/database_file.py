@@ -1,0 +1,23 @@
+"""Opens a database's file, also after a crash."""
+
+import os
+import threading
+from contextlib import suppress
+
+import duckdb
+
+# Where the log calls a function, as ALTER ... USING can, DuckDB would try to download what it has
+# built in. Without a network, the file would not open.
+_REPLAYING = {"autoinstall_known_extensions": "false"}
+_ONE_AT_A_TIME = threading.Lock()
+
+
+def open_file(path: str, read_only: bool) -> duckdb.DuckDBPyConnection:
+    with _ONE_AT_A_TIME:
+        if os.path.exists(f"{path}.wal"):
+            with suppress(duckdb.ConnectionException):  # this process has it open, so it is sound
+                replayed = duckdb.connect(path, read_only=read_only, config=dict(_REPLAYING))
+                if read_only:
+                    return replayed
+                replayed.close()
+        return duckdb.connect(path, read_only=read_only)
