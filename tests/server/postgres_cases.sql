@@ -460,3 +460,30 @@ SELECT 'ok'::mood > 'sad', '{ok}'::mood[]::text, 'ok'::mood::text, 'ok'::mood ||
 TRUNCATE made RESTART IDENTITY;
 DROP VIEW halves;
 DROP TABLE made, acc CASCADE;
+
+-- Aliases beside like-named columns, and the other forms of statements
+CREATE TABLE z (a int, p numeric(6,2), t text, c char(3));
+INSERT INTO z VALUES (1, 1.6, '10', 'a'), (2, 1.5, '9', 'b'), (3, 2.4, '100', NULL);
+SELECT -a AS a FROM z ORDER BY a + 0;
+SELECT p::int FROM z ORDER BY p * 1, a;
+SELECT t::int FROM z ORDER BY t;
+SELECT t::int FROM z ORDER BY z.t;
+SELECT p::int FROM z GROUP BY p HAVING p > 1.55 ORDER BY 1;
+SELECT p::int, p + 1 FROM z WHERE p < 2 ORDER BY a;
+SELECT a / 2 AS a, count(*) FROM z GROUP BY a ORDER BY 1;
+SELECT sum(a) AS a FROM z GROUP BY a / 2 HAVING sum(a) > 1;
+SELECT s.* FROM z, LATERAL (SELECT p::int, p + 1 AS q) s ORDER BY 2;
+SELECT count(*) FROM z GROUP BY a / 2 ORDER BY count;
+SELECT c FROM z UNION ALL SELECT c FROM z ORDER BY 1;
+SELECT DISTINCT c, a FROM z ORDER BY a DESC LIMIT 2;
+INSERT INTO z DEFAULT VALUES RETURNING a / 2;
+UPDATE z SET (a, c) = (7 / 2, 'k  ') WHERE a IS NULL RETURNING *;
+WITH n AS (SELECT 5 AS x) INSERT INTO z (a, p) VALUES ((SELECT x / 2 FROM n), 1 / 3.0) RETURNING a, p;
+TABLE z;
+VALUES (1 / 2, 'a');
+(SELECT 1 / 2) UNION (SELECT 3 / 2) ORDER BY 1 DESC;
+SELECT 1 / 2 WHERE 1 IN (SELECT '1'::int) LIMIT 5 / 2;
+SELECT p IN (SELECT avg(p) FROM z), a = ANY (SELECT a / 2 FROM z) FROM z ORDER BY 1, 2;
+SELECT a, sum(p) OVER w / count(*) OVER w FROM z WINDOW w AS (ORDER BY a DESC) ORDER BY 1, 2;
+SELECT ARRAY(SELECT a FROM z ORDER BY a DESC), ARRAY(SELECT a / 2 FROM z ORDER BY a DESC);
+SELECT 1 AS at, by FROM (SELECT 2 AS by) s ORDER BY by;

@@ -65,7 +65,7 @@ def test_a_translation_follows_the_types_of_its_tables(pg):
 
 
 def test_columns_get_postgresqls_names(pg, postgres):
-    query = """SELECT *, count(*) OVER (), n::text, 1::int, 1 + 1, CASE WHEN true THEN 1 END, coalesce(n), (SELECT max(1)), trim(' '), extract(day FROM now()),
+    query = """SELECT *, count(*) OVER (), N, n::text, 1::int, 1 + 1, CASE WHEN true THEN 1 END, coalesce(n), (SELECT max(1)), trim(' '), extract(day FROM now()),
         now() AT TIME ZONE 'UTC', ARRAY[1], (ARRAY[n])[1], EXISTS (SELECT 1), 'a' ~ 'b', interval '1 day', current_date, 'a'::varchar(2), nullif(1, 2)
         FROM (SELECT 1 AS n, upper('a')) AS s, generate_series(1, 1) AS g, (VALUES (1)) AS v"""
     with psycopg.connect(postgres) as real:

@@ -49,7 +49,7 @@ class _Planned:
     written: Tokens
     tokens: Tokens  # as DuckDB gets them
     uses_catalog: bool = False
-    names: list[str] | None = None  # of its columns, in place of DuckDB's
+    names: list[str] | None = None  # of its columns, in place of DuckDB's unless empty
     before: Sequence[str] = ()  # statements that belong to it
     after: Sequence[str] = ()
 
@@ -186,7 +186,7 @@ def _with_refusals(stream: RowStream, statement: Tokens) -> Iterator[pa.RecordBa
 
 def _columns(planned: _Planned, names: list[str], types: list[str]) -> list[ResultColumn]:
     if planned.names and len(planned.names) == len(names):  # unnest may give several
-        names = planned.names
+        names = [name or given for name, given in zip(planned.names, names, strict=True)]
     return [
         ResultColumn(name, type_named(kind, planned.uses_catalog), type_modifier(kind))
         for name, kind in zip(names, types, strict=True)

@@ -19,6 +19,8 @@ from basketry.server.postgres.sql_types import (
 )
 from basketry.sqltext import quote_text
 
+STAR = {"class": "STAR", "type": "STAR"}
+
 _REPEATABLE_SIZE = 8  # nodes; a larger operand is evaluated once, or nesting would multiply it
 _PLAIN_CLASSES = frozenset("CONSTANT CAST OPERATOR COMPARISON CONJUNCTION CASE BETWEEN".split())
 

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from basketry.db.parser import select_of
 from basketry.language.tokens import Tokens, tokenize
 from basketry.server.postgres.context import Context
-from basketry.server.postgres.expression import Expr, cast
+from basketry.server.postgres.expression import Expr, cast, column
 from basketry.server.postgres.expression_walker import Place
 from basketry.server.postgres.masking import Masked
 from basketry.server.postgres.query_walker import QueryWalker
@@ -54,8 +54,10 @@ def translate_write(statement: Tokens, context: Context, *hidden: Tokens) -> Fra
         return Fragment(None)
     walker = QueryWalker(context, masked, root)
     write = root["cte_map"]["map"][0]["value"]["query_node"]
-    walker.query(write, Scope())
+    columns = walker.query(write, Scope())
     returned = write["returning_list"] if context.may_pad else []
+    if [item["class"] for item in returned] == ["STAR"] and "from_table" not in write:
+        returned[:] = [column(each.name, each.type) for each in columns()] or returned
     for at, item in enumerate(returned):
         if item["class"] != "STAR" and (padded := shown(item)) is not item:
             returned[at] = padded.named(item.get("alias") or item["column_names"][-1])
@@ -67,30 +69,30 @@ def translate_write(statement: Tokens, context: Context, *hidden: Tokens) -> Fra
 
 
 def translate_expression(
-    expression: Tokens, context: Context, scope: Scope | None = None, column: Type = UNKNOWN
+    expression: Tokens, context: Context, scope: Scope | None = None, target: Type = UNKNOWN
 ) -> Sql | None:
-    """None if it means the same as it was written. It may be a value for a `column`."""
+    """None if it means the same as it was written. It may be for a column of type `target`."""
     masked = Masked(expression)
-    if (value := _rewritten(masked, context, scope or Scope(), column)) is None:
+    if (value := _rewritten(masked, context, scope or Scope(), target)) is None:
         return None
     text = masked.spell(select_of([value]))
     return compose("({})", text.slice(len("SELECT "), len(text.text)))
 
 
-def translate_default(expression: Tokens, context: Context, column: Type) -> Sql | None:
+def translate_default(expression: Tokens, context: Context, target: Type) -> Sql | None:
     """A constant stays one, as tools expect to read it back."""
-    if (value := _rewritten(Masked(expression), context, Scope(), column)) is None:
+    if (value := _rewritten(Masked(expression), context, Scope(), target)) is None:
         return None
     text = context.value(value)
     return Sql(f"({value.sql})" if text is None else quote_text(text))
 
 
-def _rewritten(masked: Masked, context: Context, scope: Scope, column: Type) -> Expr | None:
+def _rewritten(masked: Masked, context: Context, scope: Scope, target: Type) -> Expr | None:
     if (root := masked.parse("SELECT ({}\n)")) is None or len(root["select_list"]) != 1:
         return None
     walker = QueryWalker(context, masked, root)
     value = walker.expressions.expression(root["select_list"][0], Place(scope))
-    stored = assigned(value, column, context)
+    stored = assigned(value, target, context)
     return stored if stored is not value or masked.is_changed else None
 
 

@@ -7,6 +7,7 @@ from functools import cache
 from basketry.db.parser import Node, pure_functions, select_of
 from basketry.server.postgres.context import Column
 from basketry.server.postgres.expression import (
+    STAR,
     Expr,
     as_table,
     cast,
@@ -24,9 +25,14 @@ from basketry.server.postgres.scope import Columns, Scope, Source, renamed
 from basketry.server.postgres.sql_types import BIGINT, INTEGER, UNKNOWN
 from basketry.sqltext import fold
 
-_STAR = {"class": "STAR", "type": "STAR"}
 _ALSO_SCALARS = ("now", "version", "current_database", "current_schema", "current_schemas")
 _ALSO_TABLE_FUNCTIONS = ("range", "repeat", "recommend")
+
+
+def is_values(query: Node) -> bool:
+    """Whether it is a bare VALUES list, which the parser gives as a SELECT * from one."""
+    table = query.get("from_table", {})
+    return (table.get("type"), table.get("alias")) == ("EXPRESSION_LIST", "valueslist")
 
 
 @dataclass(frozen=True)
@@ -153,4 +159,4 @@ class FromClause:
 
     def _described(self, table: Node, scope: Scope) -> Columns:
         masked, context = self.expressions.masked, self.expressions.context
-        return cache(lambda: scope.describe(masked.spell(select_of([_STAR], table)), context))
+        return cache(lambda: scope.describe(masked.spell(select_of([STAR], table)), context))

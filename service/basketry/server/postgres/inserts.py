@@ -139,4 +139,4 @@ def _value(cell: Tokens, column: Type, context: Context) -> Sql | None:
             for kind in filter(None, casts):
                 value = converted(value, kind, context)
             return Sql.written(assigned(value, column, context).sql, cell.locate())
-    return translate_expression(cell, context, column=column)
+    return translate_expression(cell, context, target=column)

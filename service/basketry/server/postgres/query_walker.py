@@ -1,5 +1,6 @@
-"""Walks the queries of a syntax tree: their scopes, their columns, and what they write."""
+"""Walks the queries of a syntax tree: their scopes and their columns."""
 
+import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
@@ -14,22 +15,20 @@ from basketry.server.postgres.expression import (
     as_table,
     cast,
     column,
-    failure,
-    fill_as_is,
 )
 from basketry.server.postgres.expression_walker import ExpressionWalker, Place
-from basketry.server.postgres.from_clause import FromClause
+from basketry.server.postgres.from_clause import FromClause, is_values
 from basketry.server.postgres.masking import Masked
-from basketry.server.postgres.rules.assignment import assigned
 from basketry.server.postgres.rules.coercion import common_type, unified
 from basketry.server.postgres.scope import Columns, Scope, Source, renamed
-from basketry.server.postgres.sql_types import BOOLEAN, UNKNOWN, UNTYPED, Type, widened
+from basketry.server.postgres.sql_types import UNKNOWN, UNTYPED, Type, widened
+from basketry.server.postgres.write_walker import WRITES, WriteWalker
 from basketry.sqltext import fold
 
 Conversion = Callable[[int, Expr], Expr]  # of a query's column, by its place
 
+_DUCKDBS_VALUE = re.compile(r"col\d+")
 _PLAIN_STAR = {"class", "type", "relation_name", "query_location", "query_location_length"}
-_WRITES = ("INSERT_QUERY_NODE", "UPDATE_QUERY_NODE", "DELETE_QUERY_NODE")
 
 
 class QueryWalker:
@@ -49,7 +48,7 @@ class QueryWalker:
 
     def query(self, node: Node, outer: Scope, is_named: bool = True) -> Columns:
         scope = self.with_clause(node, outer)
-        if node["type"] in _WRITES:
+        if node["type"] in WRITES:
             return self._write(node, scope)
         if node["type"] == "SET_OPERATION_NODE":
             return self._set_operation(node, scope, is_named)
@@ -92,8 +91,7 @@ class QueryWalker:
     def _select(self, node: Node, outer: Scope, around: Scope, is_named: bool) -> Columns:
         sources = self.from_clause.sources(node["from_table"], outer)
         scope = Scope(outer, tuple(sources))
-        is_values = node["from_table"]["type"] == "EXPRESSION_LIST"
-        if is_values and "col0" not in self._referenced and "col1" not in self._referenced:
+        if is_values(node) and not any(map(_DUCKDBS_VALUE.fullmatch, self._referenced)):
             node["select_list"] = self.from_clause.values_as_named(sources[0])
         items, scope = self._items(node["select_list"], scope, is_named, node is self._result)
         rest = {key: node[key] for key in node.keys() - {"cte_map", "from_table", "select_list"}}
@@ -111,21 +109,29 @@ class QueryWalker:
         # A query may use DuckDB's names, such as "sum(x)".
         keeps_names = not is_result and any("(" in name for name in self._referenced)
         for node, has_star in zip(listed, stars, strict=True):
-            names.append(name := node.get("alias") or column_name(node, self.masked))
+            name = node.get("alias") or column_name(node, self.masked)
             item = self.expressions.expression(node, Place(scope, gives_rows=True))
             is_bare = item.get("column_names") == node.get("column_names", ())
             if "alias" in node:
                 scope = replace(scope, aliases={**scope.aliases, fold(name): item})
-            elif is_named and not has_star and not is_bare:
+            elif is_named and not (has_star or is_bare or self._would_hide(name, scope)):
                 item = item.named(Expr(node).sql if keeps_names else name)
                 is_needed = not is_result or any(stars) or fold(name) in self._referenced
                 self.masked.is_changed |= is_needed
             items.append(item)
+            is_own = is_bare and is_result and "alias" not in node  # as its table spells it
+            names.append("" if is_own else name)
         if not is_result and len(set(names)) > len(set(map(fold, names))):
             _refuse_like_names(names, self._referenced)
         if is_result and not any(stars):
             self.names = names
         return items, scope
+
+    def _would_hide(self, name: str, scope: Scope) -> bool:
+        """In DuckDB, an alias comes before a column of an outer query."""
+        if fold(name) not in self._referenced or not scope.outer or not scope.outer.has(name):
+            return False
+        return not any(source.type_of(name) for source in scope.sources)
 
     def _set_operation(self, node: Node, scope: Scope, is_named: bool) -> Columns:
         branches = [self.query(child, scope, is_named) for child in node["children"]]
@@ -159,74 +165,11 @@ class QueryWalker:
         return lambda: result
 
     def _write(self, node: Node, outer: Scope) -> Columns:
-        path = node.get("qualified_name") or node["table"]["qualified_name"]
-        table = node.get("table_ref") or node["table"]
-        alias = table.get("alias") if isinstance(table, dict) else None
-        target = self.from_clause.stored_table(path["path"], alias)
-        sources = [target]
-        for other in (*node.get("using_clauses", ()), *filter(None, [node.get("from_table")])):
-            sources += self.from_clause.sources(other, outer)
-        if node["type"] == "INSERT_QUERY_NODE":
-            self._insert(node, target.columns(), outer)
-            conflict = Scope(outer, (target, replace(target, name="excluded")))
-            self._clauses(node.get("on_conflict_info", {}), target, conflict)
-        scope = Scope(outer, tuple(sources))
-        self._clauses(node, target, scope)
-        items, _ = self._items(node.get("returning_list", []), scope, is_named=True)
+        sources = WriteWalker(self).write(node, outer)
+        listed = node.get("returning_list", [])
+        items, _ = self._items(listed, Scope(outer, tuple(sources)), is_named=True)
         node["returning_list"] = items
         return cache(lambda: _columns(items, sources, merges=False) or [])
-
-    def _clauses(self, node: Node, target: Source, scope: Scope) -> None:
-        clauses = {key: node[key] for key in node.keys() & {"set_info", "condition"}}
-        node.update(self.expressions.within(clauses, Place(scope)))
-        changes = node.get("set_info", {})
-        for at, name in enumerate(changes.get("columns", ())):
-            value, kind = changes["expressions"][at], target.type_of(name) or UNKNOWN
-            changes["expressions"][at] = assigned(value, kind, self.context)
-            self.masked.is_changed |= changes["expressions"][at] is not value
-
-    def _insert(self, node: Node, columns: list[Column], scope: Scope) -> None:
-        if not (query := node.get("select_statement", {}).get("node")):
-            return
-        by_name = {fold(each.name): each.type for each in columns}
-        names = list(map(fold, node.get("columns", ()))) or list(by_name)
-        table = query.get("from_table", {})
-        if table.get("type") == "EXPRESSION_LIST" and not query.get("modifiers"):
-            conversion = _assigning([by_name.get(name, UNKNOWN) for name in names], self.context)
-            self.from_clause.rows(table, self.with_clause(query, scope), conversion)
-        elif not (hidden := self.masked.hides(query)) or not hidden.starts_with("VALUES"):
-            given = self.query(query, scope)()
-            if node.get("column_order") == "INSERT_BY_NAME":
-                names = [fold(each.name) for each in given]
-            types = [by_name.get(name, UNKNOWN) for name in names]
-            self.convert(query, given, _assigning(types, self.context))
-        rows = self.masked.hides(query)
-        is_literal = rows is not None and rows.starts_with("VALUES")
-        if rows and is_literal and ("default" in rows.spelling() or len(rows.split(",")) == 1):
-            return
-        if len(table.get("values", "many")) > 1:
-            self._refuse_repeated_keys(node, query, names)
-
-    def _refuse_repeated_keys(self, node: Node, query: Node, names: list[str]) -> None:
-        """Of two new rows with one key, DuckDB would silently drop one."""
-        conflict = node.get("on_conflict_info", {})
-        keys = list(map(fold, conflict.get("indexed_columns", ())))
-        has_default = any(each.get("class") == "DEFAULT" for each in walk(query))
-        if (
-            conflict.get("action_type") != "UPDATE"
-            or has_default
-            or not keys
-            or set(keys) - {*names}
-        ):
-            return
-        listed = [f"#{names.index(key) + 1}" for key in keys]
-        keyed = f"count(*) FILTER ({' AND '.join(f'{each} IS NOT NULL' for each in listed)})"
-        is_repeated = f"{keyed} OVER (PARTITION BY {', '.join(listed)}) > 1"
-        fails = failure("21000", "ON CONFLICT DO UPDATE cannot change a row a second time.")
-        check = fill_as_is(BOOLEAN, f"CASE WHEN {is_repeated} THEN {fails} ELSE true END")
-        star = {"class": "STAR", "type": "STAR"}
-        node["select_statement"]["node"] = select_of([star], as_table(query)) | {"qualify": check}
-        self.masked.is_changed = True
 
 
 def _stand_in(place: int, given: Column) -> Expr:
@@ -280,10 +223,6 @@ def _declared(columns: list[Column], sources: list[Source]) -> list[Column]:
     """DuckDB does not know how they were declared."""
     known = {(each.name, each.type.name): each for source in sources for each in source.columns()}
     return [known.get((each.name, each.type.name), each) for each in columns]
-
-
-def _assigning(types: list[Type], context: Context) -> Conversion:
-    return lambda at, value: assigned(value, types[at], context) if at < len(types) else value
 
 
 def _as_type(value: Expr, kind: Type) -> Expr:
