@@ -487,3 +487,28 @@ SELECT p IN (SELECT avg(p) FROM z), a = ANY (SELECT a / 2 FROM z) FROM z ORDER B
 SELECT a, sum(p) OVER w / count(*) OVER w FROM z WINDOW w AS (ORDER BY a DESC) ORDER BY 1, 2;
 SELECT ARRAY(SELECT a FROM z ORDER BY a DESC), ARRAY(SELECT a / 2 FROM z ORDER BY a DESC);
 SELECT 1 AS at, by FROM (SELECT 2 AS by) s ORDER BY by;
+
+-- Keys, whole rows and JSON, as applications use them
+CREATE TABLE customer (id int PRIMARY KEY, name text, code char(4), since timestamp, doc jsonb);
+CREATE TABLE purchase (id int, amount numeric(6,2));
+INSERT INTO customer VALUES (1, 'a', 'x', '2024-01-01 10:00', '{"a": 2.5, "l": [{"k": 1}, {"k": 2}]}') RETURNING code;
+INSERT INTO customer VALUES (2, 'b', 'y', NULL, '{}');
+INSERT INTO purchase VALUES (1, 5), (1, NULL);
+SELECT c.id, c.name, sum(amount) FROM customer c JOIN purchase USING (id) GROUP BY c.id;
+SELECT c.*, count(p), json_agg(p ORDER BY amount) FROM customer c LEFT JOIN purchase p ON p.id = c.id GROUP BY c.id ORDER BY name;
+SELECT c.id, p IS NULL, p IS NOT NULL FROM customer c LEFT JOIN purchase p ON p.id = c.id ORDER BY 1, 3;
+SELECT e ->> 'k', value -> 'k' FROM customer, jsonb_array_elements(doc -> 'l') e WHERE id > 0 AND e -> 'k' IS NOT NULL ORDER BY 1;
+SELECT (doc -> 'a')::int, doc -> 'l' -> 0 ->> 'k' FROM customer ORDER BY id;
+SELECT to_json(since), json_build_object('t', since::timestamptz, 'i', interval '1 month'), row_to_json(s) FROM (SELECT id, since FROM customer) s ORDER BY id;
+SELECT key, value, jsonb_object_keys('{"z": 1}') FROM jsonb_each_text('{"a": 1, "b": "x"}') ORDER BY 1;
+SELECT jsonb_object_agg(name, id), json_object_agg(id, since) FROM customer;
+SELECT m FROM regexp_matches('a1b2', '\d', 'g') m;
+SELECT EXISTS (SELECT FROM ONLY purchase), (SELECT count(*) FROM purchase TABLESAMPLE BERNOULLI (100));
+ALTER TABLE purchase ADD COLUMN note varchar(2), ADD rate numeric DEFAULT 0.5, DROP COLUMN amount;
+INSERT INTO purchase (note) VALUES ('abc');
+SELECT * FROM purchase;
+CREATE TABLE zeros AS SELECT 0::numeric AS z;
+UPDATE zeros SET z = 0.5 RETURNING z;
+PREPARE typed(numeric, int) AS SELECT $1 / 2, $2 / 2;
+EXECUTE typed(1, 1);
+SELECT x, x + 1 FROM generate_series(1, 2) x, unnest(ARRAY['a']) AS u(v) WHERE u.v = 'a';

@@ -138,8 +138,13 @@ def test_statements_are_described_before_their_values_are_known(server):
         found = [
             await connection.fetchrow("FROM recommend($1, $2, $3)", "advice", ["tea"], 5),
             await connection.fetchrow("SELECT round(7 / 2.0, $1), 7 / $2, to_char(date_trunc($3, date '2026-02-03'), $4), 'ab' ~ $5", 2, 2, "month", "DD", "^a"),
+            await connection.fetchrow("SELECT percentile_cont($1) WITHIN GROUP (ORDER BY range) FROM range(3)", 0.25),
         ]  # fmt: skip
         await connection.close()
         return list(map(tuple, found))
 
-    assert asyncio.run(answers()) == [("jam", 1, 2, ["tea"]), (Decimal("3.50"), 3, "01", True)]
+    assert asyncio.run(answers()) == [
+        ("jam", 1, 2, ["tea"]),
+        (Decimal("3.50"), 3, "01", True),
+        (0.5,),
+    ]

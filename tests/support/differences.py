@@ -62,14 +62,10 @@ def agree(expected, found):
         return len(expected) == len(found) and all(map(agree, expected, found, strict=True))
     if isinstance(expected, float | Decimal):
         both_nan = expected != expected and found != found
-        # PostgreSQL itself rounds some results to about as many digits.
-        digits = expected.as_tuple() if isinstance(expected, Decimal) else None
-        if (
-            digits
-            and len(digits.digits) >= 10
-            and digits.exponent < -3
-            and abs(expected - found) <= Decimal(1).scaleb(digits.exponent)
-        ):
-            return True
+        if isinstance(found, Decimal) and found.as_tuple().exponent == -20:
+            # PostgreSQL rounds a large standard deviation to fewer digits than 12.
+            _, digits, exponent = expected.as_tuple()
+            if len(digits) >= 10 and abs(expected - found) <= Decimal(1).scaleb(exponent):
+                return True
         return both_nan or math.isclose(expected, found, rel_tol=1e-12, abs_tol=1e-15)
     return expected == found

@@ -77,6 +77,8 @@ def run(arguments: argparse.Namespace) -> None:
         say(f"Notice: There is no {arguments.database} yet, so it starts empty.")
     users = Users(arguments.database)
     names = list(users.all())
+    # The dialect's rules recurse through a tree as deep as DuckDB lets an expression be.
+    sys.setrecursionlimit(20_000)
     server = Server(
         Address(arguments.host, arguments.port, arguments.tls_cert, arguments.tls_key),
         ServeOptions(

@@ -4,7 +4,6 @@ import ipaddress
 import logging
 import socket
 import ssl
-import sys
 import threading
 import time
 from contextlib import closing, suppress
@@ -27,7 +26,6 @@ from basketry.server.served_database import ServedDatabase, ServeOptions
 
 _log = logging.getLogger("basketry.server")
 
-_MOST_FRAMES = 20_000
 _TICK_SECONDS = 0.05
 _USERS_SECONDS = 1
 _FAREWELL_SECONDS = 2  # for a client to take its last message
@@ -70,8 +68,6 @@ class Server:
         except BaseException:
             self._socket.close()
             raise
-        # The rules recurse through a syntax tree, as deep as DuckDB lets an expression be.
-        sys.setrecursionlimit(max(sys.getrecursionlimit(), _MOST_FRAMES))
         self.port: int = self._socket.getsockname()[1]
 
     def run(self) -> None:

@@ -19,6 +19,9 @@ from basketry.sqltext import Sql, quote_name
 
 Ask = Callable[[str], list[tuple[Any, ...]]]  # runs the server's own query, as this client
 
+_PRIMARY_KEY = """
+    SELECT constraint_column_names FROM duckdb_constraints()
+    WHERE constraint_type = 'PRIMARY KEY'"""
 _ROUTINES = dict.fromkeys(("typinput", "typreceive", "typsend"), Type("UINTEGER", "regproc"))
 
 
@@ -116,6 +119,15 @@ class Context:
         namespace = self.client.namespace
         found = namespace.resolve("table", path, namespace.search_path())
         return None if found in namespace.definitions().views else found
+
+    def primary_key(self, path: tuple[str, ...]) -> list[str]:
+        def listed() -> list[str]:
+            query = Sql(f"{_PRIMARY_KEY} AND [database_name, schema_name, table_name] = $table")
+            table = self.find_table(path) if path[0] != "_pg" else None
+            rows = self.client.database.rows(query, {"table": list(table)}) if table else []
+            return list(rows[0][0]) if rows else []
+
+        return self.client.remembered(("primary key", path), listed)
 
     def setting(self, name: str) -> str | None:
         self.is_repeatable = False

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from basketry.db.parser import Node
+from basketry.db.parser import Node, walk
 from basketry.server.postgres.context import Column, Context
 from basketry.server.postgres.expression import Expr
 from basketry.server.postgres.masking import Masked
@@ -35,8 +35,11 @@ class ExpressionWalker:
     subquery: Callable[[Node, Scope], Columns]
 
     def expression(self, node: Node, place: Place) -> Expr:
-        if node["class"] == "LAMBDA" and (parameters := _parameters(node, place.scope)):
-            unknown = Source("", lambda: [Column(name, UNKNOWN) for name in parameters])
+        if node.get("syntax_type") == "LAMBDA_KEYWORD":
+            names = [
+                each["column_names"][0] for each in walk(node["lhs"]) if "column_names" in each
+            ]
+            unknown = Source("", lambda: [Column(name, UNKNOWN) for name in names])
             inner = Place(Scope(place.scope, (unknown,)), is_duckdbs=True)
             return Expr(self.within(node, inner))
         expr = self._typed(node, replace(place, parents=(node, *place.parents[:_MOST_PARENTS])))
@@ -44,9 +47,7 @@ class ExpressionWalker:
 
     def rewritten(self, expr: Expr, place: Place) -> Expr:
         """Its operands have been rewritten already."""
-        call = Call(
-            expr, self.context, self.masked, place.parents, place.scope.has, place.gives_rows
-        )
+        call = Call(expr, self.context, self.masked, place.parents, place.scope, place.gives_rows)
         if (rewritten := apply_rule(call)) is None:
             return expr
         self.masked.is_changed = self.masked.is_changed or rewritten != expr
@@ -86,14 +87,3 @@ class ExpressionWalker:
 
 def _only_type(columns: list[Column]) -> Type:
     return TEXT if columns[0].type == UNTYPED else columns[0].type
-
-
-def _parameters(arrow: Node, scope: Scope) -> list[str]:
-    """Empty if it is JSON's arrow, which DuckDB parses like a lambda."""
-    head = arrow["lhs"]
-    listed = [each["expression"] for each in head.get("arguments", ())] or [head]
-    names = [each["column_names"][0] for each in listed if len(each.get("column_names", ())) == 1]
-    if arrow["syntax_type"] == "LAMBDA_KEYWORD":
-        return names
-    is_key = arrow["expr"]["class"] == "CONSTANT"
-    return [] if is_key or len(names) < len(listed) or scope.type_of(names[:1]) else names

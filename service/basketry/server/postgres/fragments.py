@@ -13,7 +13,14 @@ from basketry.server.postgres.query_walker import QueryWalker
 from basketry.server.postgres.rules.assignment import assigned
 from basketry.server.postgres.rules.output import shown
 from basketry.server.postgres.scope import Scope
-from basketry.server.postgres.sql_types import MOST_DIGITS, TEXT, UNKNOWN, Type, decimal
+from basketry.server.postgres.sql_types import (
+    COLUMN_SCALE,
+    MOST_DIGITS,
+    TEXT,
+    UNKNOWN,
+    Type,
+    decimal,
+)
 from basketry.sqltext import Sql, compose, quote_text
 
 Purpose = Literal["result", "view", "table"]
@@ -42,9 +49,10 @@ def _for_a_new_table(value: Expr) -> Expr:
     """A calculated decimal makes a numeric without limits, so that no later row is rounded."""
     if value.is_null:
         return cast(value, TEXT)
-    if value.kind != "numeric" or value.type.is_unlimited or "(" in value.type.declared:
+    if value.kind != "numeric" or "(" in value.type.declared:
         return value
-    return cast(value, decimal(MOST_DIGITS, value.type.scale))
+    kind = decimal(MOST_DIGITS, max(value.type.scale, COLUMN_SCALE if value.type.declared else 0))
+    return value if kind.name == value.type.name else cast(value, kind)
 
 
 def translate_write(statement: Tokens, context: Context, *hidden: Tokens) -> Fragment:

@@ -1,7 +1,7 @@
 """The tables of a FROM clause, as sources of columns."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 from basketry.db.parser import Node, pure_functions, select_of
@@ -21,6 +21,7 @@ from basketry.server.postgres.expression_walker import ExpressionWalker, Place
 from basketry.server.postgres.rules import has_rule
 from basketry.server.postgres.rules.catalog import catalog_table
 from basketry.server.postgres.rules.coercion import common_type, unified
+from basketry.server.postgres.rules.json import MEMBERS, members
 from basketry.server.postgres.scope import Columns, Scope, Source, renamed
 from basketry.server.postgres.sql_types import BIGINT, INTEGER, UNKNOWN
 from basketry.sqltext import fold
@@ -43,6 +44,7 @@ class FromClause:
     tables: set[str]  # and of all tables
 
     def sources(self, table: Node, scope: Scope) -> list[Source]:
+        is_function = table["type"] == "TABLE_FUNCTION" and self._is_scalar(table["function"])
         match table["type"]:
             case "EMPTY":
                 return []
@@ -63,7 +65,14 @@ class FromClause:
                     self.query(table["query"], scope)
                 columns = self._described(table, scope)
         name = fold(table.get("alias") or table.get("table_name", ""))
-        return [Source(name, renamed(columns, table.get("column_name_alias", [])))]
+        named = renamed(columns, table.get("column_name_alias", []))
+        is_stored = table["type"] == "BASE_TABLE" and not scope.common_table(
+            fold(table["table_name"])
+        )
+        if is_stored and "column_name_alias" not in table:
+            path, context = tuple(table["qualified_name"]["path"]), self.expressions.context
+            return [Source(name, named, lambda: context.primary_key(path))]
+        return [Source(name, named, is_function=is_function)]
 
     def stored_table(self, path: Sequence[str], alias: str | None = None) -> Source:
         context, place = self.expressions.context, self.expressions.masked.place_of(path[0])
@@ -87,7 +96,12 @@ class FromClause:
 
     def _join(self, join: Node, scope: Scope) -> list[Source]:
         left = self.sources(join["left"], scope)
-        both = [*left, *self.sources(join["right"], Scope(scope, tuple(left)))]
+        right = self.sources(join["right"], Scope(scope, tuple(left)))
+        both = [
+            replace(source, may_be_missing=True) if join["join_type"] in (outer, "FULL") else source
+            for side, outer in ((left, "RIGHT"), (right, "LEFT"))
+            for source in side
+        ]
         if "condition" in join:
             place = Place(Scope(scope, tuple(both)))
             join["condition"] = self.expressions.expression(join["condition"], place)
@@ -124,19 +138,13 @@ class FromClause:
         name, given = call.name, list(operands(call))
         is_series = name == "generate_series" and all(each.kind == "integer" for each in given)
         value = call if is_series else self.expressions.rewritten(call, Place(scope, True))
-        is_scalar = name not in _ALSO_TABLE_FUNCTIONS and (
-            has_rule(name) or name in pure_functions() or name in _ALSO_SCALARS
-        )
         table["function"] = value
-        if (
-            not is_unqualified(call)
-            or not is_scalar
-            or (name == "unnest" and any(each.get("alias") for each in given))
-        ):
+        if not self._is_scalar(call):
             return self._described(table, scope)
         alias = table["alias"] = table.get("alias") or name
         own_name = name if name in self.referenced else "value" if "elements" in name else alias
-        table["column_name_alias"] = table.get("column_name_alias") or [own_name]
+        names = ["key", "value"] if name in MEMBERS else [own_name]
+        table["column_name_alias"] = table.get("column_name_alias") or names
         self.expressions.masked.is_changed = True
         numbers = [Column("ordinality", BIGINT)] if "with_ordinality" in table else []
         if is_series:  # a list of all the numbers could be huge
@@ -147,9 +155,23 @@ class FromClause:
         if name == "unnest" and len(given) > 1 and not numbers:
             items = [fill_as_is(each.type.element, "unnest($1)", each) for each in given]
             self._select_from(table, [item.named(name) for item in items], None)
+        elif name in MEMBERS and len(given) == 1 and not numbers:
+            self._select_from(table, members(name, given[0]), None)
         elif value.name != "unnest":
             table["function"] = fill_as_is(UNKNOWN, "unnest([$1])", value)
         return self._described(table, scope)
+
+    def _is_scalar(self, call: Node) -> bool:
+        """Whether it is no table function of DuckDB's own."""
+        name = call["function_name"].lower()
+        is_known = has_rule(name) or name in pure_functions() or name in (*_ALSO_SCALARS, *MEMBERS)
+        has_options = any("name" in each for each in call.get("arguments", ()))
+        return (
+            is_known
+            and is_unqualified(call)
+            and not has_options
+            and name not in _ALSO_TABLE_FUNCTIONS
+        )
 
     def _select_from(self, table: Node, items: list[Expr], inner: Node | None) -> None:
         names = {"column_name_alias": table["column_name_alias"]}

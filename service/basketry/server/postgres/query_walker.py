@@ -18,6 +18,7 @@ from basketry.server.postgres.expression import (
 )
 from basketry.server.postgres.expression_walker import ExpressionWalker, Place
 from basketry.server.postgres.from_clause import FromClause, is_values
+from basketry.server.postgres.grouping import add_dependent_columns
 from basketry.server.postgres.masking import Masked
 from basketry.server.postgres.rules.coercion import common_type, unified
 from basketry.server.postgres.scope import Columns, Scope, Source, renamed
@@ -96,6 +97,8 @@ class QueryWalker:
         items, scope = self._items(node["select_list"], scope, is_named, node is self._result)
         rest = {key: node[key] for key in node.keys() - {"cte_map", "from_table", "select_list"}}
         node.update(self.expressions.within(rest, Place(scope)), select_list=items)
+        used = None if any(item["class"] == "STAR" for item in items) else self._referenced
+        self.masked.is_changed |= add_dependent_columns(node, sources, used)
         merges = any(map(_merges_columns, _joins(node["from_table"])))
         described = self._described(node, around)
         return cache(lambda: _columns(items, sources, merges) or _declared(described(), sources))

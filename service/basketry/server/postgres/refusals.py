@@ -11,7 +11,7 @@ from basketry.language.tokens import Tokens
 _FUNCTIONS = re.compile(
     r"(pg|jsonb?|ts|lo|txid|xml|xpath|inet|regexp|array|has|is|to|set|get|make|num|sha|var|regr)_?\w*"
     r"|\w*(range|tsquery|tsvector|to_xml\w*)|a?(sin|cos|tan|cot|tan2)d|(lower|upper)_in[cf]"
-    r"|(int|float)[248]|(min_|trim_)?scale|convert(_from|_to)?|time\w*|date\w*|percentile_\w+"
+    r"|(int|float)[248]|(min_|trim_)?scale|convert(_from|_to)?|time\w*|date\w*|(percentile|quantile)_\w+"
     r"|bit\w*|bool|bpchar|char|cidr|interval|money|name|numeric|oid|text|abbrev|broadcast|family"
     r"|host(mask)?|masklen|netmask|network|lastval|normalize|overlaps|trim_array|unistr|width_bucket"
     r"|area|box|center|circle|diameter|height|line|lseg|path|point|polygon|radius|slope|width"
@@ -35,10 +35,12 @@ _TOO_MANY_DIGITS = re.compile(
 _LIMITS = re.compile(
     r"not supported|[Uu]nsupported|[Uu]nimplemented|not (yet )?implemented|must be a constant"
     r"|does not allow any modifiers|cannot use CASCADE|Cannot mix values of type|Cannot compare"
-    r"|Unknown ordered aggregate|one object at a time"
+    r"|Unknown ordered aggregate|one object at a time|Subquery returns \d+ columns|Sample method"
     r"|does not take a precision|Cannot (alter|drop|change) .*depend"
 )
-_UNPARSED = re.compile(r"(?i)#|\?[|&]|OVERLAPS|SYMMETRIC|TIES|RESTART|ONLY|SHARE|OVERRIDING|ROWS")
+_UNPARSED = re.compile(
+    r"(?i)#|\?[|&]|OVERLAPS|USING|SYMMETRIC|TIES|RESTART|ONLY|SHARE|OVERRIDING|ROWS"
+)
 
 
 def as_refusal(error: Error, statement: Tokens) -> Error:

@@ -11,7 +11,7 @@ from basketry.language.syntax import as_select
 from basketry.language.tokens import Tokens
 from basketry.server.postgres.context import Context
 from basketry.server.postgres.edits import Edits, lower_name, string_at
-from basketry.server.postgres.rules.json import PATH_OPERATORS
+from basketry.server.postgres.rules.json import ARROW, PATH_OPERATORS
 from basketry.server.postgres.rules.patterns import QUANTIFIED
 from basketry.sqltext import quote_name, quote_text
 
@@ -23,7 +23,8 @@ _RESERVED_BY_DUCKDB = frozenset(
 _UNICODE_ESCAPE = re.compile(r"\\(?:([0-9a-fA-F]{4})|\+([0-9a-fA-F]{6})|\\)")
 # Nearly all statements have none of these, and need not be read token by token.
 _MAY_NEED_IT = re.compile(
-    r"(?i)pg_catalog|public|operator|collate|like\s+(a|s)|[ex&]'|#>|\)\s*with"
+    r"(?i)pg_catalog|public|operator|collate|like\s+(a|s)|\b[ex]'|&'|[#-]>|\)\s*with|exists|only"
+    r"|tablesample"
 )
 
 
@@ -90,6 +91,8 @@ def _operator(tokens: Tokens, index: int) -> tuple[int, str] | None:
                 and (text := tokens.between(index, end).sql.text) in PATH_OPERATORS
             ):
                 return end, f" {PATH_OPERATORS[text]} "
+    if tokens.key(index) == "->" and tokens.kind(index + 1) in ("string", "number"):
+        return index + 1, f" {ARROW} "
     is_pattern = tokens.key(index - 1) in ("LIKE", "ILIKE") and tokens.key(index + 1) == "("
     if is_pattern and tokens.key(index) in QUANTIFIED:
         return index + 1, quote_name(QUANTIFIED[tokens.key(index)])
@@ -127,7 +130,21 @@ def _string(tokens: Tokens, index: int) -> tuple[int, str] | None:
     return None
 
 
-_STEPS = (_operator, _collation, _precision, _string)
+def _clause(tokens: Tokens, index: int) -> tuple[int, str] | None:
+    if tokens.has(index - 2, "EXISTS", "(", "SELECT", "FROM"):
+        return index + 1, "SELECT 1"
+    if tokens.key(index) == "ONLY" and tokens.key(index - 1) in ("FROM", "JOIN", "UPDATE", "TABLE"):
+        return index + 1, ""  # no table inherits here
+    is_share = tokens.key(index - 3) == "TABLESAMPLE" and tokens.key(index - 2) in (
+        "BERNOULLI",
+        "SYSTEM",
+    )
+    if is_share and tokens.kind(index) == "number" and tokens.key(index + 1) == ")":
+        return index + 1, f"{tokens.text(index)} PERCENT"
+    return None
+
+
+_STEPS = (_clause, _operator, _collation, _precision, _string)
 
 
 def _statement(tokens: Tokens) -> Tokens:
@@ -139,6 +156,8 @@ def _statement(tokens: Tokens) -> Tokens:
         edits.replace(first + 1, first + 2, "")
     if tokens.key(first) == "CREATE" and (head := read_head(tokens)).kind == "INDEX":
         _index(tokens, head, edits)
+    if tokens.key(first) == "PREPARE" and first + 2 in tokens.closers:
+        _declared_parameters(tokens, edits)
     if tokens.key(first) == "SELECT" and len(parts := tokens.split("INTO")) == 2:
         into = parts[1]
         is_temporary = into.key(into.first) in ("TEMP", "TEMPORARY")
@@ -159,3 +178,13 @@ def _index(tokens: Tokens, head: StatementHead, edits: Edits) -> None:
         names = (lower_name(rest, at) for at in rest.indices() if not rest.has(at - 1, "USING"))
         words = [lower_name(tokens, head.name.last - 1), *filter(None, names), "idx"]
         edits.before(on, quote_name("_".join(word for word in words if word != "using")) + " ")
+
+
+def _declared_parameters(prepare: Tokens, edits: Edits) -> None:
+    """DuckDB's PREPARE has no list of types, so each parameter gets a cast."""
+    listed = prepare.inside(prepare.first + 2)
+    types = {str(number): each.sql.text for number, each in enumerate(listed.split(","), 1)}
+    edits.replace(listed.first - 1, listed.last + 1, "")
+    for index in prepare.indices()[:-1]:
+        if prepare.key(index) == "$" and (kind := types.get(prepare.text(index + 1))):
+            edits.replace(index, index + 2, f"CAST(${prepare.text(index + 1)} AS {kind})")

@@ -19,6 +19,9 @@ class Source:
 
     name: str  # folded
     columns: Columns
+    primary_key: Callable[[], list[str]] = list  # only a table has one
+    is_function: bool = False
+    may_be_missing: bool = False  # it is on the far side of an outer join
 
     def type_of(self, name: str) -> Type | None:
         found = [each for each in self.columns() if fold(each.name) == fold(name)]
@@ -61,6 +64,10 @@ class Scope:
             if not qualifiers and (item := scope.aliases.get(fold(name))):
                 return TEXT if item.type == UNTYPED else item.type
         return None
+
+    def source(self, name: str) -> Source | None:
+        sources = (source for scope in self.outwards() for source in scope.sources)
+        return next((each for each in sources if each.name == fold(name)), None)
 
     def has(self, name: str) -> bool:
         return self.type_of([name]) is not None

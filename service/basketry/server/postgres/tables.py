@@ -75,9 +75,7 @@ def translate_create(statement: Tokens, head: StatementHead, context: Context) -
     entries = list(filter(None, head.rest.inside(head.rest.first).split(",")))
     columns = [_Definition.read(each) for each in entries if not _is_constraint(each)]
     known = [Column(each.name, each.type or UNKNOWN) for each in columns]
-    table = _Table(
-        head, context, Scope(None, (Source(fold(name_parts(head.name)[-1]), lambda: known),))
-    )
+    table = _Table(head, context, known)
     parts = (table.constraint if _is_constraint(each) else table.column for each in entries)
     return Fragment(
         statement.edited(
@@ -87,31 +85,19 @@ def translate_create(statement: Tokens, head: StatementHead, context: Context) -
 
 
 def translate_alter(statement: Tokens, head: StatementHead, context: Context) -> Fragment:
+    """DuckDB takes one action at a time."""
     if head.rest.starts_with("RENAME", "TO") and len(head.rest) == 3:
         _keep_indexes(head, context)
-    actions = [each for each in head.rest.split(",") if each.key(each.first) in ("ADD", "ALTER")]
-    if not actions or ("IF" in head.modifiers and not context.find_table(name_parts(head.name))):
+    if not head.rest or not context.find_table(name_parts(head.name)):
         return Fragment(None)
-    columns = context.table_columns(name_parts(head.name), head.name.locate())
-    source = Source(fold(name_parts(head.name)[-1]), lambda: columns)
-    table, edits = _Table(head, context, Scope(None, (source,))), []
-    for action in actions:
-        rest = action.after(2 if action.key(action.first + 1) == "COLUMN" else 1)
-        if action.starts_with("ADD"):
-            rest = rest.after(3 if rest.starts_with("IF", "NOT", "EXISTS") else 0)
-            is_new = (
-                rest
-                and not _is_constraint(rest)
-                and not table.scope.has(lower_name(rest, rest.first))
-            )
-            new = table.column(rest) if is_new else None
-        else:
-            old = next(
-                (each for each in columns if fold(each.name) == lower_name(rest, rest.first)), None
-            )
-            new = old and table.altered(old, rest.after(1))
-        edits += [(*rest.span, new)] if new else []
-    return Fragment(statement.edited(edits))
+    table = _Table(head, context, context.table_columns(name_parts(head.name), head.name.locate()))
+    first, *others = head.rest.listed("an action")
+    start = statement.between(statement.first, head.rest.first).sql
+    translated = compose("{} {}", start, table.action(first))
+    for action in others:
+        place = len(context.after)  # before what this action itself puts there
+        context.after.insert(place, f"{start.text} {table.action(action).text}")
+    return Fragment(translated)
 
 
 def _keep_indexes(rename: StatementHead, context: Context) -> None:
@@ -143,7 +129,19 @@ def _is_constraint(entry: Tokens) -> bool:
 class _Table:
     head: StatementHead
     context: Context
-    scope: Scope
+    columns: list[Column]
+
+    def action(self, action: Tokens) -> Sql:
+        """Of an ALTER TABLE."""
+        rest, new = action.after(2 if action.key(action.first + 1) == "COLUMN" else 1), None
+        rest = rest.after(3 if rest.starts_with("IF", "NOT", "EXISTS") else 0)
+        name = lower_name(rest, rest.first)
+        old = next((each for each in self.columns if fold(each.name) == name), None)
+        if action.starts_with("ADD") and rest and not old and not _is_constraint(rest):
+            new = self.column(rest)
+        elif action.starts_with("ALTER") and old:
+            new = self.altered(old, rest.after(1))
+        return action.edited([(*rest.span, new)] if new else [])
 
     def constraint(self, entry: Tokens) -> Sql:
         """Also a clause of a column."""
@@ -209,4 +207,5 @@ class _Table:
         return (translate_default(written, self.context, column) or written.sql).text
 
     def _expression(self, written: Tokens, column: Type = UNKNOWN) -> Sql:
-        return translate_expression(written, self.context, self.scope, column) or written.sql
+        scope = Scope(None, (Source(fold(name_parts(self.head.name)[-1]), lambda: self.columns),))
+        return translate_expression(written, self.context, scope, column) or written.sql

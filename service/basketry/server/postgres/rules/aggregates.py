@@ -15,7 +15,6 @@ from basketry.server.postgres.sql_types import (
     BIGINT,
     DOUBLE,
     INTERVAL,
-    JSON,
     MOST_DIGITS,
     QUOTIENT,
     UNKNOWN,
@@ -30,14 +29,19 @@ def sum_of_integers(call: Call, value: Expr) -> Expr:
 
 def sum_of_intervals(call: Call, value: Expr) -> Expr:
     if call.expr.get("distinct"):
-        raise call.refusal("sum(DISTINCT) of intervals is not supported.")
+        raise call.refusal(f"{call.name}(DISTINCT) of intervals is not supported.")
     parts = {
         "to_months($1::INTEGER)": "12 * year($1) + month($1)",
         "to_days($2::INTEGER)": "day($1)",
         "to_microseconds($3::BIGINT)": "(60 * hour($1) + minute($1)) * 60000000 + microsecond($1)",
     }
-    sums = (call.changed(fill(BIGINT, part, value)) for part in parts.values())
+    sums = (call.changed(fill(BIGINT, part, value), name="sum") for part in parts.values())
     return fill(INTERVAL, " + ".join(parts), *sums)
+
+
+def average_of_intervals(call: Call, value: Expr) -> Expr:
+    count = call.changed(value, name="count", type=BIGINT)
+    return fill(INTERVAL, "$1 / nullif($2, 0)::DOUBLE", sum_of_intervals(call, value), count)
 
 
 def average(call: Call, value: Expr) -> Expr:
@@ -60,7 +64,10 @@ def regression(call: Call, *given: Expr) -> Expr:
 def percentile(call: Call, fraction: Expr) -> Expr | None:
     """DuckDB would round the result to the places of a decimal."""
     orders = call.expr.get("order_bys", {}).get("orders", [])
-    if len(orders) != 1 or not orders[0]["expression"].type.is_number:
+    if fraction["class"] == "PARAMETER":
+        call.context.parameters[fraction["identifier"]] = DOUBLE
+    is_of_numbers = len(orders) == 1 and orders[0]["expression"].type.is_number
+    if call.name == "quantile_disc" or not is_of_numbers:
         return None
     order = orders[0] | {"expression": cast(orders[0]["expression"], DOUBLE)}
     node = call.expr | {"order_bys": call.expr["order_bys"] | {"orders": [order]}}
@@ -87,11 +94,6 @@ def neighbour(call: Call, value: Expr, offset: Expr, default: Expr) -> Expr:
     if value.type.is_number and default.type.is_number and value.type != default.type:
         value = call.operator("+", value, fill(default.type, f"0::{default.type.name}"))
     return call.changed(value, offset, default)
-
-
-def json_list(call: Call, value: Expr) -> Expr:
-    """Without rows it is NULL."""
-    return fill(JSON, "to_json($1)", call.changed(value, name="list"))
 
 
 def filtered_first(aggregate: Expr) -> Expr:

@@ -24,10 +24,15 @@ def _is_vector(call: Call, elements: Expr) -> bool:
     return call.context.uses_catalog and elements.type == _VECTOR
 
 
+def _is_duckdbs(elements: Expr) -> bool:
+    """A string, or a list as only DuckDB writes it."""
+    return elements.type == UNTYPED or elements.name == "list_value"
+
+
 def subscript(call: Call, elements: Expr, index: Expr) -> Expr | None:
     """There is nothing before the first. DuckDB counts a negative index from the end."""
-    if elements.type == UNTYPED:
-        return None  # a character of a string
+    if _is_duckdbs(elements):
+        return None
     if _is_vector(call, elements):
         return fill(elements.type.element, "$1[$2 + 1]", elements, index)
     if index.number is not None and int(index.number) >= 0:
@@ -37,7 +42,7 @@ def subscript(call: Call, elements: Expr, index: Expr) -> Expr | None:
 
 def part(call: Call, elements: Expr, first: Expr, last: Expr) -> Expr | None:
     """The parser gives an empty list for a bound that is left out."""
-    if elements.type == UNTYPED:
+    if _is_duckdbs(elements):
         return None
     bounds = [
         each

@@ -8,6 +8,7 @@ from basketry.errors import NotSupported
 from basketry.server.postgres.context import Context
 from basketry.server.postgres.expression import Expr, fill, operands, with_operands
 from basketry.server.postgres.masking import Masked
+from basketry.server.postgres.scope import Scope
 from basketry.server.postgres.sql_types import UNKNOWN, Type
 from basketry.server.postgres.typer import type_of
 
@@ -30,7 +31,7 @@ class Call:
     context: Context
     masked: Masked
     parents: tuple[Node, ...]  # as they were written; the nearest first
-    is_column: Callable[[str], bool]  # whether a name in its scope is one
+    scope: Scope
     gives_rows: bool  # it stands where a function may return a set
 
     @property
@@ -46,6 +47,8 @@ class Call:
     def is_written_as(self, name: str) -> bool:
         """The parser gives `a ~ b` and regexp_matches(a, b) the same tree, for one."""
         written = self.masked.written(self.expr).lower().lstrip('"')
+        if not written:  # as in FROM
+            return True
         return written.startswith(name) and written[len(name) :].lstrip('" \t\r\n')[:1] == "("
 
     def changed(self, *arguments: Expr, name: str = "", type: Type | None = None) -> Expr:

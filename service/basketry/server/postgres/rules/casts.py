@@ -42,6 +42,8 @@ def explicit_cast(call: Call, value: Expr) -> Expr | None:
     target = read_type(written := call.masked.written_type(call.expr))
     if target is None and written.endswith("]") and (value.string or "").startswith("{"):
         return call.changed(from_literal(value, TEXT.array, call.context))  # of an enum, say
+    if re.match(r"(?i)(var)?bit\b.*\(", written):
+        raise call.refusal("A cast to a bit string with a length is not supported.")
     if target is None or call.expr.get("try_cast"):
         return None
     if target.element.declared in OBJECT_TYPES:
@@ -82,7 +84,8 @@ def converted(value: Expr, target: Type, context: Context) -> Expr:
     if target.kind == "array":
         return _array(value, target, context)
     if target == NUMERIC:
-        return _unlimited_numeric(value)
+        exact = _unlimited_numeric(value)
+        return exact.typed(replace(exact.type, declared=NUMERIC.declared))
     result = special_cast(value, target) or value
     if (length := target.modifier("varchar", "char")) is not None:
         cut = f"left($1, {length})"
@@ -102,6 +105,8 @@ def special_cast(value: Expr, target: Type) -> Expr | None:
             return as_text(value)
         case (("double" | "real"), "numeric"):
             return float_as_decimal(value, target)
+        case "json", "integer":  # DuckDB would round it as a double
+            return cast(value, QUOTIENT)
         case "text", _:
             return _from_text(value, target)
         case "timestamptz", "time":

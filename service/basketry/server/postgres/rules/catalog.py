@@ -64,7 +64,7 @@ def value_word(call: Call) -> Expr | None:
     if len(parts) > 1 or not (found := _VALUE_WORDS.get(parts[0].lower())):
         return None
     is_word = "column_names" in call.expr
-    if is_word and (call.masked.written(call.expr)[:1] == '"' or call.is_column(parts[0])):
+    if is_word and (call.masked.written(call.expr)[:1] == '"' or call.scope.has(parts[0])):
         return None
     call.context.uses_catalog |= found[1] == _USER
     return fill(*found)
