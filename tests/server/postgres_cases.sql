@@ -512,3 +512,4 @@ UPDATE zeros SET z = 0.5 RETURNING z;
 PREPARE typed(numeric, int) AS SELECT $1 / 2, $2 / 2;
 EXECUTE typed(1, 1);
 SELECT x, x + 1 FROM generate_series(1, 2) x, unnest(ARRAY['a']) AS u(v) WHERE u.v = 'a';
+SELECT 8999999997::numeric::real, x::text[] FROM (VALUES ('{o''neil, "a,\"b", NULL,"null", c d }'), ('{}')) v(x);

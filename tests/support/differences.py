@@ -3,7 +3,9 @@
 import math
 from decimal import Decimal
 
+import numpy as np
 import psycopg
+from psycopg.adapt import Loader
 from psycopg.types.string import TextLoader
 
 from basketry import connect
@@ -11,9 +13,17 @@ from basketry import connect
 REFUSED = "refused"
 
 
+class RealLoader(Loader):
+    """Two texts may stand for one real, as 9e9 and 8.999999e9 do."""
+
+    def load(self, data):
+        return float(np.float32(bytes(data).decode()))
+
+
 def connected(url):
     connection = psycopg.connect(url, autocommit=True, prepare_threshold=None)
     connection.adapters.register_loader("interval", TextLoader)  # Python's has no months
+    connection.adapters.register_loader("float4", RealLoader)
     connection.execute("SET TIME ZONE 'UTC'")
     return connection
 

@@ -168,9 +168,8 @@ def _from_text(value: Expr, target: Type) -> Expr | None:
 
 
 def _array(value: Expr, target: Type, context: Context) -> Expr:
-    if value.kind == "text":  # DuckDB's lists differ in their brackets
-        listed = r"regexp_replace($1, '(?s)^\s*\{(.*)\}\s*$', '[\1]')"
-        value = cast(fill(TEXT, listed, value), TEXT.array)
+    if value.kind == "text":
+        value = _array_from_text(value)
     if value.kind != "array" or value.type.element == Type('"NULL"'):
         return cast(value, target)
     if value.type.element.kind == "array":
@@ -179,3 +178,14 @@ def _array(value: Expr, target: Type, context: Context) -> Expr:
     if value.type.name == target.name and not target.declared:
         return value
     return each_element(value, lambda each: converted(each, target.element, context))
+
+
+def _array_from_text(text: Expr) -> Expr:
+    """Text in square brackets is one of DuckDB's lists."""
+    parts = r"""regexp_extract_all($1, '(?s)"(?:[^"\\]|\\.)*"|[^{},\s](?:[^{},]*[^{},\s])?')"""
+    unquoted = r"""regexp_replace(if(_part ^@ '"', _part[2:-2], _part), '(?s)\\(.)', '\1', 'g')"""
+    elements = f"list_transform({parts}, lambda _part: if(_part ILIKE 'null', NULL, {unquoted}))"
+    fails = refusal("Casting text to an array of several dimensions")
+    template = rf"""CASE WHEN regexp_matches($1, '^\s*\{{\s*\{{') THEN {fails}
+        WHEN regexp_matches($1, '(?s)^\s*\{{.*\}}\s*$') THEN {elements} ELSE $1::VARCHAR[] END"""
+    return fill(TEXT.array, template, text)
