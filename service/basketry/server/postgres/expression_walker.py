@@ -12,7 +12,7 @@ from basketry.server.postgres.masking import Masked
 from basketry.server.postgres.rules import apply_rule
 from basketry.server.postgres.rules.call import Call
 from basketry.server.postgres.scope import Columns, Scope, Source
-from basketry.server.postgres.sql_types import TEXT, UNKNOWN, UNTYPED, Type
+from basketry.server.postgres.sql_types import UNKNOWN, Type
 from basketry.server.postgres.typer import type_of
 
 _MOST_PARENTS = 8  # that a rule may look at
@@ -77,13 +77,9 @@ class ExpressionWalker:
         if node["class"] == "SUBQUERY":
             columns = self.subquery(node["subquery"]["node"], place.scope)
             if node["subquery_type"] == "SCALAR":
-                return Expr(copy, lambda _: _only_type(columns()))
+                return Expr(copy, lambda _: columns()[0].type.settled)
         return Expr(copy, lambda expr: type_of(expr, self.context))
 
     def _column_type(self, scope: Scope, reference: Expr) -> Type:
         parts = reference["column_names"]
         return scope.type_of(parts) or scope.type_of_other(reference, self.context)
-
-
-def _only_type(columns: list[Column]) -> Type:
-    return TEXT if columns[0].type == UNTYPED else columns[0].type

@@ -9,6 +9,7 @@ from fractions import Fraction
 from basketry.errors import Error, InvalidValue, NotSupported
 from basketry.server.postgres.sql_types import DOUBLE, MOST_DIGITS, Type, decimal
 from basketry.server.postgres.zones import zone_in_query
+from basketry.server.values.columns import MICROS_A_DAY
 
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()
 _MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]*"
@@ -24,7 +25,6 @@ _CLOCK = re.compile(
     r"(?i)(?:[ T]*(?P<hour>\d\d?):(?P<minute>\d\d?)(?::(?P<second>\d\d?(?:\.\d*)?))?)? *"
     r"(?P<half>[AP]M)? *(?P<zone>(?!BC)[a-z][\w/+:-]*|[+-]\d\d?(?::?\d\d){0,2})? *(?P<era>BC)?"
 )
-_DAY_MICROS = 86_400_000_000
 _UNITS = {  # each as months, days or microseconds
     name: (field, size)
     for names, field, size in (
@@ -165,7 +165,7 @@ def _add(fields: list[int], count: Fraction, field: int, size: int) -> None:
         fields[field] += round(amount)
         return
     fields[field] += int(amount)
-    _add(fields, (amount - int(amount)) * (30 if field == 0 else _DAY_MICROS), field + 1, 1)
+    _add(fields, (amount - int(amount)) * (30 if field == 0 else MICROS_A_DAY), field + 1, 1)
 
 
 def _unreadable(text: str, kind: str) -> Error:

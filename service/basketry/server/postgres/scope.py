@@ -7,7 +7,7 @@ from functools import cache
 from basketry.errors import Error, Interrupted
 from basketry.server.postgres.context import Column, Context
 from basketry.server.postgres.expression import Expr
-from basketry.server.postgres.sql_types import TEXT, UNKNOWN, UNTYPED, Type
+from basketry.server.postgres.sql_types import UNKNOWN, Type
 from basketry.sqltext import Sql, compose, fold, quote_name, words_in
 
 Columns = Callable[[], list[Column]]  # found only when needed, since DuckDB must bind their query
@@ -25,14 +25,13 @@ class Source:
 
     def type_of(self, name: str) -> Type | None:
         found = [each for each in self.columns() if fold(each.name) == fold(name)]
-        return (TEXT if found[0].type == UNTYPED else found[0].type) if found else None
+        return found[0].type.settled if found else None
 
     def stand_in(self) -> str:
         """A query with its columns."""
-        types = [(TEXT if each.type == UNTYPED else each.type).name for each in self.columns()]
-        names = (quote_name(each.name) for each in self.columns())
         listed = (
-            f"NULL::{kind or 'INTEGER'} AS {name}" for kind, name in zip(types, names, strict=True)
+            f"NULL::{each.type.settled.name or 'INTEGER'} AS {quote_name(each.name)}"
+            for each in self.columns()
         )
         return f"(SELECT {', '.join(listed)})"
 
@@ -62,7 +61,7 @@ class Scope:
                 if is_meant and (found := source.type_of(name)):
                     return found
             if not qualifiers and (item := scope.aliases.get(fold(name))):
-                return TEXT if item.type == UNTYPED else item.type
+                return item.type.settled
         return None
 
     def source(self, name: str) -> Source | None:

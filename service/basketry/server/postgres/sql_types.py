@@ -9,6 +9,7 @@ from basketry.errors import NotSupported
 MOST_DIGITS = 38  # of a DECIMAL
 # A column declared NUMERIC has so few places that a MINE can multiply two. A quotient has more.
 COLUMN_SCALE, QUOTIENT_SCALE = 12, 20
+MOMENTS = ("date", "timestamp", "timestamptz")  # kinds; each holds the earlier ones
 OBJECT_TYPES = ("regclass", "regtype", "regproc", "regnamespace")
 
 _WHOLE_DIGITS = {
@@ -47,6 +48,11 @@ class Type:
     @property
     def is_number(self) -> bool:
         return self.kind in ("integer", "numeric", "real", "double")
+
+    @property
+    def settled(self) -> Type:
+        """A literal that has met no type is text."""
+        return TEXT if self == UNTYPED else self
 
     @property
     def element(self) -> Type:
@@ -100,7 +106,7 @@ def decimal(whole: int, scale: int, is_rounded: bool = False) -> Type:
 
 def widened(kind: Type) -> Type:
     """With room for whatever may be calculated from a value of this type."""
-    return QUOTIENT if kind.kind == "numeric" else TEXT if kind == UNTYPED else kind
+    return QUOTIENT if kind.kind == "numeric" else kind.settled
 
 
 UNKNOWN = Type("")  # only within DuckDB's own syntax, which no rule touches

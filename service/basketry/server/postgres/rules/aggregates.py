@@ -8,6 +8,7 @@ from basketry.server.postgres.expression import (
     fill_as_is,
     with_operands,
 )
+from basketry.server.postgres.interval_parts import MICROS, MONTHS
 from basketry.server.postgres.rules.call import Call
 from basketry.server.postgres.rules.coercion import unified
 from basketry.server.postgres.rules.numbers import divide, float_as_decimal
@@ -31,9 +32,9 @@ def sum_of_intervals(call: Call, value: Expr) -> Expr:
     if call.expr.get("distinct"):
         raise call.refusal(f"{call.name}(DISTINCT) of intervals is not supported.")
     parts = {
-        "to_months($1::INTEGER)": "12 * year($1) + month($1)",
+        "to_months($1::INTEGER)": MONTHS,
         "to_days($2::INTEGER)": "day($1)",
-        "to_microseconds($3::BIGINT)": "(60 * hour($1) + minute($1)) * 60000000 + microsecond($1)",
+        "to_microseconds($3::BIGINT)": MICROS,
     }
     sums = (call.changed(fill(BIGINT, part, value), name="sum") for part in parts.values())
     return fill(INTERVAL, " + ".join(parts), *sums)

@@ -16,6 +16,7 @@ from basketry.server.postgres.input_syntax import (
 )
 from basketry.server.postgres.sql_types import (
     DOUBLE,
+    MOMENTS,
     MOST_DIGITS,
     REAL,
     TEXT,
@@ -27,7 +28,6 @@ from basketry.server.postgres.sql_types import (
 from basketry.server.values.spelling import for_duckdb
 from basketry.server.values.types import type_named
 
-_MOMENTS = ("date", "timestamp", "timestamptz")  # each holds the earlier ones
 _RELATIVE = {
     "now": "now()",
     "today": "today()",
@@ -52,13 +52,13 @@ def from_literal(value: Expr, target: Type, context: Context) -> Expr:
     if target.kind == "numeric":
         digits, kind = exact_number(text)
         return cast(constant(digits), kind)
-    if target.kind in _MOMENTS and (relative := _RELATIVE.get(text.strip().lower())):
+    if target.kind in MOMENTS and (relative := _RELATIVE.get(text.strip().lower())):
         return cast(fill(UNKNOWN, relative), plain)
     return cast(constant(_respelled(text, target, context)), plain)
 
 
 def _respelled(text: str, target: Type, context: Context) -> str:
-    if target.kind in (*_MOMENTS, "time"):
+    if target.kind in (*MOMENTS, "time"):
         return read_moment(text, target.kind, lambda: context.setting("DateStyle") or "")
     if target.kind == "interval":
         return read_interval(text)
@@ -102,8 +102,8 @@ def _common(types: Sequence[Type]) -> Type:
         )
     if kinds == {"text"}:
         return TEXT
-    if kinds <= set(_MOMENTS):
-        return Type(max(types, key=lambda each: _MOMENTS.index(each.kind)).name)
+    if kinds <= set(MOMENTS):
+        return Type(max(types, key=lambda each: MOMENTS.index(each.kind)).name)
     if not all(each.is_number for each in types):
         return Type(types[0].name) if len({each.name for each in types}) == 1 else UNKNOWN
     if "double" in kinds or "real" in kinds:

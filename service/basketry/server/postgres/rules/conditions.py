@@ -15,7 +15,6 @@ from basketry.server.postgres.sql_types import (
     BOOLEAN,
     DOUBLE,
     JSONB,
-    TEXT,
     UNKNOWN,
     UNTYPED,
     decimal,
@@ -96,8 +95,7 @@ def any_of_array(call: Call, *given: Expr) -> Expr | None:
         return None
     (value,), (elements,) = given, operands(item)
     if elements.type == UNTYPED and value.type != UNKNOWN:
-        element = TEXT if value.type == UNTYPED else value.type
-        elements = from_literal(elements, element.array, call.context)
+        elements = from_literal(elements, value.type.settled.array, call.context)
     elif value.string is not None and elements.kind == "array":
         value = from_literal(value, elements.type.element, call.context)
     unnested = query | {"select_list": [fill_as_is(UNKNOWN, "unnest($1)", elements)]}

@@ -2,6 +2,7 @@
 
 from basketry.server.postgres.date_patterns import to_char, to_moment
 from basketry.server.postgres.expression import Expr, cast, constant, failure, fill, refusal
+from basketry.server.postgres.interval_parts import MICROS, MONTHS
 from basketry.server.postgres.rules.call import Call
 from basketry.server.postgres.rules.coercion import common_type
 from basketry.server.postgres.sql_types import (
@@ -15,9 +16,8 @@ from basketry.server.postgres.sql_types import (
     decimal,
 )
 from basketry.server.postgres.zones import zone_in_query
+from basketry.server.values.columns import MICROS_A_DAY
 
-_DAY = 86_400_000_000  # microseconds
-_CLOCK = "((60 * hour($1) + minute($1)) * 60000000 + microsecond($1))"  # of an interval or a time
 _UNITS = {
     spelling: unit
     for unit, spellings in {
@@ -59,7 +59,8 @@ def extract(call: Call, unit: Expr, source: Expr) -> Expr | None:
         units, places = "microsecond($1)", 6 if name == "second" else 3
     elif name == "julian":
         day = "(date_diff('day', DATE '1970-01-01', $1::DATE) + 2440588)"
-        units, places = f"{day}::HUGEINT * {10**12} + {_CLOCK}::HUGEINT * {10**12} // {_DAY}", 12
+        fraction = f"{MICROS}::HUGEINT * {10**12} // {MICROS_A_DAY}"
+        units, places = f"{day}::HUGEINT * {10**12} + {fraction}", 12
     else:
         units, places = "date_part($2, $1)", 0
     if source.kind == "date" and name in ("epoch", "julian"):
@@ -75,7 +76,7 @@ def _epoch_micros(source: Expr) -> str:
     if source.kind != "interval":
         return "epoch_us($1)"
     days = "year($1) * 36525 + month($1) * 3000 + day($1) * 100"  # in hundredths
-    return f"({days}) * {_DAY // 100} + {_CLOCK}"
+    return f"({days}) * {MICROS_A_DAY // 100} + {MICROS}"
 
 
 def truncate(call: Call, unit: Expr, source: Expr, zone: Expr | None = None) -> Expr | None:
@@ -123,9 +124,9 @@ def shifted(call: Call, moment: Expr, span: Expr) -> Expr:
     if moment.kind != "timestamptz" or _has_one_part(span):
         return call.changed(moment, span)
     parts = (
-        "to_months((12 * year($1) + month($1))::INTEGER)",
+        f"to_months({MONTHS}::INTEGER)",
         "to_days(day($1)::INTEGER)",
-        f"to_microseconds({_CLOCK})",
+        f"to_microseconds({MICROS})",
     )
     return fill(TIMESTAMPTZ, f" {call.name} ".join(("$2", *parts)), span, moment)
 
@@ -147,7 +148,7 @@ def bin_start(call: Call, stride: Expr, moment: Expr, origin: Expr) -> Expr:
     """Bins have a fixed length, whatever the clocks do."""
     kind = common_type([moment, origin])
     kind = TIMESTAMP if kind.kind == "timestamp" else TIMESTAMPTZ
-    width = f"(day($1) * {_DAY} + {_CLOCK})"
+    width = f"(day($1) * {MICROS_A_DAY} + {MICROS})"
     past = f"((epoch_us($2) - epoch_us($3)) % {width} + {width}) % {width}"
     fails = failure("22008", "date_bin takes a stride above zero, without months or years.")
     is_wrong = f"year($1) <> 0 OR month($1) <> 0 OR {width} <= 0"
@@ -167,12 +168,12 @@ def scaled_interval(call: Call, left: Expr, right: Expr) -> Expr:
 
 
 def justify(call: Call, span: Expr) -> Expr:
-    months, days, micros = "(12 * year($1) + month($1))", "day($1)", _CLOCK
+    months, days, micros = MONTHS, "day($1)", MICROS
     if call.name != "justify_hours":
         months, days = "0", f"(30 * {months} + {days})"
     if call.name != "justify_days":
-        total = f"({days} * {_DAY} + {micros})"
-        days, micros = f"({total} // {_DAY})", f"{total} % {_DAY}"
+        total = f"({days} * {MICROS_A_DAY} + {micros})"
+        days, micros = f"({total} // {MICROS_A_DAY})", f"{total} % {MICROS_A_DAY}"
     if call.name != "justify_hours":
         months, days = f"({days} // 30)", f"({days} % 30)"
     made = f"to_months({months}::INTEGER) + to_days({days}::INTEGER) + to_microseconds({micros})"

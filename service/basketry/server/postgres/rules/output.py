@@ -2,10 +2,10 @@
 
 from basketry.errors import NotSupported
 from basketry.server.postgres.expression import Expr, cast, each_element, fill
+from basketry.server.postgres.interval_parts import MICROS
 from basketry.server.postgres.sql_types import COLUMN_SCALE, JSONB, OBJECT_TYPES, TEXT
 
 _NEEDS_QUOTES = r"""(?i)^$|^null$|[{},"\\\s]"""
-_MICROS = "((60 * hour($1) + minute($1)) * 60000000 + microsecond($1))"
 
 
 def shown(value: Expr) -> Expr:
@@ -76,9 +76,9 @@ def _interval(value: Expr) -> Expr:
         )
         before.insert(0, f"nullif({count}, 0)")
     last = f"coalesce({', '.join(before)})"
-    sign = f"CASE WHEN {_MICROS} < 0 THEN '-' WHEN {last} < 0 THEN '+' ELSE '' END"
-    clock = f"to_microseconds(abs({_MICROS}))::VARCHAR"
-    parts.append(f"if({_MICROS} = 0 AND {last} <> 0, NULL, {sign} || {clock})")
+    sign = f"CASE WHEN {MICROS} < 0 THEN '-' WHEN {last} < 0 THEN '+' ELSE '' END"
+    clock = f"to_microseconds(abs({MICROS}))::VARCHAR"
+    parts.append(f"if({MICROS} = 0 AND {last} <> 0, NULL, {sign} || {clock})")
     return fill(TEXT, f"if($1 IS NULL, NULL, concat_ws(' ', {', '.join(parts)}))", value)
 
 

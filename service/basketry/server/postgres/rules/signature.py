@@ -15,6 +15,7 @@ from basketry.server.postgres.sql_types import (
     INTEGER,
     INTERVAL,
     JSON,
+    MOMENTS,
     NUMERIC,
     REAL,
     TEXT,
@@ -25,7 +26,6 @@ from basketry.server.postgres.sql_types import (
     decimal,
 )
 
-_MOMENTS = ("date", "timestamp", "timestamptz")
 _INTERVAL = re.compile(r"(?i)(\s*[+-]?[\d.]+\s*[a-z]+)+\s*")
 # Each with the kinds of type that it takes, and the type of a literal in its place.
 _KINDS: dict[str, tuple[tuple[str, ...], Type | None]] = {
@@ -34,8 +34,8 @@ _KINDS: dict[str, tuple[tuple[str, ...], Type | None]] = {
     "exact": (("integer", "numeric"), NUMERIC),
     "float": (("integer", "real", "double"), DOUBLE),  # PostgreSQL takes an integer for a double
     "number": (("integer", "numeric", "real", "double"), DOUBLE),
-    "moment": (_MOMENTS, TIMESTAMPTZ),
-    "temporal": ((*_MOMENTS, "time", "interval"), TIMESTAMPTZ),
+    "moment": (MOMENTS, TIMESTAMPTZ),
+    "temporal": ((*MOMENTS, "time", "interval"), TIMESTAMPTZ),
     "array": (("array",), TEXT.array),
     "list": (("array",), None),  # its rule reads a literal, as the type of the other operand
 }
