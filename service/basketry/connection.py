@@ -5,12 +5,13 @@ from dataclasses import fields
 from itertools import islice
 from typing import Any, Self
 
+from basketry.db.frames import for_duckdb
 from basketry.engine.driver import Driver, run_script
 from basketry.errors import InvalidValue
 from basketry.language.script import Parameters, split_script
 from basketry.query import Query
 from basketry.result import Result
-lazy from basketry.loading.loader import Sources, load
+lazy from basketry.loading.loader import load
 lazy from basketry.loading.options import Options
 lazy from basketry.loading.summary import LoadSummary
 
@@ -51,21 +52,21 @@ class Connection:
         """Run a script as its results are asked for, one for each statement."""
         return run_script(self._driver, split_script(text, params))
 
-    def load(self, sources: Sources, table: str | None = None, **options: Any) -> LoadSummary:
-        """Load files, or rows of another database. The options are those of `basketry load`."""
+    def load(self, sources: object, table: str | None = None, **options: Any) -> LoadSummary:
+        """Load files, a database's rows, or data in memory, with `basketry load`'s options."""
         if unknown := options.keys() - {field.name for field in fields(Options)}:
             raise InvalidValue(f"load() has no option {min(unknown)}.")
         session = self._session
         with session.turn, session.working():
             session.threads.resume()
             session.calls += 1
-            return load(sources, Options(table, **options), session, self._driver.destination)
+            return load(sources, Options(table, **options), self._driver)
 
     def register(self, name: str, frame: object) -> None:
-        """Let SQL read a pandas, Polars or Arrow table as `name`, without copying it."""
+        """Let SQL read a pandas, Polars or Arrow table as `name`."""
         with self._session.turn:
             self._session.calls += 1
-            self._driver.register(name, frame)
+            self._driver.register(name, for_duckdb(frame))
 
     def interrupt(self) -> None:
         """Cancel the running statement. Call it from another thread."""

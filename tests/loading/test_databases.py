@@ -5,10 +5,13 @@ from decimal import Decimal
 from uuid import UUID
 
 import psycopg
+import pymysql
 import pytest
 
 import basketry
+from basketry.loading import databases
 from tests.support.helpers import run_cli
+from tests.support.real_mariadb import running_mariadb
 from tests.support.real_postgres import PASSWORD
 
 ID = UUID(int=5)
@@ -105,3 +108,88 @@ def test_postgresql_keeps_months_and_digits(con, postgres):
     assert con.sql("SELECT span::VARCHAR, shares FROM t").fetchall() == [
         ("1 year 1 month -2 days 03:00:00.5", ["1.23456"])
     ]
+
+
+CHANGES = [
+    "DROP TABLE kept",
+    "DELETE FROM kept RETURNING n",
+    "WITH gone AS (SELECT 1) DELETE FROM kept",
+    "WITH gone AS (DELETE FROM kept RETURNING n) SELECT * FROM gone",
+    "SELECT 1; COMMIT; DROP TABLE kept",
+    "TRUNCATE kept",
+]
+
+
+def assert_unchanged(con, url):
+    for change in CHANGES:
+        with pytest.raises(basketry.Error):
+            con.load(url, "t", query=change, replace=True)
+        con.load(url, "t", query="SELECT n FROM kept", replace=True)
+        assert con.sql("FROM t").fetchall() == [(1,)]
+
+
+@pytest.mark.parametrize("form", ["sqlite:///{}", "sqlite:///file:{}?uri=true"])
+def test_sqlite_is_only_read(con, tmp_path, form):
+    with closing(sqlite3.connect(path := tmp_path / "my shop.db")) as source:
+        source.executescript("CREATE TABLE kept (n); INSERT INTO kept VALUES (1)")
+    assert_unchanged(con, form.format(path))
+
+
+def test_postgresql_is_only_read(con, postgres):
+    with psycopg.connect(postgres) as source:
+        source.execute("CREATE TABLE kept AS SELECT 1 AS n")
+    assert_unchanged(con, postgres.replace("postgresql:", "postgres:"))
+
+
+def test_mariadb_is_only_read_and_shows_all_columns(con):
+    with running_mariadb() as port:
+        with pymysql.connect(host="127.0.0.1", port=port, autocommit=True) as source:
+            for statement in (
+                "CREATE DATABASE shop",
+                "CREATE TABLE shop.kept (n INT, price DECIMAL(5, 2) INVISIBLE) ENGINE MyISAM",
+                "INSERT INTO shop.kept (n, price) VALUES (1, 2.5)",
+            ):
+                source.cursor().execute(statement)
+        url = f"mysql+pymysql://root@127.0.0.1:{port}/shop"
+        assert_unchanged(con, url)
+        con.load(url, "kept")
+    assert con.sql("FROM kept").fetchall() == [(1, Decimal("2.50"))]
+
+
+def test_another_database_is_sent_only_queries():
+    databases._require_query("WITH a AS (SELECT TOP 5 n FROM t) SELECT * FROM a", "mssql")
+    for change in [*CHANGES, "SELECT n INTO other FROM kept"]:
+        for dialect in ("mssql", "unheard_of"):
+            with pytest.raises(basketry.Error, match="plain SELECT"):
+                databases._require_query(change, dialect)
+
+
+@pytest.mark.parametrize("options", [{"source_table": "odd"}, {"query": "SELECT * FROM odd"}])
+def test_postgresql_s_odd_values(con, postgres, options):
+    values = {
+        r"ARRAY['\x00ff'::bytea, NULL]": ("BLOB[]", r"['\\x00\\xFF', NULL]"),
+        """'"12"'::jsonb""": ("JSON", '"12"'),
+        "'[0.12345678901234567890123]'::jsonb": ("JSON", "[0.12345678901234567890123]"),
+        """ARRAY['{"a": 1}'::jsonb]""": ("JSON[]", '[{"a": 1}]'),
+        "ARRAY['so so', 'fine']::mood[]": ("VARCHAR[]", "[so so, fine]"),
+        "'infinity'::date": ("DATE", "infinity"),
+        "'-infinity'::timestamptz": ("TIMESTAMP WITH TIME ZONE", "-infinity"),
+        "'0044-03-15 BC'::date": ("VARCHAR", "0044-03-15 BC"),
+        "ARRAY['2026-01-02'::date, 'infinity']": ("DATE[]", "[2026-01-02, infinity]"),
+        "ARRAY[[1, 2], [3, 4]]": ("INTEGER[][]", "[[1, 2], [3, 4]]"),
+    }
+    with psycopg.connect(postgres) as source:
+        source.execute("DROP TABLE IF EXISTS odd; DROP TYPE IF EXISTS mood")
+        source.execute("CREATE TYPE mood AS ENUM ('fine', 'so so')")
+        source.execute(
+            f"CREATE TABLE odd AS SELECT {', '.join(f'{value} AS c{at}' for at, value in enumerate(values))}"
+        )
+    con.load(postgres, "t", **options)
+    (texts,) = con.sql("SELECT COLUMNS(*)::VARCHAR FROM t").fetchall()
+    assert list(zip(con.sql("FROM t").types, texts, strict=True)) == list(values.values())
+
+
+def test_a_numeric_may_gain_places(con, postgres):
+    for value in ("1.5", "2.125", "3"):
+        con.load(postgres, "t", query=f"SELECT {value}::numeric AS price", append=True)
+    assert con.sql("FROM t").fetchall() == [(Decimal("1.5"),), (Decimal("2.125"),), (3,)]

@@ -37,6 +37,9 @@ def load(con, tmp_path):
             {"layout": "baskets"},
             [["CO₂", "tea"], ["tea", "jam"], ["jam", "CO₂", "tea"]],
         ),
+        ("101,102\n1,0\n0,1\n1,1\n", {}, [["101"], ["102"], ["101", "102"]]),
+        ("Transaction,Products bought\nT1,a,b\nT2,c\nT3,b,c,a\n", {}, ["T1", "T2", "T3"]),
+        ("1,milk\n1,tea\n2,milk\n", {}, ["milk", "tea", "milk"]),
         ("a,b\nt,?\n?,t\nt,t\n", {"layout": "onehot"}, [["a"], ["b"], ["a", "b"]]),
         (
             "Artikel1;Artikel2;Artikel3\na;b;\nb;;\nc;a;b\n",
@@ -84,23 +87,17 @@ def test_read_rightly(load, content, options, expected):
 @pytest.mark.parametrize(
     ("content", "options", "cause"),
     [
-        ("a,b,c\n2,0,1\n0,1,1\n1,1,0\n", {"layout": "onehot"}, "line 2: Column a"),
+        ("a,b,c\n1,0,1\n0,maybe,1\n1,1,0\n", {"layout": "onehot"}, "line 3: Column b"),
         ("1,2\n1,3\n2,1\n2,3\n3,1\n3,2\n", {}, "--layout table"),
         ("1 8\n1 9\n2 8\n2 4\n", {}, "--layout table"),
         ("```csv\n" + MANY + "```\n", {}, "code fence"),
         ("Date,Items\n" + MANY, {}, "--skip"),
-        (
-            "Transaction,Products bought\nT1,milk,jam\nT2,tea\nT3,jam,tea,milk\n",
-            {},
-            "--skip|--layout",
-        ),
         ("name,fav,second\nann,tea,milk\nbob,milk,\ncy,jam,tea\ndi,tea,\n", {}, "--layout table"),
         ("A,bread\nA,milk\nB,bread\nB,jam\n", {"layout": "table"}, "--no-header"),
         ("items\n[1, 2]\n[2]\n", {}, "line 1.*--skip"),
         ("id,v\n1,['a\\xa0b']\n", {"split": "v"}, "line 2.*escapes"),
         ("id,v\n1,a;b\n", {"split_on": ";"}, "needs --split"),
         ("id,day\n1,25/03/2024\n", {"date_order": "mdy"}, "--date-order"),
-        ("101,102\n1,0\n0,1\n1,1\n", {}, "--header"),
     ],
 )
 def test_refused(load, content, options, cause):
@@ -182,12 +179,12 @@ def test_an_open_document_sheet(load):
         (
             {"order_id": [8, 9], "x": [2, 3], "y": [3.0, None]},
             {"layout": "baskets"},
-            [(1, ["2", "3"]), (2, ["3"])],
+            [(1, [2, 3], 8), (2, [3], 9)],
         ),
         (
             {"a": [True, False], "b": [True, True], "order_id": [8, 9]},
             {},
-            [(1, ["a", "b"]), (2, ["b"])],
+            [(1, ["a", "b"], 8), (2, ["b"], 9)],
         ),
         ({"o": [1, 1], "item": ["a", "b"], "id": [5, 6]}, {}, [(1, "a", 5), (1, "b", 6)]),
     ],
@@ -278,12 +275,26 @@ def test_a_character_across_the_end_of_the_first_megabyte(load, shift):
     assert (rows[-1], "1252" in notices) == ((70_000, ["牛乳牛乳牛"]), False)
 
 
-def test_another_encoding_names_its_option(load):
-    content = "id,item\n5,молоко\n".encode("cp1251")
-    with pytest.raises(basketry.Error, match="--encoding"):
-        load(content)
-    assert "--encoding" in load("id,item\n5,masło\n".encode("cp1250"))[1]
-    assert load(content, encoding="cp1251", replace=True) == ([(5, "молоко")], "")
+@pytest.mark.parametrize(
+    ("encoding", "item", "verdict"),
+    [
+        ("cp1251", "молоко", "Windows-1251"),
+        ("cp1250", "mąka pszenna, żurek śląski", "Windows-1250"),
+        ("gbk", "牛奶和面包", "GB18030"),
+        ("cp932", "牛乳とパン", "CP932"),
+        ("cp1252", "£3 meal", "Windows-1252"),
+        ("utf-16-le", "tea", "utf-16-le"),
+    ],
+)
+def test_an_encoding_is_found_among_english_words(load, encoding, item, verdict):
+    content = "id;note;item\n" + f"5;paid, and sent to the door;{item}\n" * 50
+    rows, notices = load(content.encode(encoding))
+    assert rows[-1] == (5, "paid, and sent to the door", item)
+    assert f"read as {verdict}" in notices
+
+
+def test_a_named_encoding_wins(load):
+    assert load("id,item\n5,masło\n".encode("cp1250"), encoding="cp1250") == ([(5, "masło")], "")
 
 
 ORDERS = "".join(f"{1001 + at // 2},item {at % 3},{1 + at % 4},2.5\n" for at in range(12))
@@ -325,15 +336,11 @@ def test_an_odd_first_row_stays(load, row, options):
     assert (len(rows), "quantity stays text" in notices) == (13, True)
 
 
-@pytest.mark.parametrize("stray", ["1,NA,0", "7,9,12"])
-def test_a_stray_row_in_a_one_hot_table(load, stray):
-    with pytest.raises(basketry.Error, match=r"line 14: .*--layout table"):
-        load("tea,jam,milk\n" + "1,0,1\n0,1,1\n" * 6 + stray)
-
-
-def test_counts_are_no_strays(load):
-    rows, _ = load("tea,jam,milk\n" + "1,0,0\n0,1,0\n" * 60 + "0,2,0\n")
-    assert rows[-1] == (0, 2, 0)
+@pytest.mark.parametrize(
+    ("last", "items"), [("1,NA,0", ["tea"]), ("0,2,0", ["jam"]), ("6,6,6", ["milk"])]
+)
+def test_an_odd_last_row_in_a_one_hot_table(load, last, items):
+    assert load("tea,jam,milk\n" + "1,0,0\n0,1,0\n0,0,1\n" * 6 + last)[0][-1][1] == items
 
 
 def test_a_title_above_short_rows(load):
@@ -342,9 +349,7 @@ def test_a_title_above_short_rows(load):
 
 def test_whole_baskets_in_one_column(load):
     content = '"jam"\n' + '"tea,jam"\n"milk,tea"\n' * 15
-    with pytest.raises(basketry.Error, match="--no-header --split column1"):
-        load(content)
-    assert load(content, header=False, split="column1")[0][:2] == [(["jam"],), (["tea", "jam"],)]
+    assert load(content)[0][:2] == [(["jam"],), (["tea", "jam"],)]
 
 
 def test_vectors_as_r_writes_them(load):

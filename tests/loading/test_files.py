@@ -169,8 +169,7 @@ def test_types_are_judged_on_all_rows(load, usual, late, kind, value):
     [
         ("id,x\n5,01/02/11\n", "--date-order dmy", {"date_order": "dmy"}, (5, dt.date(2011, 2, 1))),
         ("id;x\n5;1.234\n", "--decimal", {"decimal": ","}, (5, 1234)),
-        ("1,milk\n1,tea\n2,milk\n", "--layout", {"layout": "table"}, (2, "milk")),
-        ("id,x\n5,a\n".encode("utf-16-le"), "--encoding", {"encoding": "utf-16-le"}, (5, "a")),
+        ("1,2\n1,3\n2,1\n2,3\n", "--layout", {"layout": "table"}, (2, 3)),
         (as_xlsx(LINES, [["id", "x"], [5, "007"]]), "--sheet", {"sheet": "sheet2"}, (5, "007")),
         ("Report\n" + "a,b\nb\n" * 40, "--skip", {"skip": 1}, (80, ["b"])),
         ("D1,a,b\nD1,b\nD2,b,c,a\n", "--id-column", {"id_column": 1}, (3, ["b", "c", "a"])),
@@ -190,7 +189,7 @@ def test_an_open_choice_names_its_option(load, content, words, options, last):
         ('id,x\n5,"a\nb"\n' + "5,a\n" * 20 + "6,a,b\n", "line 24: 3 fields"),
         ("id,x\n" + "5,a\n" * 20 + '6,"a\n7,b\n', "line 22"),
         ("id,é\n".encode() + b"5,a\n" * 300_000 + b"6,caf\xe9\n", "line 300002"),
-        ("a,b\n" + "0,1\n" * 5000 + "1,2\n", "line 5002: Column b"),
+        ("a,b\n" + "0,1\n" * 5000 + "1,maybe\n", "line 5002: Column b"),
         ("1 2 3\n" * 60 + "1 -1 2 -2\n", "line 61"),
         ('{"a": 1}\n{"a": \n{"a": 3}\n', "line"),
         (gzip.compress(b"id,x\n" + b"5,a\n" * 9999)[:-12], "truncated"),

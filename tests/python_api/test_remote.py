@@ -104,7 +104,7 @@ def test_load_and_generate(tmp_path):
 
         def append(_):
             with basketry.connect(served.url) as connection:
-                connection.load(baskets, append=True, layout="baskets")
+                connection.load(baskets, append=True, force=True, layout="baskets")
 
         with ThreadPoolExecutor(4) as pool, served.connect() as connection:
             list(pool.map(append, range(8)))

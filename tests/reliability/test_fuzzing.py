@@ -65,8 +65,8 @@ def test_files(shared, tmp_path_factory, content):
         {"skip": "1"},
         {"header": "no"},
         {"delimiter": 1},
-        {"split": 5},
-        {"split": [1]},
+        {"split": 5.0},
+        {"split": [1.5]},
     ],
 )
 def test_options(con, tmp_path, options):

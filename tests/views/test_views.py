@@ -6,7 +6,7 @@ import duckdb
 import pytest
 
 import basketry
-from basketry.views import catalog, catalog_schema
+from basketry.views import catalog, catalog_schema, catalog_upgrade
 from tests.language.test_scripts import scans  # noqa: F401
 from tests.support.helpers import failure, spelled, store
 
@@ -156,11 +156,15 @@ def test_plain_duckdb(path, query):
             plain.sql(query).fetchall()
 
 
-def test_the_revisions_lead_to_the_described_schema(db):
-    stored = db.sql(
-        "SELECT column_name, \"null\" = 'YES' FROM (DESCRIBE _basketry.views)"
-    ).fetchall()
-    assert stored == [(column.name, column.nullable) for column in catalog_schema.views.columns]
+def test_a_new_catalog_is_what_the_revisions_lead_to_and_what_is_described(db):
+    listing = "SELECT sql FROM duckdb_tables() WHERE schema_name = '_basketry' ORDER BY table_name"
+    with basketry.connect() as migrated:
+        migrated.sql(catalog_upgrade.upgrade_sql(catalog.MIGRATIONS, None))
+        for query in (listing, "FROM _basketry.alembic_version"):
+            assert db.sql(query).fetchall() == migrated.sql(query).fetchall()
+    for name, table in catalog_schema.metadata.tables.items():
+        stored = db.sql(f"SELECT column_name, \"null\" = 'YES' FROM (DESCRIBE {name})").fetchall()
+        assert stored == [(column.name, column.nullable) for column in table.columns]
 
 
 def test_a_newer_catalog_is_refused(db):

@@ -28,14 +28,14 @@ def database_file(text: str) -> Path:
     return Path(text).expanduser()
 
 
-def open_database(name: str | None, sample: bool = False) -> Connection:
+def open_database(name: str | None, sample: bool = False, read_only: bool = False) -> Connection:
     """Asks for a server's password, if none is known and there is someone to ask."""
     try:
-        return basketry.connect(name, sample=sample)
+        return basketry.connect(name, sample=sample, read_only=read_only)
     except basketry.Error as error:
         if error.sqlstate != "28P02" or not sys.stderr.isatty():
             raise
     try:
-        return basketry.connect(name, password=getpass.getpass())
+        return basketry.connect(name, read_only=read_only, password=getpass.getpass())
     except EOFError:
         raise KeyboardInterrupt from None

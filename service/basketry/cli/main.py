@@ -76,6 +76,9 @@ def _parser() -> argparse.ArgumentParser:
         "database", metavar="DB", nargs="?", help=f"{DATABASE_HELP} (default: in memory)"
     )
     where.add_argument("--sample", action="store_true", help="open the synthetic sample shop")
+    parser.add_argument(
+        "--read-only", action="store_true", help="change nothing, and let others read the file too"
+    )
     what = parser.add_mutually_exclusive_group()
     what.add_argument("-c", dest="command", metavar="SQL", help="run this SQL")
     what.add_argument("-f", dest="file", metavar="FILE", type=Path, help="run this script")
@@ -95,7 +98,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def _run(arguments: argparse.Namespace) -> None:
     def open_console() -> Console:
-        connection = open_database(arguments.database, arguments.sample)
+        connection = open_database(arguments.database, arguments.sample, arguments.read_only)
         return Console(connection, run_command, arguments.format)
 
     has_script = arguments.command is not None or arguments.file or not sys.stdin.isatty()

@@ -65,6 +65,13 @@ def from_booleans(values: NDArray[np.bool_]) -> pa.Array:
     return from_numpy(values.view(np.uint8)).cast(pa.bool_())
 
 
+def from_texts(texts: Sequence[str]) -> pa.Array:
+    encoded = [text.encode() for text in texts]
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
+    return pa.Array.from_buffers(pa.large_string(), len(encoded), buffers)
+
+
 def arrow_file(schema: pa.Schema, *batches: pa.RecordBatch) -> bytes:
     """In Arrow's stream format."""
     sink = pa.BufferOutputStream()

@@ -14,15 +14,18 @@ from duckdb.sqltypes import DuckDBPyType
 from basketry.db.arrays import ArrowStream, safe_for_arrow
 from basketry.db.database_file import open_file
 from basketry.db.failures import on_ctrl_c, reported
+from basketry.db.private_view import private_cursor
 from basketry.db.row_stream import Batches, RowStream
 from basketry.db.rows import NO_ROWS, Rows
-from basketry.db.schema_changes import SchemaChanges, counts_of
+from basketry.db.schema_changes import SchemaChanges, shared_by
 from basketry.db.tidying import Tidying
 from basketry.errors import Error, InvalidValue
 from basketry.sqltext import Sql, compose, fold
 
 Values = Mapping[str, object]
 Recast = Callable[[str, str], str]  # from a column and its type, what to hand to Arrow
+# A path, another connection to the same database, or the user's own connection.
+type Place = str | Database | duckdb.DuckDBPyConnection
 
 BATCH_ROWS = 122_880  # one of DuckDB's row groups
 
@@ -30,41 +33,62 @@ _RETURNING_COUNT = re.compile(r"\bRETURNING\b[^']*\b(Count|Success)\b", re.IGNOR
 _TRANSACTION_CONTROL = re.compile(r"(?i)BEGIN|START|COMMIT|END|ROLLBACK|ABORT|EXPLAIN|EXECUTE")
 _BEGINS, _ENDS = re.compile(r"(?i)BEGIN|START"), re.compile(r"(?i)COMMIT|END|ROLLBACK|ABORT")
 _STREAM_ROWS = 16_384
+_PATH = (
+    "SELECT coalesce(path, ':memory:') FROM duckdb_databases() "
+    "WHERE database_name = current_database()"
+)
+_HAS_RECOMMEND = "FROM duckdb_functions() WHERE function_name = 'recommend'"
 _OUTCOME_COLUMNS = (["Count"], ["Success"])
 
 
 class Database:
-    def __init__(
-        self, place: str | Database, read_only: bool, check_interrupt: Callable[[], None]
-    ) -> None:
-        """`place` is a path, or another connection to the same database."""
+    def __init__(self, place: Place, read_only: bool, check_interrupt: Callable[[], None]) -> None:
         self._check_interrupt = check_interrupt
         self._transaction_is_open: bool | None = False  # None: ask DuckDB
         self._stream: RowStream | None = None
         self.has_streamed = False  # since `begin`
-        self.changes: SchemaChanges = SchemaChanges(
-            counts_of(place) if isinstance(place, str) else place.changes.shared
-        )
+        self.is_borrowed = isinstance(place, duckdb.DuckDBPyConnection)
+        self._undoing: list[str] = []  # what a borrowed connection was given
         with reported():
-            self._connection: duckdb.DuckDBPyConnection = (
-                open_file(place, read_only)
-                if isinstance(place, str)
-                else place._connection.cursor()
-            )
+            if isinstance(place, duckdb.DuckDBPyConnection):
+                self._connection, shared = place, shared_by(place.execute(_PATH).fetchall()[0][0])
+            elif isinstance(place, str):
+                self._connection, shared = open_file(place, read_only), shared_by(place)
+            else:
+                self._connection, shared = place._connection.cursor(), place.changes.shared
+            self.changes: SchemaChanges = SchemaChanges(shared)
+            self._set_up()
+        self._tidying = Tidying(self._connection)
+
+    def _set_up(self) -> None:
+        recommend = files("basketry.sql").joinpath("recommend.sql").read_text("utf-8")
+        if not self.is_borrowed:
             # JSON errors carry positions. Replacement scans would find Basketry's own variables.
             self._connection.execute(
                 "SET errors_as_json = true; "
                 "SET enable_progress_bar = true; SET enable_progress_bar_print = false;"
-                "SET SESSION python_enable_replacements = false"
+                f"SET SESSION python_enable_replacements = false; {recommend}"
             )
-            self._connection.execute(
-                files("basketry.sql").joinpath("recommend.sql").read_text("utf-8")
-            )
-        self._tidying = Tidying(self._connection)
+        elif not self._connection.execute(_HAS_RECOMMEND).fetchall():
+            self._connection.execute(recommend)
+            self._undoing.append("DROP MACRO TABLE IF EXISTS temp.recommend")
+
+    def expect_changes(self) -> None:
+        """The owner of a borrowed connection may have done anything with it since the last call."""
+        if self.is_borrowed:
+            self._transaction_is_open = None
+            self.changes.doubt("names", "views", "functions")
 
     def close(self) -> None:
         if self._stream:
             self._stream.close()
+        if self.is_borrowed:
+            with suppress(duckdb.Error):
+                for statement in self._undoing:
+                    self._connection.execute(statement)
+            # What is left of this object must fail as a closed connection does.
+            self._connection, self._undoing = private_cursor(), []
+            self._tidying = Tidying(self._connection)
         self._connection.close()
 
     def interrupt(self) -> None:
@@ -244,6 +268,17 @@ class Database:
             self.end(commits=False)
             raise
         self.end(commits=True)
+
+    @contextmanager
+    def turn_to_load(self) -> Iterator[None]:
+        turn = self.changes.shared.turn_to_load
+        while not turn.acquire(timeout=0.05):
+            self._check_interrupt()
+        try:
+            with self.snapshot():
+                yield
+        finally:
+            turn.release()
 
     def begin(self, read_only: bool = False) -> None:
         self.changes.note_begin()

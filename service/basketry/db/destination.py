@@ -18,7 +18,8 @@ class Destination(Protocol):
 
     def fraction_done(self) -> float | None: ...
 
-    def snapshot(self) -> AbstractContextManager[None]: ...
+    def turn_to_load(self) -> AbstractContextManager[None]:
+        """A transaction that no other load runs beside, unless the user's is open."""
 
     def reading(self, select: str) -> AbstractContextManager[str]:
         """A query by which it reads the rows of this one, which reads local files."""

@@ -2,6 +2,7 @@
 
 import os
 import re
+import threading
 from collections import Counter
 from typing import Literal
 from weakref import WeakValueDictionary
@@ -21,28 +22,40 @@ _CHANGED_BY: dict[Listing, re.Pattern[str]] = {
         rf"(?is){_ANYTHING}|LOAD|(CREATE|DROP|ALTER)\b.*\b(MACRO|FUNCTION|SCHEMA)\b"
     ),
 }
-_BY_DATABASE: WeakValueDictionary[str, Counter[Listing]] = WeakValueDictionary()
 
 
-def counts_of(path: str) -> Counter[Listing]:
+class Shared:
+    """What the connections to one database have in common."""
+
+    def __init__(self) -> None:
+        self.counts: Counter[Listing] = Counter()
+        self.turn_to_load = threading.Lock()
+
+
+_BY_DATABASE: WeakValueDictionary[str, Shared] = WeakValueDictionary()
+_FINDING = threading.Lock()
+
+
+def shared_by(path: str) -> Shared:
     """A process opens each file once, so all its connections to that file count together."""
     if path == ":memory:":
-        return Counter()
-    return _BY_DATABASE.setdefault(os.path.realpath(path), Counter())
+        return Shared()
+    with _FINDING:
+        return _BY_DATABASE.setdefault(os.path.realpath(path), Shared())
 
 
 class SchemaChanges:
-    def __init__(self, shared: Counter[Listing]) -> None:
+    def __init__(self, shared: Shared) -> None:
         self.shared = shared
         self._at_begin: Counter[Listing] = Counter()
         self._uncommitted: set[Listing] = set()
         self._overtaken: Counter[Listing] = Counter()
 
     def version(self, listing: Listing) -> tuple[int, int]:
-        return self.shared[listing], self._overtaken[listing]
+        return self.shared.counts[listing], self._overtaken[listing]
 
     def note(self, *listings: Listing) -> None:
-        self.shared.update(listings)
+        self.shared.counts.update(listings)
         self._uncommitted.update(listings)
 
     def doubt(self, *listings: Listing) -> None:
@@ -53,7 +66,7 @@ class SchemaChanges:
         self.note(*(listing for listing, words in _CHANGED_BY.items() if words.match(text)))
 
     def note_begin(self) -> None:
-        self._at_begin, self._uncommitted = self.shared.copy(), set()
+        self._at_begin, self._uncommitted = self.shared.counts.copy(), set()
 
     def note_reading(self, listing: Listing) -> None:
         if self._uncommitted:  # it may show changes that are yet to be rolled back
@@ -61,6 +74,6 @@ class SchemaChanges:
 
     def note_end(self) -> None:
         """Others now see what this transaction changed, and it sees what they did meanwhile."""
-        self._overtaken.update(self.shared - self._at_begin)
-        self.shared.update(self._uncommitted)
+        self._overtaken.update(self.shared.counts - self._at_begin)
+        self.shared.counts.update(self._uncommitted)
         self._uncommitted = set()

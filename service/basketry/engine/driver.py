@@ -19,6 +19,7 @@ from basketry.language.view_commands import parse_view_command
 from basketry.result import Result
 from basketry.runtime.memory_watch import tidy_up
 from basketry.sqltext import Sql, compose, quote_name
+from basketry.views.load_record import Load, kept_true, record
 from basketry.views.uses import live_views_in, refuse_changes
 
 # Plain SQL needs neither numba nor sqlglot, which these bring.
@@ -39,6 +40,8 @@ class Driver(Protocol):
     def results(self, statements: list[Statement]) -> Iterator[Result]: ...
 
     def register(self, name: str, frame: object) -> None: ...
+
+    def record_load(self, load: Load) -> None: ...
 
     def close(self) -> None: ...
 
@@ -70,6 +73,9 @@ class LocalDriver:
         self.session.database.register(name, frame)
         self.session.database.changes.note("names")
 
+    def record_load(self, load: Load) -> None:
+        record(load, self.session.catalog)
+
     def close(self) -> None:
         self.session.close()
 
@@ -88,7 +94,8 @@ class LocalDriver:
                         list(takewhile(self._reads_no_live_view, following)), session
                     )
                 expected = session.calls = session.calls + 1
-                result = self._run(statement, ahead.popleft() if ahead else None)
+                with kept_true(statement, session.catalog, session.analyzer):
+                    result = self._run(statement, ahead.popleft() if ahead else None)
             yield result
 
     def _reads_no_live_view(self, statement: Statement) -> bool:

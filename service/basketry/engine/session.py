@@ -14,7 +14,7 @@ import pyarrow as pa
 from basketry.binding.analyzer import Analyzer
 from basketry.binding.namespace import Namespace
 from basketry.cluster.schedulers import Schedulers
-from basketry.db.database import Database, Recast
+from basketry.db.database import Database, Place, Recast
 from basketry.db.private_view import default_memory_limit
 from basketry.errors import Forbidden, InvalidValue, LimitExceeded, NotSupported
 from basketry.runtime.memory_watch import WATCH, within_memory
@@ -39,11 +39,12 @@ class Host:
 
 
 class Session:
-    def __init__(self, place: str | Database, read_only: bool, host: Host | None = None) -> None:
-        """`place` is a path, or another connection to the same database."""
+    def __init__(self, place: Place, read_only: bool, host: Host | None = None) -> None:
         self.host = host or Host()
         self.threads, self.schedulers = Threads(), self.host.schedulers or Schedulers()
         self.database = Database(place, read_only, self.threads.check)
+        if not isinstance(place, Database):
+            WATCH.machine_bytes = parse_bytes(default_memory_limit()) * 5 // 4
         if isinstance(place, str):
             self._require_storage(place)
             self._leave_memory_for_mining()
@@ -86,7 +87,6 @@ class Session:
 
     def _leave_memory_for_mining(self) -> None:
         """DuckDB would fill 80% with its cache. A limit that someone has chosen stays."""
-        WATCH.machine_bytes = parse_bytes(default_memory_limit()) * 5 // 4
         if self.database.setting("memory_limit") == default_memory_limit():
             self.database.rows(Sql(f"SET memory_limit = '{WATCH.machine_bytes // 2}B'"), {})
 
@@ -94,6 +94,7 @@ class Session:
     def working(self) -> Iterator[None]:
         """Around a statement or a load, so that what stops the libraries is an `Error`."""
         hint = "If this statement is the cause, raise its floor or limit its size."
+        self.database.expect_changes()
         try:
             with within_memory(hint), WATCH.watching(self.interrupt, self.threads.resume):
                 yield

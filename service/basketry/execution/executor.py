@@ -8,7 +8,7 @@ from fractions import Fraction
 import numpy as np
 
 from basketry.execution.methods import ItemsetsByTask
-from basketry.execution.notices import find_notices
+from basketry.execution.notices import absence_notices, find_notices
 from basketry.execution.passes import Passes
 from basketry.execution.pattern_sets import (
     PatternSet,
@@ -72,6 +72,7 @@ class Executor:
             notices: tuple[str, ...] = ()
             if gives_notices:
                 notices = tuple(find_notices(query, patterns, keyless, self.passes))
+                notices += tuple(absence_notices(query.bound.query, self.encoded.dictionary))
             with self.passes.profile.timing("output"):
                 tables.append(replace(self._builder(query).build(patterns), notices=notices))
         return tables

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from basketry.execution.budget import Overflow
 from basketry.execution.context import TaskContext
@@ -18,9 +20,12 @@ from basketry.planning.bounds import Bounds, find_bounds, has_floor
 from basketry.planning.query_plan import QueryPlan
 from basketry.planning.search_plan import Slices
 from basketry.planning.tasks import ItemConstraints, Task, TopK
+from basketry.query import MiningQuery
 from basketry.scan.basket_store import Partition
+from basketry.scan.codebook import Dictionary
 from basketry.sqltext import quote_text
 
+_ABSENT = r"(?i)=(0|0\.0+|no?|false)$"
 _MOST_NAMED = 10
 _MOST_PROBED = 1000  # groups; each takes a search of its own, which is far slower than mining it
 
@@ -52,6 +57,23 @@ def find_notices(
     elif is_empty and not absent and has_floor(having) and len(plan.tasks) <= _MOST_PROBED:
         size = 2 if plan.rule_spec or bounds.min_size > 1 else 1
         yield from _nothing_reached_the_floor(plan, passes, size)
+
+
+def absence_notices(query: MiningQuery, dictionary: Dictionary) -> Iterator[str]:
+    """COLUMNS makes an item of every value, also of the zeros in a one-hot table."""
+    if not query.items.spelling or dictionary.values is None:
+        return
+    if not pa.types.is_string(dictionary.type) and not pa.types.is_large_string(dictionary.type):
+        return
+    found = dictionary.values.filter(pc.match_substring_regex(dictionary.values, _ABSENT))
+    if len(found) > 1:
+        example = found[0].as_py()
+        value = example.rpartition("=")[2]
+        test = "> 0" if value.startswith("0") else f"<> {quote_text(value)}"
+        yield (
+            f"Absence is mined too, as in {example}. If the columns say which items a basket "
+            f"holds, write OF COLUMNS (COLUMNS(*) {test}), with EXCLUDE after * for other columns."
+        )
 
 
 def _has_long_pattern(patterns: PatternSet) -> bool:

@@ -7,6 +7,8 @@ as text, and each column gets its declared type if that holds all its values, or
 import datetime
 import json
 import os
+import re
+import urllib.parse
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -18,7 +20,9 @@ import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 import sqlalchemy
+from psycopg.pq import Format
 from psycopg.types.string import TextLoader
+lazy import sqlglot
 
 from basketry.loading.incoming import BadInput, Reading, distinct_names
 from basketry.sqltext import literal_path, quote_name
@@ -39,6 +43,12 @@ _TYPES: dict[type, str] = {
     memoryview: "BLOB",
     dict: "JSON",
 }
+_READ_ONLY = {
+    "postgresql": "SET SESSION CHARACTERISTICS AS TRANSACTION READ ONLY",
+    "mysql": "SET SESSION TRANSACTION READ ONLY",
+    "mariadb": "SET SESSION TRANSACTION READ ONLY",
+    "sqlite": "PRAGMA query_only = ON",
+}
 # All numbers have 64 bits there.
 _SQLITE_TYPES = {"INTEGER": "BIGINT", "SMALLINT": "BIGINT", "FLOAT": "DOUBLE"}
 
@@ -49,6 +59,7 @@ class _DriverColumn:
     seen: set[str] = field(default_factory=set)
     whole_digits: int = 0
     decimals: int = 0
+    depths: set[int] = field(default_factory=set)  # of its arrays, which PostgreSQL leaves open
 
     def spell(self, values: Sequence[Any]) -> list[str | None]:
         kinds = set(map(type, values)) - {type(None)}
@@ -72,7 +83,8 @@ class _DriverColumn:
             return json.dumps(value, default=str, ensure_ascii=False)
         if isinstance(value, list):
             self.seen.add("LIST")
-            return json.dumps(value, default=str, ensure_ascii=False)
+            self.depths |= {_depth(value)} if value else set()
+            return json.dumps(value, default=_element_text, ensure_ascii=False)
         kind = _TYPES.get(type(value), "VARCHAR")
         self.seen.add(kind + "TZ" if getattr(value, "tzinfo", None) else kind)
         if kind == "BIGINT" and not -(10**15) < value < 10**15:
@@ -83,21 +95,35 @@ class _DriverColumn:
             self.decimals = max(self.decimals, len(fraction))
             return f"{value:f}"
         elif kind == "BLOB":
-            return "".join(f"\\x{byte:02X}" for byte in bytes(value))
+            return _element_text(value)
         elif kind == "INTERVAL":
             return f"{value.days} days {value.seconds} seconds {value.microseconds} microseconds"
         return str(value)
 
 
-def read_database(address: str, table: str | None, reading: Reading) -> str:
+def _depth(value: object) -> int:
+    return 1 + _depth(value[0]) if isinstance(value, list) and value else 0
+
+
+def _element_text(value: object) -> str:
+    if isinstance(value, bytes | memoryview):
+        return "".join(f"\\x{byte:02X}" for byte in bytes(value))
+    return f"{value:f}" if isinstance(value, Decimal) else str(value)
+
+
+def read_database(address: str, reading: Reading) -> str:
     """A query for the rows."""
     path, query = reading.scratch_path(), reading.options.query or ""
     with _connected(address) as connection:
         declared: list[str | None] = []
         if not query:
-            query, declared = _table_query(connection, table or "")
+            query, declared = _table_query(connection, reading.options.source_table or "")
+        elif connection.dialect.name not in _READ_ONLY:
+            _require_query(query, connection.dialect.name)
         streaming = connection.execution_options(stream_results=True, no_parameters=True)
         result = streaming.exec_driver_sql(query)
+        if not result.returns_rows:
+            raise BadInput("--query must be a query, and this gives no rows.")
         names = distinct_names(result.keys())
         declared = declared or _query_types(connection, result.cursor.description, len(names))
         columns = [_DriverColumn(_in_duckdb(kind, connection.dialect.name)) for kind in declared]
@@ -118,9 +144,9 @@ def read_database(address: str, table: str | None, reading: Reading) -> str:
 
 @contextmanager
 def _connected(address: str) -> Iterator[sqlalchemy.Connection]:
-    """Nothing is committed there, and no password gets into a message."""
+    """It is opened read-only, and no password gets into a message."""
     try:
-        url = sqlalchemy.make_url(address)
+        url = sqlalchemy.make_url(re.sub(r"^postgres\b", "postgresql", address))
     except sqlalchemy.exc.ArgumentError, ValueError:
         hint = "Write it as postgresql://user:password@host/database or sqlite:///file.db."
         raise BadInput("The database URL is malformed.", hint=hint) from None
@@ -131,14 +157,19 @@ def _connected(address: str) -> Iterator[sqlalchemy.Connection]:
     is_file = url.get_backend_name() == "sqlite" and "uri" not in url.query
     if is_file and not os.path.exists(url.database or ""):
         raise BadInput(f"There is no file {url.database}.", sqlstate="58P01")
+    if is_file:
+        path = urllib.parse.quote(os.path.abspath(url.database or ""))
+        url = url.set(database=f"file:{path}").update_query_dict({"uri": "true", "mode": "ro"})
     given = (value for values in url.normalized_query.values() for value in values)
-    secrets = [url.password, *(value for value in given if len(value) > 3)]
+    secrets = [url.password, *(value for value in given if len(value) > 3 and not is_file)]
     try:
         engine = sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool)
         with engine.connect() as connection:
-            if engine.driver == "psycopg":  # Python's timedelta would make a month 30 days
-                driver: Any = connection.connection.driver_connection
-                driver.adapters.register_loader("interval", TextLoader)
+            if setting := _READ_ONLY.get(engine.dialect.name):
+                connection.exec_driver_sql(setting)
+                connection.commit()
+            if engine.driver == "psycopg":
+                _read_as_text(connection)
             yield connection
     except (sqlalchemy.exc.SQLAlchemyError, ImportError) as error:
         message = str(getattr(error, "orig", None) or error).strip()
@@ -152,6 +183,31 @@ def _connected(address: str) -> Iterator[sqlalchemy.Connection]:
         ) from None
 
 
+def _read_as_text(connection: sqlalchemy.Connection) -> None:
+    """Python's values would make a month 30 days, round JSON's numbers, and fail at infinity."""
+    driver: Any = connection.connection.driver_connection
+    connection.exec_driver_sql("SET DateStyle = ISO")
+    for name in ("interval", "json", "jsonb", "date", "timestamp", "timestamptz"):
+        driver.adapters.register_loader(name, TextLoader)
+    texts = driver.adapters.get_loader(driver.adapters.types["text"].array_oid, Format.TEXT)
+    for (oid,) in connection.exec_driver_sql("SELECT typarray FROM pg_type WHERE typtype = 'e'"):
+        driver.adapters.register_loader(int(oid), texts)
+
+
+def _require_query(text: str, dialect: str) -> None:
+    """For a database that cannot be told to refuse changes."""
+    with suppress(sqlglot.errors.SqlglotError):
+        known = {"mssql": "tsql"}.get(dialect, dialect)
+        trees = sqlglot.parse(text, known if sqlglot.Dialect.get(known) else None)
+        writes = (sqlglot.exp.DML, sqlglot.exp.DDL, sqlglot.exp.Into, sqlglot.exp.Command)
+        if all(isinstance(tree, sqlglot.exp.Query) and not tree.find(*writes) for tree in trees):
+            return
+    raise BadInput(
+        "--query must be a plain SELECT, so that it cannot change the database.",
+        hint="Put the query into a view there, and name that with --source-table.",
+    )
+
+
 def _table_query(connection: sqlalchemy.Connection, table: str) -> tuple[str, list[str | None]]:
     inspector = sqlalchemy.inspect(connection)
     schema, _, name = ("", "", table) if inspector.has_table(table) else table.rpartition(".")
@@ -160,12 +216,14 @@ def _table_query(connection: sqlalchemy.Connection, table: str) -> tuple[str, li
         problem = f"The database has no table {table}." if table else "Which rows of the database?"
         raise BadInput(problem, hint=f"Use --query, or --source-table with one of: {listed}.")
     declared: list[str | None] = []
-    for column in inspector.get_columns(name, schema or None):
+    columns = inspector.get_columns(name, schema or None)
+    for column in columns:
         declared.append(None)
         with suppress(sqlalchemy.exc.CompileError):
             declared[-1] = column["type"].compile(connection.dialect)
     quote = connection.dialect.identifier_preparer.quote_identifier
-    return f"SELECT * FROM {'.'.join(map(quote, filter(None, (schema, name))))}", declared
+    listed = ", ".join(quote(column["name"]) for column in columns)  # * omits invisible ones
+    return f"SELECT {listed} FROM {'.'.join(map(quote, filter(None, (schema, name))))}", declared
 
 
 def _query_types(
@@ -194,7 +252,15 @@ def _in_duckdb(declared: str | None, dialect: str) -> str | None:
 def _cast(value: str, column: _DriverColumn, source: str, reading: Reading) -> str:
     inferred, declared = column.inferred(), column.declared
     if inferred == "LIST":
-        return f"{value}::JSON::{declared if declared and declared.endswith('[]') else 'VARCHAR[]'}"
+        if len(column.depths) > 1:
+            return f"{value}::JSON"
+        # The elements get their type from their text, without JSON's quotes.
+        brackets = "[]" * max(column.depths, default=1)
+        element = declared.rstrip("[]") if declared and declared.endswith("[]") else "VARCHAR"
+        return f"{value}::JSON::VARCHAR{brackets}::{element}{brackets}"
+    if declared == "JSON" and inferred == "VARCHAR":
+        is_json = f"SELECT coalesce(bool_and(json_valid({value})), true) FROM {source}"
+        return f"{value}::JSON" if reading.row(is_json)[0] else value
     if declared is None or declared == inferred:
         return f"{value}::{inferred}"
     if (declared, inferred) == ("INTERVAL", "VARCHAR"):
@@ -210,5 +276,6 @@ def _cast(value: str, column: _DriverColumn, source: str, reading: Reading) -> s
         holds = f"{returned} = TRY_CAST({value} AS {same_as})"
     if is_dated:  # DuckDB reads 25/03/26 as the year 25
         holds = rf"regexp_matches({value}, '^(\d{{4}}|-?infinity)') AND {holds}"
+        holds += f" AND NOT suffix({value}, 'BC')"
     check = f"SELECT count(*) = 0 FROM {source} WHERE {value} IS NOT NULL AND ({holds}) IS NOT TRUE"
     return f"{value}::{declared if reading.row(check)[0] else inferred}"

@@ -4,16 +4,18 @@ import re
 from typing import NamedTuple
 
 from basketry.loading.incoming import BadInput
-from basketry.loading.numbers import MISSING_WORDS
+from basketry.loading.numbers import MISSING_SQL
 
 _CLOCK = r"\d\d?:\d\d(:\d\d(\.\d{1,6})?)?"
 _ISO = r"\d{4}[-/]\d\d?[-/]\d\d?"
 _ZONE = r" ?(Z|UTC|[-+]\d\d(:?\d\d)?)"
+_TIGHT_ZONE = "replace(replace({0}, ' +', '+'), ' -', '-')"  # DuckDB takes no space before it
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
 _ANY_TIME = rf"( {_CLOCK}( [AaPp][Mm])?)?"
 _NAMED_MONTHS = {
     r"\d\d?-[A-Za-z]{3}-\d{4}": ["%d-%b-%Y"],
     r"\d\d?-[A-Za-z]{3}-\d\d": ["%d-%b-%y"],
+    r"[A-Za-z]{3}-\d\d?-\d\d": ["%b-%d-%y"],
     r"\d\d? [A-Za-z]{3,9} \d{4}": ["%d %b %Y", "%d %B %Y"],
     r"[A-Za-z]{3,9} \d\d?, \d{4}": ["%b %d, %Y", "%B %d, %Y"],
 }
@@ -29,14 +31,14 @@ class Spelling(NamedTuple):
             f"bool_and(CASE WHEN {value} IS NULL THEN true "
             f"WHEN regexp_full_match({value}, ' *{self.pattern} *') "
             f"THEN {self.parse.format(value)} IS NOT NULL "
-            f"ELSE lower(trim({value})) IN {MISSING_WORDS} END)"
+            f"ELSE lower(trim({value})) IN {MISSING_SQL} END)"
         )
 
 
 def spellings_like(example: str, order: str | None) -> list[Spelling]:
     found = [
         Spelling(rf"{_ISO}([ T]{_CLOCK})?", "TRY_CAST({} AS TIMESTAMP)"),
-        Spelling(rf"{_ISO}[ T]{_CLOCK}{_ZONE}", "TRY_CAST({} AS TIMESTAMPTZ)"),
+        Spelling(rf"{_ISO}[ T]{_CLOCK}{_ZONE}", f"TRY_CAST({_TIGHT_ZONE} AS TIMESTAMPTZ)"),
         Spelling(rf"{_ISO}[ T]\d\d:\d\d:\d\d\.\d{{7,9}}", "TRY_CAST({} AS TIMESTAMP_NS)"),
         Spelling(r"\d\d:\d\d:\d\d(\.\d{1,6})?", "TRY_CAST({} AS TIME)"),
         *(_spelling(pattern, formats, example) for pattern, formats in _NAMED_MONTHS.items()),

@@ -1,34 +1,45 @@
-"""Finds the source files, and makes each a plain file that DuckDB can read."""
+"""Finds the source files, and unpacks them."""
 
+import bz2
 import codecs
 import csv
 import glob
 import gzip
+import lzma
 import os
-import re
-import shutil
 import sys
+import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from compression import zstd
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass, field
+from pathlib import Path, PurePath
+from typing import Any
 
-import chardet
-
-from basketry.loading.incoming import BadInput, Reading
+from basketry.loading.incoming import BadInput, Reading, listed
 
 MAX_LINE_BYTES = 16_000_000
+CHUNK_BYTES = 1 << 20
 
-_CHUNK_BYTES = 1 << 20
 _SUFFIXES = {".xlsm": "xlsx", ".xls": "xlsx", ".ods": "xlsx", ".jsonl": "json", ".ndjson": "json"}
-_SUFFIXES |= {f".{name}": name for name in ("csv", "xlsx", "parquet", "json")}
-_SIGNATURES = {b"PAR1": "parquet", b"PK\x03\x04": "xlsx", b'{"': "json"}
-# Among more than these, a short file is often taken for the wrong one.
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
-_NO_WESTERN_WORD = re.compile(rb"[\xa1-\xff]{4}")  # any bytes decode as Windows-1252
-_ENCODING_HINT = (
-    "Name its encoding with --encoding, such as utf-8, cp1252, cp1251, shift_jis or utf-16-le."
+_SUFFIXES |= {f".{name}": name for name in ("csv", "xlsx", "parquet", "json", "arff")}
+_SIGNATURES = {b"PAR1": "parquet", b"PK\x03\x04": "xlsx", b'{"': "json", b"@relation": "arff"}
+_PACKERS: dict[bytes, Callable[[Path], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh91AY": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+    b"\x28\xb5\x2f\xfd": zstd.open,
+}
+_PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
+_WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
+_DAMAGE = (
+    EOFError,
+    gzip.BadGzipFile,
+    zlib.error,
+    lzma.LZMAError,
+    zstd.ZstdError,
+    zipfile.BadZipFile,
 )
 
 
@@ -38,14 +49,17 @@ class SourceFile:
     path: Path
     format: str
     has_quotes: bool = True
+    base_name: str = ""  # by which a load is recorded; empty for a stream
+    partitions: dict[str, str] = field(default_factory=dict)  # the SQL of each column's value
 
     def rows(self, delimiter: str, trims_starts: bool = False) -> Iterator[tuple[int, list[str]]]:
         """Each row of a text file, with the number of its first line."""
         csv.field_size_limit(MAX_LINE_BYTES)
         with self.path.open(encoding="utf-8-sig", newline="") as text:
-            reader = csv.reader(
-                text, delimiter=delimiter, skipinitialspace=trims_starts, strict=True
-            )
+            # The csv module takes only one character.
+            mark = delimiter if len(delimiter) == 1 else "\x1f"
+            lines = text if mark == delimiter else (each.replace(delimiter, mark) for each in text)
+            reader = csv.reader(lines, delimiter=mark, skipinitialspace=trims_starts, strict=True)
             line = 1
             try:
                 for row in reader:
@@ -64,6 +78,9 @@ def expand(sources: list[str]) -> list[str]:
         found = [path] if is_literal else sorted(glob.glob(path, recursive=True))
         if not found:
             raise BadInput(f"There is no file {source}.", sqlstate="58P01")
+        if not is_literal:  # '**' also gives folders, and Spark leaves a marker beside its files
+            found = [each for each in found if os.path.basename(each) != "_SUCCESS"]
+            found = [each for each in found if not os.path.isdir(each)] or found
         if folder := next(filter(os.path.isdir, found), None):
             raise BadInput(
                 f"{folder} is a folder.", hint=f"Name its files, as in '{folder}/*.csv'."
@@ -72,96 +89,77 @@ def expand(sources: list[str]) -> list[str]:
     return names
 
 
-def open_source(name: str, reading: Reading) -> SourceFile:
-    """Copies a stream, and unpacks gzip."""
+def open_sources(name: str, reading: Reading) -> list[SourceFile]:
+    """A stream is copied. A zip archive may hold several files."""
     path, label = Path(name), "standard input" if name == "-" else name
     reading.progress.begin(f"Reading {label}")
-    if name == "-" or not path.is_file():
-        path = reading.scratch_path()
-        with (
-            nullcontext(sys.stdin.buffer) if name == "-" else open(name, "rb") as stream,
-            path.open("wb") as copy,
-        ):
-            shutil.copyfileobj(stream, copy)
-    if _start(path).startswith(b"\x1f\x8b"):
-        packed, path = path, reading.scratch_path()
+    base_name = path.name if name != "-" and path.is_file() else ""
+    if not base_name:
+        with nullcontext(sys.stdin.buffer) if name == "-" else open(name, "rb") as stream:
+            path = _copy(stream, reading)
+    try:
+        if _start(path).startswith(b"PK\x03\x04") and zipfile.is_zipfile(path):
+            with zipfile.ZipFile(path) as archive:
+                if _WORKBOOK_PARTS.isdisjoint(archive.namelist()):
+                    return list(_members(archive, label, bool(base_name), reading))
+        return [_opened(label, name, path, base_name, reading)]
+    except _DAMAGE as error:
+        raise BadInput(f"{label} is packed, and damaged or truncated: {error}.") from None
+
+
+def _members(
+    archive: zipfile.ZipFile, label: str, is_recorded: bool, reading: Reading
+) -> Iterator[SourceFile]:
+    names = [
+        name
+        for name in sorted(archive.namelist())
+        if not name.endswith("/") and not PurePath(name).name.startswith((".", "_SUCCESS"))
+    ]
+    notes = [name for name in names if PurePath(name).name.lower().startswith(("readme", "licen"))]
+    if len(notes) == len(names):
+        raise BadInput(f"{label} holds no data file.")
+    chosen = [name for name in names if reading.options.sheet in (name, PurePath(name).name)]
+    names, notes = (chosen, []) if chosen else (names, notes)
+    if notes:
+        reading.notices.append(f"{listed(notes)} in {label} was left out.")
+    for name in (name for name in names if name not in notes):
         try:
-            with gzip.open(packed) as stream, path.open("wb") as copy:
-                while chunk := stream.read(_CHUNK_BYTES):
-                    reading.check_interrupt()
-                    copy.write(chunk)
-        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-            raise BadInput(f"{label} is a damaged or truncated gzip file: {error}.") from None
-    if _start(path, 15) == b"SQLite format 3":
+            stream = archive.open(name)
+        except RuntimeError as error:  # a password, or a method of packing that Python lacks
+            raise BadInput(f"{label}: {error}.", hint="Unpack it first.") from None
+        with stream:
+            path = _copy(stream, reading)
+        base_name = PurePath(name).name if is_recorded else ""
+        yield _opened(f"{label}/{name}", name, path, base_name, reading)
+
+
+def _opened(label: str, name: str, path: Path, base_name: str, reading: Reading) -> SourceFile:
+    for signature, unpack in _PACKERS.items():
+        if _start(path).startswith(signature):
+            with unpack(path) as stream:
+                path = _copy(stream, reading)
+    start = _start(path).removeprefix(codecs.BOM_UTF8)
+    if start.startswith(b"SQLite format 3"):
         hint = f"Name it as sqlite:///{name}, with --source-table or --query."
         raise BadInput(f"{label} is a SQLite database.", hint=hint)
-    start = _start(path).removeprefix(codecs.BOM_UTF8)
     by_content = next((kind for mark, kind in _SIGNATURES.items() if start.startswith(mark)), "csv")
-    by_name = _SUFFIXES.get(Path(name.lower().removesuffix(".gz")).suffix)
-    return SourceFile(label, path, reading.options.format or by_name or by_content)
+    by_name = _SUFFIXES.get(PurePath(_unpacked_name(name).lower()).suffix)
+    kind = reading.options.format or by_name or by_content
+    return SourceFile(label, path, kind, base_name=_unpacked_name(base_name))
 
 
-def as_utf8(source: SourceFile, reading: Reading) -> SourceFile:
-    """Checks all of a text file, and copies it unless it is UTF-8 without a byte-order mark."""
-    start = _first_beyond_ascii(source.path, reading)
-    if not (encoding := reading.options.encoding):
-        found = chardet.detect(start, max_bytes=_CHUNK_BYTES, include_encodings=_ENCODINGS)
-        encoding = found["encoding"] or "utf-8"
-        if encoding == "Windows-1252" and _NO_WESTERN_WORD.search(start):
-            raise BadInput(
-                f"{source.name} is not text in UTF-8, UTF-16 or Windows-1252.", hint=_ENCODING_HINT
-            )
-        if encoding == "Windows-1252":
-            reading.notices.append(f"{source.name} was read as {encoding}. {_ENCODING_HINT}")
-    is_ready = codecs.lookup(encoding).name == "utf-8" and not start.startswith(codecs.BOM_UTF8)
-    path, has_quotes = source.path if is_ready else reading.scratch_path(), False
-    with open(os.devnull if is_ready else path, "w", encoding="utf-8", newline="") as copy:
-        for text in _decoded(source, encoding, reading):
-            has_quotes = has_quotes or '"' in text
-            if not is_ready:
-                copy.write(text)
-    return replace(source, path=path, has_quotes=has_quotes)
+def _unpacked_name(name: str) -> str:
+    return name.rpartition(".")[0] if name.lower().endswith(_PACKED_SUFFIXES) else name
 
 
-def _first_beyond_ascii(path: Path, reading: Reading) -> bytes:
-    """The first chunk that can tell encodings apart; empty if none can."""
-    with path.open("rb") as stream:
-        while (chunk := stream.read(_CHUNK_BYTES)) and chunk.isascii():
+def _copy(stream: Any, reading: Reading) -> Path:
+    with (path := reading.scratch_path()).open("wb") as copy:
+        while chunk := stream.read(CHUNK_BYTES):
             reading.check_interrupt()
-    return chunk
+            copy.write(chunk)
+    return path
 
 
-def _decoded(source: SourceFile, encoding: str, reading: Reading) -> Iterator[str]:
-    decoder, line, done = codecs.getincrementaldecoder(encoding)(), 1, 0
-    size, unbroken = source.path.stat().st_size, 0
-    reading.progress.begin(f"Reading {source.name}", lambda: done / max(size, 1))
-    with source.path.open("rb") as stream:
-        while done < size:
-            reading.check_interrupt()
-            chunk = stream.read(_CHUNK_BYTES)
-            try:
-                text = decoder.decode(chunk, not chunk or done + len(chunk) >= size)
-            except UnicodeError as error:
-                line += chunk.count(b"\n", 0, getattr(error, "start", 0))
-                raise BadInput(
-                    f"{source.name}, line {line}: this is not {encoding} text.", hint=_ENCODING_HINT
-                ) from None
-            if "\0" in text:
-                line += text.count("\n", 0, text.index("\0"))
-                raise BadInput(
-                    f"{source.name}, line {line}: a NUL character, which text has not.",
-                    hint=_ENCODING_HINT,
-                )
-            unbroken = 0 if "\n" in text or "\r" in text else unbroken + len(chunk)
-            if unbroken > MAX_LINE_BYTES and source.format == "csv":
-                raise BadInput(
-                    f"{source.name}, line {line}: longer than {MAX_LINE_BYTES:,} bytes.",
-                    sqlstate="54000",
-                )
-            yield text if done else text.removeprefix("\ufeff")
-            line, done = line + text.count("\n"), done + len(chunk) if chunk else size
-
-
-def _start(path: Path, length: int = 8) -> bytes:
+def _start(path: Path) -> bytes:
     with path.open("rb") as stream:
-        return stream.read(length)
+        return stream.read(16)

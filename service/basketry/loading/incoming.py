@@ -1,10 +1,13 @@
 """What every reader works with, and what it hands to the writer."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 from typing import Any
+
+import pyarrow as pa
+from duckdb.sqltypes import DuckDBPyType
 
 from basketry.db.database import Database
 from basketry.errors import Error
@@ -28,6 +31,7 @@ class Reading:
     folder: Path  # for scratch files
     progress: Progress
     check_interrupt: Callable[[], None]
+    share: Callable[[pa.Table], str]  # a name by which the scout and the writer can read it
     target_types: dict[str, str]  # by lower-case name, when appending
     notices: list[str] = field(default_factory=list)
     _numbers: count[int] = field(default_factory=count)
@@ -35,13 +39,16 @@ class Reading:
     def scratch_path(self) -> Path:
         return self.folder / str(next(self._numbers))
 
+    def describe(self, select: str) -> dict[str, DuckDBPyType]:
+        return dict(self.scout.describe(Sql(select), {}))
+
     def row(self, query: str) -> tuple[Any, ...]:
         return self.scout.row(Sql(query), {})
 
 
 @dataclass(frozen=True)
 class Incoming:
-    """A query for the rows. For the layouts of baskets it has `items`, and maybe their `number`."""
+    """A query for the rows. For the layouts of baskets, it starts with `basket_id` and `items`."""
 
     select: str
     layout: str
@@ -62,6 +69,17 @@ def located(error: Error, locate: Locate) -> Error:
     return BadInput(f"{f'{place}: ' if place else ''}{complaint}, but found '{value[:80]}'.")
 
 
+def listed(names: Sequence[str], what: str = "columns") -> str:
+    """For a message.
+
+    >>> listed("abc"), listed("abcdefghijklmn")
+    ('a, b, c', 'a, b, c, d, e, f, ... n (14 columns)')
+    """
+    if len(names) <= 12:
+        return ", ".join(names)
+    return f"{', '.join(names[:6])}, ... {names[-1]} ({len(names):,} {what})"
+
+
 def distinct_names(names: Iterable[str]) -> list[str]:
     taken: dict[str, str] = {}
     for number, name in enumerate(names, 1):
@@ -79,5 +97,6 @@ def require_same(columns: dict[str, list[str]]) -> None:
         if sorted(map(str.lower, found)) != sorted(map(str.lower, columns[first])):
             raise BadInput(
                 f"{name} has the columns ({', '.join(found)}), "
-                f"but {first} has ({', '.join(columns[first])})."
+                f"but {first} has ({', '.join(columns[first])}).",
+                hint="Load each kind into a table of its own. In a zip, --sheet names one file.",
             )

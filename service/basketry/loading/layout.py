@@ -1,223 +1,195 @@
-"""Recognises how a file lays its baskets out, from its first rows.
+"""The one judge of layout, for files, frames, matrices and lists.
 
-A table's columns each hold their own kind of value. In a file of baskets the same items turn up in
-any column, but only once in a row. A one-hot table holds nothing but true and false.
+Order lines have a key that repeats and an item that recurs across keys. Slots share one vocabulary.
+A matrix is mostly absence. Whatever is none of these stays a table.
 """
 
-import re
-from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
-from basketry.loading.clues import (
-    FALSE_WORDS,
-    HEADING,
-    ID_NAME,
-    TOTAL,
-    TYPED,
-    cells_at,
-    has_runs,
-    header_position,
-    is_item_header,
-    is_novel,
-    is_typed,
-    looks_like_data,
-    mixed_share,
-    recurs_in_place,
-    stands_out,
-)
-from basketry.loading.head import FIMI, Head, Row
-from basketry.loading.id_column import (
-    chosen_column,
-    find_index_column,
-    id_notices,
-    is_index,
-    leading_id,
-)
-from basketry.loading.incoming import BadInput
-from basketry.loading.options import Options
+from basketry.loading import matrix, slots
+from basketry.loading.cell_lists import find_list_form
+from basketry.loading.column_names import is_id, is_row_number
+from basketry.loading.incoming import BadInput, Reading, listed
+from basketry.loading.options import as_list
+from basketry.loading.order_lines import find_order_lines
+from basketry.loading.sample import Column, Sample
 
-_FLAGS = frozenset(["", "0", "1", "0.0", "1.0", "0,0", "1,0", "true", "false"])
+KEPT_AS_ITEMS = "The first column of {} was kept as items. For ids, use --id-column 1."
+
+_MOST_FLAGS_OF_A_LINE = 7  # more than these beside a key and an item are a matrix
+_MANY_ROWS = 20
 
 
 @dataclass(frozen=True)
-class Shape:
+class Roles:
+    """Columns by their places. In `baskets` and `onehot`, all that are not listed hold items."""
+
     layout: str
-    first_line: int  # of the data
-    names: list[str] | None = None  # from the header
-    width: int = 0
-    id_column: int | None = None
-    sample: tuple[list[str], ...] = ()
-    notices: tuple[str, ...] = ()
+    kept: list[int] = field(default_factory=list)  # they follow the items
+    left_out: list[int] = field(default_factory=list)
+    padding: str = ""
+    notices: list[str] = field(default_factory=list)
+
+    def items(self, width: int) -> list[int]:
+        return sorted(set(range(width)).difference(self.kept, self.left_out))
 
 
-def recognise(head: Head, options: Options, layout: str | None) -> Shape:
-    rows, name = head.rows, head.source.name
-    if not rows:
-        return _line_shape(head, options, layout)
-    start = 0 if options.skip is not None else header_position(rows)
-    layout = layout or _guess_layout(head, start, options)
+class Unclear(BadInput):
+    def __init__(self, source: str) -> None:
+        super().__init__(
+            f"It is not clear how {source} is laid out.",
+            hint="Use --layout table for order lines or a wide table, --layout baskets for a "
+            "basket a line, or --layout onehot for a column of true and false for each item.",
+        )
+
+
+def judge(sample: Sample, reading: Reading, layout: str | None) -> Roles:
+    options = reading.options
+    has_same_columns = {name.lower() for name in sample.names or ["?"]} <= {*reading.target_types}
+    if layout is None and (options.is_about_table or has_same_columns or not sample.rows):
+        layout = "table"
+    if layout == "table":
+        return Roles("table")
+    chosen_id = sample.chosen(options.id_columns, "--id-column")
+    told = {column.at for column in (*chosen_id, *sample.chosen(as_list(options.keep), "--keep"))}
+    padding = slots.find_padding(sample)
+    unpadded = sample
+    if padding:
+        rows = [[cell if cell != padding else "" for cell in row] for row in sample.rows]
+        unpadded = replace(sample, rows=rows)
+    open_columns = [column for column in unpadded.columns if column.at not in told]
+    layout, items = _find_items(unpadded, open_columns, reading, layout)
+    if layout == "table":
+        return Roles("table")
+    places = {column.at for column in items}
+    others = [column for column in sample.columns if column.at not in places]
+    ids = chosen_id if options.id_column is not None else _spare_ids(others, told, reading)
+    left_out = [each for each in others if each in ids or not (each.name or each.filled)]
+    kept = [column for column in others if column not in left_out]
+    roles = Roles(layout, [each.at for each in kept], [each.at for each in left_out], padding)
+    guessed = [each for each in kept if each.at not in told]
+    notices = _notices(sample, roles, items, guessed, ids if not chosen_id else [], reading)
+    return replace(roles, notices=list(notices))
+
+
+def _find_items(
+    sample: Sample, columns: list[Column], reading: Reading, layout: str | None
+) -> tuple[str, list[Column]]:
+    if not columns:
+        raise BadInput(f"No column of {sample.source} is left for the items.")
+    leading = []
+    if sample.names is None and reading.options.id_column is None:
+        leading = slots.leading_columns(sample)
+    after = [column for column in columns if column.at >= len(leading)]
+    flags = [] if layout == "baskets" else matrix.item_columns(after, layout == "onehot")
+    if layout == "onehot":
+        return layout, flags or columns
+    found = slots.named_slots(columns) if sample.names is not None else after
     if layout == "baskets":
-        return _basket_shape(head, options)
-    first, body = rows[start], rows[start + 1 :]
-    has_header = options.header if options.header is not None else not looks_like_data(first, body)
-    if layout == "onehot" and not has_header:
-        raise BadInput(
-            f"{name} needs a header, which names the items of a one-hot table.",
-            hint="If its first row is one, use --header.",
-        )
-    if layout == "table" and has_header and not options.header and recurs_in_place(first, body):
-        raise BadInput(
-            f"{name}, line {first.line}: this row's values recur below it, so it may be data.",
-            hint="Use --no-header, or --header if it names the columns.",
-        )
-    is_one_list = first.fields == 1 and _shares_items(first, body)
-    if layout == "table" and has_header and options.header is None and is_one_list:
-        raise BadInput(
-            f"{name} seems to have a whole basket in each cell of its one column.",
-            hint="Use --no-header --split column1, or --header if its first row is a name.",
-        )
-    data = body if has_header else rows[start:]
-    sample, names = tuple(row.cells for row in data), first.cells if has_header else None
-    id_column = find_index_column(first.cells, sample, options) if layout == "onehot" else None
-    shape = Shape(layout, first.line + has_header, names, first.fields, id_column, sample)
-    return replace(shape, notices=tuple(_doubts(name, shape, data, options)))
-
-
-def _shares_items(first: Row, body: list[Row]) -> bool:
-    first_items, *others = (
-        {item.strip() for item in re.split("[,;|]", row.cells[0])} for row in (first, *body)
+        if sample.names is None and len(after) == len(sample.columns) and sample.rows:
+            _require_no_repeating_id(sample, reading)
+        return layout, found or _without_ids(columns, reading)
+    # Baskets of numbers also hold nothing but numbers and blanks, but they fill up from the left.
+    is_matrix = matrix.is_matrix(flags, sample) and (
+        all(map(matrix.has_flags, flags)) or not slots.is_padded(flags)
     )
-    return any(len(items) > 1 and first_items & items for items in others)
-
-
-def _doubts(name: str, shape: Shape, data: list[Row], options: Options) -> Iterator[str]:
-    names, sample = shape.names or [], shape.sample
-    if shape.layout == "onehot":
-        if options.id_column is None and shape.id_column is not None:
-            yield from id_notices(name, names, data, shape.id_column)
-        spells_false = any(cell and cell.lower() in FALSE_WORDS for row in sample for cell in row)
-        if not spells_false and shape.id_column is None and any(row.follows_gap for row in data):
-            yield f"The empty rows of {name} were left out. If they are baskets, put a 0 in each."
-    elif names and options.header is None and not options.split_columns:
-        has_types = any(is_typed(cells_at(sample, at)) for at in range(len(names)))
-        is_known = (
-            HEADING.match(each.replace("_", " ")) or ID_NAME.fullmatch(each.lower())
-            for each in names
+    if is_matrix and (sample.names is not None or not sample.is_ragged):
+        is_small = len(flags) <= _MOST_FLAGS_OF_A_LINE
+        return ("table", []) if is_small and _has_lines_beside(flags, sample) else ("onehot", flags)
+    if sample.names is not None:
+        return (
+            ("baskets", found) if found and not _has_lines_beside(found, sample) else ("table", [])
         )
-        if not has_types and len(sample) < 20 and not any(is_known):
-            yield f"The first row of {name} was taken for a header. For data, use --no-header."
+    return _judge_without_names(sample, after, reading)
 
 
-def is_onehot(names: list[str], sample: tuple[list[str], ...]) -> bool:
-    flagged = [
-        all(cell.lower() in _FLAGS for cell in cells_at(sample, at)) for at in range(len(names))
-    ]
-    has_index = not flagged[0] and is_index(names[0], cells_at(sample, 0))
-    is_filled = sum(any(cells_at(sample, at)) for at in range(has_index, len(names))) >= 2
-    return is_filled and all(flagged[has_index:]) and not {name.lower() for name in names} <= _FLAGS
+def _judge_without_names(
+    sample: Sample, after: list[Column], reading: Reading
+) -> tuple[str, list[Column]]:
+    is_even = not sample.is_ragged and not slots.is_padded(sample.columns)
+    is_told = reading.options.header is not None
+    if is_even and slots.has_runs(sample):
+        is_apart = slots.is_first_apart(sample) or not slots.are_unnamed_slots(after, sample)
+        if is_told or is_apart or len(sample.rows) >= _MANY_ROWS:
+            return "table", []
+        raise Unclear(sample.source)
+    if slots.are_unnamed_slots(after, sample):
+        return _find_items(sample, after, reading, "baskets")
+    if is_told or find_order_lines(sample) or any(map(find_list_form, sample.columns)):
+        return "table", []
+    raise Unclear(sample.source)
 
 
-def _without_stray_row(sample: tuple[list[str], ...]) -> tuple[list[str], ...]:
-    """One row with an NA, or of sums, leaves a table one-hot. The load then stops at it."""
-
-    def is_stray(row: list[str]) -> bool:
-        numbers = sum(cell.isdecimal() and cell not in _FLAGS for cell in row)
-        are_sums = numbers > max(2, len(row) // 2)
-        return are_sums or any(cell.lower() in ("na", "nan", "n/a", "#n/a") for cell in row)
-
-    kept = tuple(row for row in sample if not is_stray(row))
-    return kept if len(sample) - 1 == len(kept) >= 10 else sample
+def _require_no_repeating_id(sample: Sample, reading: Reading) -> None:
+    if reading.options.id_column is None:
+        slots.require_items_first(sample)
 
 
-def _guess_layout(head: Head, start: int, options: Options) -> str:
-    first, body = head.rows[start], head.rows[start + 1 :]
-    sample = tuple(row.cells for row in body)
-    if options.split_columns or (not body and len(head.rows) == 1 and options.header is not False):
-        return "table"
-    untotalled = tuple(row for row in sample if not TOTAL.fullmatch(row[0]))
-    if is_onehot(first.cells, untotalled) or is_onehot(first.cells, _without_stray_row(untotalled)):
-        return "onehot"
-    typed = [at for at in range(len(first.cells)) if is_typed(cells_at(sample, at))]
-    named = [at for at in typed if not TYPED.fullmatch(first.cells[at])]
-    mixing = mixed_share([row.cells for row in head.rows])
-    widths = Counter(row.fields for row in head.rows[start:])
-    is_ragged = max(widths.values()) < 0.8 * widths.total()
-    lengths = Counter(len(row.cells) for row in head.rows[start:])
-    is_packed = sum(all(cells) for cells in sample) >= 0.95 * len(sample)
-    is_padded = is_packed and max(lengths.values()) < 0.9 * lengths.total()
-    if is_item_header(first, body) and (is_ragged or (is_padded and not named) or mixing > 0.3):
-        return "baskets"
-    if named and (named != [0] or not (is_ragged or is_padded) or mixing < 0.3):
-        return "table"
-    recurs = not is_novel(first, body)
-    if not (is_ragged or is_padded) and recurs and has_runs(head.rows):
-        if options.header is None:
-            raise _unclear(head.source.name)
-        return "table"
-    if mixing > 0.3 and (is_ragged or is_padded or recurs):
-        return "baskets"
-    if is_ragged and not typed[1:]:
-        return "baskets"
-    if not is_ragged and options.header is not None:
-        return "table"
-    if not is_ragged and not recurs and not looks_like_data(first, body):
-        return "table"
-    raise _unclear(head.source.name)
+def _has_lines_beside(items: Sequence[Column], sample: Sample) -> bool:
+    lines = find_order_lines(sample)
+    return bool(lines and lines.is_evident and {lines.key, lines.item}.isdisjoint(items))
 
 
-def _unclear(name: str) -> BadInput:
-    return BadInput(
-        f"It is not clear how {name} is laid out.",
-        hint="Use --layout table for order lines or a wide table, --layout baskets for a basket a "
-        "line, or --layout onehot for a column of true and false for each item.",
-    )
+def _without_ids(columns: list[Column], reading: Reading) -> list[Column]:
+    if len(columns) == 1 or reading.options.id_column is not None:
+        return columns
+    ids = [each for each in columns if is_id(each.name) and (each.name or each.at == 0)]
+    return [each for each in columns if each not in ids and not each.is_temporal] or columns
 
 
-def _basket_shape(head: Head, options: Options) -> Shape:
-    rows, name = head.rows, head.source.name
-    if options.skip is None:
-        top = range(1, min(len(rows), 6))
-        headed = next((at for at in top if is_item_header(rows[at], rows)), 0)
-        gap = max((at for at in top if rows[at].follows_gap), default=0)
-        is_title = gap and all(
-            len(row.cells) <= 2 and is_novel(row, rows[gap:]) for row in rows[:gap]
-        )
-        is_title = is_title and not any(row.follows_gap for row in rows[gap + 1 : gap + 4])
-        rows = rows[headed or (gap if is_title else 0) :]
-    first, body = rows[0], rows[1:]
-    has_header = options.header
-    if has_header is None:
-        from_zero = first.cells[-3:] == [str(at) for at in range(first.fields)][-3:]
-        from_one = first.cells == [str(at + 1) for at in range(len(first.cells))]
-        is_numbering = (from_zero or from_one) and not is_typed([row.cells[-1] for row in body])
-        has_header = is_item_header(first, body) or is_numbering
-        if not has_header and options.skip is None and stands_out(first, body):
-            raise BadInput(
-                f"{name}, line {first.line}: nothing in this row occurs in the rows below it.",
-                hint=(
-                    "Use --skip with the number of lines above the baskets, --skip 0 if it is "
-                    "one, or --layout table if it names the columns of a table."
-                ),
+def _spare_ids(others: list[Column], told: set[int], reading: Reading) -> list[Column]:
+    """An id is left out where `basket_id` says as much, it has no name, or the table lacks it."""
+
+    def is_spare(column: Column) -> bool:
+        if reading.target_types and column.name:
+            return column.name.lower() not in reading.target_types or column.name == "basket_id"
+        return not column.name or (is_row_number(column.name) and slots.numbers_the_rows(column))
+
+    ids = (each for each in others if each.is_unique or (each.name and is_id(each.name)))
+    first = next((each for each in ids if each.at not in told and not each.is_temporal), None)
+    return [first] if first and is_spare(first) else []
+
+
+def _notices(
+    sample: Sample,
+    roles: Roles,
+    items: list[Column],
+    kept: list[Column],
+    ids: list[Column],
+    reading: Reading,
+) -> Iterator[str]:
+    def spelled(columns: Sequence[Column]) -> str:
+        return listed([each.name or f"column{each.at + 1}" for each in columns])
+
+    source, is_told = sample.source, reading.options.layout is not None
+    for column in ids:
+        if not column.name or not is_row_number(column.name) or reading.target_types:
+            yield (
+                f"Column {column.name or column.at + 1} of {source} was left out as an id. "
+                f"--keep {column.at + 1} keeps it as a column, and --id-column none as an item."
             )
-    data, names = body if has_header else rows, first.cells if has_header else None
-    if options.id_column is None:
-        id_column = leading_id(name, names, data)
-        notices = id_notices(name, names, data, id_column)
-    else:
-        id_column, notices = chosen_column(options.id_column, names or []), ()
-    return Shape("baskets", first.line + has_header, names, 0, id_column, (), notices)
-
-
-def _line_shape(head: Head, options: Options, layout: str | None) -> Shape:
-    if head.delimiter != FIMI:
-        return Shape("baskets", 1)
-    name, lines = head.source.name, (line.split() for line in head.lines)
-    rows = [Row(0, cells, len(cells), False) for cells in lines if cells[0].isdigit()]
-    if layout is None and {row.fields for row in rows} in ({2}, {3}) and has_runs(rows):
-        raise BadInput(
-            f"{name} may hold order lines, or a basket on each line.",
-            hint="Use --layout table --delimiter ' ', or --layout baskets.",
+    if kept:
+        yield (
+            f"The items of {source} were taken from {spelled(items)}, and not from "
+            f"{spelled(kept)}. --layout table keeps all columns as they are."
         )
-    is_open = options.id_column is None and len(rows) >= 20
-    return Shape("baskets", 1, notices=id_notices(name, None, rows, None) if is_open else ())
+    if roles.layout == "baskets" and roles.padding:
+        yield f"In {source}, {roles.padding} was taken for an empty slot."
+    if roles.layout == "onehot" and not is_told and not all(map(matrix.has_flags, items)):
+        yield (
+            f"In {source}, a quantity above zero was taken to mean that the basket holds the item. "
+            "--layout table keeps the numbers."
+        )
+    if roles.layout == "onehot" and sample.names is None:
+        yield f"{source} has no header, so its items are named after their places."
+    is_open = roles.layout == "baskets" and reading.options.id_column is None and not sample.names
+    is_telling = items[0].is_unique or (len(sample.rows) >= _MANY_ROWS and len(items) > 1)
+    if (
+        is_open
+        and len(sample.rows) > 2
+        and items[0].at == 0
+        and is_telling
+        and slots.is_first_apart(sample)
+    ):
+        yield KEPT_AS_ITEMS.format(source)

@@ -1,9 +1,12 @@
 """Which text columns hold numbers or truth values. Each value vouches for readings, as bits."""
 
 from basketry.loading.incoming import BadInput
+from basketry.sqltext import quote_text
 
 INTEGER, POINT, COMMA, BOOLEAN, NO_POINT, NO_COMMA, MISSING = (1 << bit for bit in range(7))
-MISSING_WORDS = "('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', '\\n')"
+MISSING_WORDS = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "none", "\\n", "<na>"])
+MISSING_SQL = f"({', '.join(map(quote_text, sorted(MISSING_WORDS)))})"
+CURRENCY = r"(?:(?:[A-Z]{1,2})?[$]|[€£¥₹₽₩₺₪฿]|zł|Kč|kr\.?|CHF|EUR|USD|GBP)"
 
 _ANY = 2 * MISSING - 1
 _WHOLE = INTEGER | POINT | COMMA | NO_POINT | NO_COMMA
@@ -14,6 +17,16 @@ def _pattern(mark: str, grouping: str) -> str:
     whole = rf"(0|[1-9]\d{{0,14}}|[1-9]\d{{0,2}}(\{grouping}\d{{3}}){{1,4}})"
     fraction = rf"\{mark}\d{{1,20}}"
     return rf"-?({whole}({fraction})?|{fraction}|\d{fraction}[eE][-+]?\d\d?|\d[eE][-+]\d\d?)"
+
+
+def without_currency(value: str, sign: str) -> str:
+    """Any other sign stays, and keeps the column text. Accountants put a loss in brackets."""
+    bare = f"replace({value}, {quote_text(sign)}, '')"
+    is_plain = f"TRY_CAST({bare} AS DOUBLE) IS NOT NULL"
+    tight = rf"regexp_replace({bare}, '[\s\pZ]', '', 'g')"
+    return (
+        rf"CASE WHEN {is_plain} THEN {bare} ELSE regexp_replace({tight}, '^\((.*)\)$', '-\1') END"
+    )
 
 
 def vouch_sql(value: str) -> str:
@@ -34,7 +47,7 @@ def vouch_sql(value: str) -> str:
         f"THEN {_WHOLE} "
         rf"WHEN regexp_full_match({value}, '-?(0|[1-9]\d{{0,14}})\.(\d\d?|\d{{4,20}})') "
         rf"THEN {POINT | NO_COMMA} "
-        f"WHEN lower({trimmed}) IN {MISSING_WORDS} THEN {_ANY} ELSE {bits} END)"
+        f"WHEN lower({trimmed}) IN {MISSING_SQL} THEN {_ANY} ELSE {bits} END)"
     )
 
 

@@ -1,19 +1,32 @@
-"""Reads Parquet and JSON, whose values have types of their own."""
+"""Reads Parquet, JSON and ARFF, whose values have types of their own."""
 
 import re
 
 from basketry.errors import Error, Interrupted
-from basketry.loading.files import SourceFile, as_utf8
-from basketry.loading.incoming import BadInput, Reading, require_same
+from basketry.loading.decoding import as_utf8
+from basketry.loading.files import SourceFile
+from basketry.loading.incoming import BadInput, Incoming, Reading, require_same
+from basketry.loading.partitions import beside
+from basketry.loading.typed_rows import laid_out
 from basketry.sqltext import Sql, literal_path, quote_name, quote_text
+lazy from basketry.loading.arff_files import arff_sql
 
 # How a value shows that DuckDB misread it: 12-10-11 as a date, or a long code as a rounded number.
 _MISREAD = {"DATE": r"\b0\d{3}-\d\d-", "DOUBLE": r"\de\+\d"}
 
 
-def typed_files_sql(sources: list[SourceFile], reading: Reading) -> str:
-    read = _parquet_sql if sources[0].format == "parquet" else _json_sql
-    return _union({source.name: read(source, reading) for source in sources}, reading)
+def read_typed(sources: list[SourceFile], reading: Reading) -> Incoming:
+    read = {"parquet": _parquet_sql, "json": _json_sql}.get(sources[0].format) or arff_sql
+    selects, columns, folders = [], {}, {}
+    for source in sources:
+        select = read(source, reading)
+        kinds = _describe(source.name, select, reading)
+        columns[source.name] = [f"{column} {kind}" for column, kind in kinds]
+        folders = beside([column for column, _ in kinds], source)
+        added = "".join(f", {value} AS {quote_name(name)}" for name, value in folders.items())
+        selects.append(f"(SELECT *{added} FROM ({select}))")
+    require_same(columns)
+    return laid_out(sources[0].name, " UNION ALL BY NAME ".join(selects), reading, list(folders))
 
 
 def _parquet_sql(source: SourceFile, reading: Reading) -> str:
@@ -49,7 +62,23 @@ def _json_sql(source: SourceFile, reading: Reading) -> str:
         f"{_unquoted(name, kind, rows, reading)} AS {quote_name(name if has_records else 'items')}"
         for name, kind in kinds.items()
     )
-    return f"SELECT {', '.join(entries)} {rows}"
+    return _unwrapped(f"SELECT {', '.join(entries)} {rows}", kinds, source, reading)
+
+
+def _unwrapped(select: str, kinds: dict[str, str], source: SourceFile, reading: Reading) -> str:
+    """A web service wraps its records in one object, as in {"orders": [...]}."""
+    lists = [name for name, kind in kinds.items() if re.fullmatch(r"STRUCT\(.*\)\[\]", kind)]
+    if len(lists) != 1 or reading.options.layout == "table":
+        return select
+    if reading.row(f"SELECT count(*) FROM ({select} LIMIT 2)")[0] > 1:
+        return select
+    reading.notices.append(
+        f"The rows of {source.name} were taken from its list {lists[0]}. "
+        "--layout table keeps it as one value."
+    )
+    name = quote_name(lists[0])
+    others = f", * EXCLUDE ({name})" if len(kinds) > 1 else ""
+    return f"FROM (SELECT unnest({name}, max_depth := 2){others} FROM ({select}))"
 
 
 def _json_rows(arguments: str, kinds: dict[str, str]) -> str:
@@ -83,15 +112,6 @@ def _unquoted(name: str, kind: str, rows: str, reading: Reading) -> str:
     if not reading.row(f"SELECT bool_or({is_list}) {rows}")[0]:
         return text
     return f"CASE WHEN {is_list} THEN {value} ->> '$[*]' WHEN {text} IS NOT NULL THEN [{text}] END"
-
-
-def _union(selects: dict[str, str], reading: Reading) -> str:
-    columns = {
-        name: [f"{column} {kind}" for column, kind in _describe(name, select, reading)]
-        for name, select in selects.items()
-    }
-    require_same(columns)
-    return " UNION ALL BY NAME ".join(f"({select})" for select in selects.values())
 
 
 def _describe(name: str, select: str, reading: Reading) -> list[tuple[str, str]]:

@@ -10,13 +10,17 @@ from basketry.sqltext import quote_name
 
 _SAMPLE_ROWS = 2048
 _FIGURES = r"-?[1-9][\d.,/: -]*"
+_MONEY = re.compile(
+    rf"[-(]?({numbers.CURRENCY})\s?-?[\d.,]+\)?|[-(]?[\d.,\s]+?({numbers.CURRENCY})\)?"
+)
 _CODE_NAME = re.compile(r".*(item|product|article|code|sku|id|no|number|key)s?", re.IGNORECASE)
 
 
 @dataclass(eq=False)
 class _TextColumn:
     name: str
-    value: str
+    written: str
+    value: str  # without its currency sign
     example: str | None = None
     bits: int = 0
     spellings: list[dates.Spelling] = field(default_factory=list)
@@ -28,22 +32,24 @@ class _TextColumn:
         return numbers.is_readable(self.bits) or bool(self.spellings)
 
 
-def typed_select(
-    raw: str, names: list[str], unnamed: set[str], delimiter: str, reading: Reading
-) -> str:
-    """`raw` has the text columns c0, c1, ... Those that are `unnamed` and empty are left out."""
+def typed_columns(
+    raw: str, values: dict[str, str], as_text: set[str], delimiter: str, reading: Reading
+) -> dict[str, str | None]:
+    """From each column's name and text in `raw`, its typed value. None if it is empty."""
     options = reading.options
-    columns = [_TextColumn(name, f"c{at}") for at, name in enumerate(names)]
-    as_text = options.split_columns | {
-        name for name, kind in reading.target_types.items() if kind == "VARCHAR"
-    }
-    judged = [column for column in columns if column.name.lower() not in as_text]
+    columns = [_TextColumn(name, value, value) for name, value in values.items()]
+    stored = {name for name, kind in reading.target_types.items() if kind == "VARCHAR"}
+    judged = [
+        each for each in columns if each.name not in as_text and each.name.lower() not in stored
+    ]
     sample = f"(FROM ({raw}) LIMIT {_SAMPLE_ROWS})"
     _find_examples(sample, judged, reading)
     late = [column for column in judged if column.example is None]
     _find_examples(f"({raw})", late, reading)
     for column in judged:
         column.spellings = dates.spellings_like(column.example or "", options.date_order)
+        if money := _MONEY.fullmatch(column.example or ""):
+            column.value = numbers.without_currency(column.value, money[1] or money[2])
     # What the first rows already show to be text needs no further look.
     _judge(sample, [column for column in judged if column not in late], reading)
     hopeful = [
@@ -52,26 +58,33 @@ def typed_select(
     _judge(f"({raw})", hopeful, reading, [column for column in judged if column not in hopeful])
     for column in hopeful:
         _keep_codes_apart(f"({raw})", column, reading)
+    for column in judged:
+        column.value = column.value if column.is_typed else column.written
     _explain_texts([column for column in judged if not column.is_typed], sample, reading)
     all_bits = [column.bits for column in hopeful]
     shown = numbers.shown_mark(list(filter(numbers.is_readable, all_bits)))
 
-    def cast(column: _TextColumn) -> str:
+    def cast(column: _TextColumn) -> str | None:
         if column.spellings:
             return dates.cast_sql(
                 column.value, column.name, column.example or "", column.spellings, column.has_time
             )
         if column.is_typed:
-            return numbers.cast_sql(
+            number = numbers.cast_sql(
                 column.value, column.name, column.bits, options.decimal, shown, delimiter
             )
-        return column.value
+            if number == column.value:
+                return column.written
+            is_whole_money = column.value != column.written and column.bits & numbers.INTEGER
+            return f"{number}::DOUBLE" if is_whole_money else number
+        return None if column in late and column.example is None else column.value
 
-    kept = [
-        column for column in columns if column.example is not None or column.name not in unnamed
-    ]
-    entries = ", ".join(f"{cast(column)} AS {quote_name(column.name)}" for column in kept)
-    return f"SELECT {entries} FROM ({raw})"
+    return {column.name: cast(column) for column in columns}
+
+
+def is_padded_sql(text: str) -> str:
+    ends = ((end, space) for end in ("prefix", "suffix") for space in " \u00a0")
+    return " OR ".join(f"{end}({text}, '{space}')" for end, space in ends)
 
 
 def _explain_texts(columns: list[_TextColumn], sample: str, reading: Reading) -> None:
@@ -119,7 +132,7 @@ def _is_other_order(column: _TextColumn, sample: str, reading: Reading) -> bool:
     others = [
         each for each in dates.spellings_like(example, None) if each.order not in (None, given)
     ]
-    trial = _TextColumn(column.name, column.value, spellings=others)
+    trial = _TextColumn(column.name, column.value, column.value, spellings=others)
     if others:
         _judge(sample, [trial], reading)
     return bool(trial.spellings)
@@ -128,7 +141,7 @@ def _is_other_order(column: _TextColumn, sample: str, reading: Reading) -> bool:
 def _find_examples(rows: str, columns: list[_TextColumn], reading: Reading) -> None:
     if columns:
         firsts = (
-            f"any_value(CASE WHEN lower(trim({column.value})) NOT IN {numbers.MISSING_WORDS} "
+            f"any_value(CASE WHEN lower(trim({column.value})) NOT IN {numbers.MISSING_SQL} "
             f"THEN trim({column.value}) END)"
             for column in columns
         )
@@ -148,7 +161,7 @@ def _judge(
             tests.append(f"bool_or(contains({column.value}, ':'))")
         else:
             tests.append(numbers.vouch_sql(column.value))
-    tests += [f"bool_or(prefix({text.value}, ' ') OR suffix({text.value}, ' '))" for text in texts]
+    tests += [f"bool_or({is_padded_sql(text.written)})" for text in texts]
     answers = iter(reading.row(f"SELECT {', '.join(tests)} FROM {rows}")[1:])
     for column in columns:
         if column.spellings:

@@ -36,8 +36,7 @@ class RemoteDatabase:
         return None
 
     @contextmanager
-    def snapshot(self) -> Iterator[None]:
-        """A transaction that holds the server's turn to load."""
+    def turn_to_load(self) -> Iterator[None]:
         if self._link.in_transaction:
             yield
             return

@@ -1,5 +1,6 @@
 """Statements run on the server; files and data frames are read here."""
 
+import json
 from collections.abc import Iterator
 from itertools import groupby
 
@@ -9,7 +10,8 @@ from basketry.language.script import Statement
 from basketry.remote.database import RemoteDatabase
 from basketry.remote.link import Link
 from basketry.result import Result
-from basketry.sqltext import join
+from basketry.sqltext import Sql, join, quote_text
+from basketry.views.load_record import Load
 
 
 class RemoteDriver:
@@ -35,6 +37,9 @@ class RemoteDriver:
             self.destination.copy("FROM temp.frame", name)
         finally:
             self.session.database.unregister("frame")
+
+    def record_load(self, load: Load) -> None:
+        list(self._link.run(Sql(f"RECORD {quote_text(json.dumps(load))}")))
 
     def results(self, statements: list[Statement]) -> Iterator[Result]:
         session = self.session

@@ -112,7 +112,9 @@ class Catalog:
         """To the newest revision, from an older one or from none."""
         if (revision := self._revision(database)) != _revisions()[-1]:
             with self.namespace.searching((Place(database, "main"),)):
-                self.database.rows(Sql(upgrade_sql(MIGRATIONS, revision)), {})
+                new = files("basketry.sql").joinpath("catalog.sql").read_text("utf-8")
+                self.database.rows(Sql(upgrade_sql(MIGRATIONS, revision) if revision else new), {})
+            self.database.changes.note("names", "views")
 
     def _revision(self, database: str) -> str | None:
         """None if the database has no catalog. One that is too new is refused."""
@@ -124,7 +126,8 @@ class Catalog:
             raise Error(
                 f"The catalog in {database} was written by a newer Basketry (revision {revision}; "
                 f"this one knows up to {known[-1]}).",
-                hint="Upgrade Basketry to use its mining views. Its tables can still be read.",
+                hint="Upgrade Basketry to use its mining views, or to load files. "
+                "Its tables can still be read.",
                 sqlstate="55000",
             )
         return str(revision)

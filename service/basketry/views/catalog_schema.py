@@ -18,3 +18,16 @@ views = sa.Table(
     sa.Column("refreshed_at", sa.DateTime(timezone=True)),
     sa.Column("bindings", sa.Text),  # JSON, as definitions.py writes it; NULL from format 0001
 )
+
+# A table has no place for a mark that users would not see, so it is known by its name.
+loaded_files = sa.Table(
+    "loaded_files",
+    metadata,
+    sa.Column("table_schema", sa.Text, primary_key=True),
+    sa.Column("table_name", sa.Text, primary_key=True),
+    sa.Column("number", sa.BigInteger, primary_key=True),  # counts up within a table
+    sa.Column("file_name", sa.Text),  # these three are NULL for a load that was not from a file
+    sa.Column("bytes", sa.BigInteger),
+    sa.Column("sha256", sa.Text),  # of the unpacked file; of a sheet, as CSV
+    sa.Column("loaded_at", sa.DateTime(timezone=True), nullable=False),
+)

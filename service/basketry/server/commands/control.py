@@ -9,6 +9,7 @@ from basketry.server.commands.client import Client
 from basketry.server.commands.portals import Outcome
 from basketry.server.postgres.edits import lower_name, string_at
 from basketry.sqltext import quote_name
+from basketry.views.load_record import Load, record
 
 # Returns None to leave the statement to DuckDB.
 Command = Callable[[Client, Tokens], Outcome | None]
@@ -191,6 +192,17 @@ def _lock(client: Client, _: Tokens) -> Outcome | None:
     return Outcome("LOCK TABLE")
 
 
+def _record(client: Client, tokens: Tokens) -> Outcome | None:
+    """The files of a load, which its client cannot write into the catalog itself."""
+    if not client.is_native:
+        return None
+    if not client.may_write:
+        raise client.reader_refusal()
+    client.enter(writes=True)
+    record(Load.from_json(string_at(tokens, tokens.first + 1) or ""), client.session.catalog)
+    return Outcome("RECORD")
+
+
 COMMANDS: dict[str, Command] = {
     **dict.fromkeys(("BEGIN", "START"), _begin),
     **dict.fromkeys(ENDS_TRANSACTION, _end),
@@ -200,5 +212,6 @@ COMMANDS: dict[str, Command] = {
     "DISCARD": _discard,
     "DEALLOCATE": _deallocate,
     "LOCK": _lock,
+    "RECORD": _record,
     "UNLISTEN": lambda *_: Outcome("UNLISTEN"),  # pools send it; nothing can listen
 }

@@ -1,0 +1,164 @@
+"""One-hot tables: a column for each item, which says whether the row's basket holds it."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from basketry.db.arrays import from_numpy, to_numpy
+from basketry.loading.column_names import is_id, is_measure
+from basketry.loading.incoming import BAD_VALUE, BadInput
+from basketry.loading.numbers import MISSING_WORDS
+from basketry.loading.sample import Column, Sample
+
+_PRESENT = frozenset("1 1.0 1,0 true t yes y x ja oui si sí wahr vrai verdadero ✓".split())
+_ABSENT = MISSING_WORDS.union("0 0.0 0,0 false f no n ? - nein non falsch faux falso".split())
+_QUANTITY = re.compile(r"-?\d+([.,]\d+)?")
+_LEAST_ABSENCE = 0.4  # of the cells, before numbers are taken for quantities
+_LEAST_QUANTITY_COLUMNS = 3
+
+
+@lru_cache(4096)
+def is_present(cell: str) -> bool | None:
+    """None for a value that says neither."""
+    word = cell.strip().lower()
+    if word in _PRESENT or word in _ABSENT:
+        return word in _PRESENT
+    return float(word.replace(",", ".")) > 0 if _QUANTITY.fullmatch(word) else None
+
+
+def is_flag(cell: str) -> bool:
+    return cell.lower() in _PRESENT or cell.lower() in _ABSENT
+
+
+def has_flags(column: Column) -> bool:
+    return all(map(is_flag, column.counts))
+
+
+def item_columns(columns: Sequence[Column], is_told: bool) -> list[Column]:
+    """The longest block that says, in one manner, whether items are there.
+
+    If the user `is_told` the layout, it reaches from the first such column to the last.
+    """
+    manners = [_manner(column) for column in columns]
+    usual = Counter(filter(None, manners)).most_common(1)
+    fitting = [
+        at
+        for at, (column, manner) in enumerate(zip(columns, manners, strict=True))
+        if (usual and manner == usual[0][0])
+        or (manner == "" and column.name)
+        or (is_told and manner)
+    ]
+    blocks = [fitting[:1]]
+    for before, at in pairwise(fitting):
+        # A stray value, or an item that the first rows always hold, must not end the block.
+        if is_told or at == before + 1 or (at == before + 2 and _may_be_item(columns[at - 1])):
+            blocks[-1].append(at)
+        else:
+            blocks.append([at])
+    block = max(blocks, key=lambda each: sum(bool(manners[at]) for at in each))
+    found = columns[block[0] : block[-1] + 1] if block else []
+    return [column for column in found if column.name or column.filled]
+
+
+def _manner(column: Column) -> str | None:
+    """Such as t for t/f, or 1 for numbers. Empty if it never says yes; None if it is no item's."""
+    word = next((cell for cell in column.counts if is_present(cell)), "").lower()
+    if has_flags(column):
+        is_basket_of_letters = not column.name and word.isalpha() and not column.is_typed
+        return None if is_basket_of_letters else "1" if word[:1].isdigit() else word
+    rows = len(column.cells)
+    is_index = len(column.counts) == rows and (column.at == 0 or is_id(column.name))
+    meanings = [(is_present(cell), count) for cell, count in column.counts.items()]
+    held, strays = (sum(n for each, n in meanings if each is wanted) for wanted in (True, None))
+    is_figure = is_index or column.is_amount or is_measure(column.name)
+    if is_figure or 10 * strays > rows or held + strays == rows or strays > held:
+        return None
+    return "1" if word[:1].isdigit() else word
+
+
+def _may_be_item(column: Column) -> bool:
+    small = (
+        n for cell, n in column.counts.items() if is_flag(cell) or re.fullmatch(r"\d\d?", cell)
+    )
+    return 2 * sum(small) > column.filled and not is_measure(column.name)
+
+
+def is_matrix(items: Sequence[Column], sample: Sample) -> bool:
+    """Whether these make up the table, and are not just some flags or amounts in it."""
+    places = {column.at for column in items}
+    others = [
+        column
+        for column in sample.columns
+        if column.at not in places and column.filled and not column.is_unique
+        if not column.is_temporal
+    ]
+    filled = [column for column in items if column.filled]
+    if all(map(has_flags, items)):
+        return len(filled) > 1 and len(items) > len(others)
+    held = [sum(n for cell, n in each.counts.items() if is_present(cell)) for each in items]
+    used = list(filter(None, held))
+    is_sparse = sum(used) <= (1 - _LEAST_ABSENCE) * len(used) * len(sample.rows)
+    return is_sparse and len(used) >= _LEAST_QUANTITY_COLUMNS and len(used) > len(others)
+
+
+def presence_in(columns: Sequence[pa.Array], names: Sequence[str]) -> NDArray[np.bool_]:
+    """A row for each column. Each distinct value is read once."""
+    present = np.empty((len(columns), len(columns[0])), np.bool_)
+    for at, column in enumerate(columns):
+        if pa.types.is_boolean(column.type) or pa.types.is_integer(column.type):
+            flags = pc.sign(column) if pa.types.is_signed_integer(column.type) else column
+            codes = flags.cast(pa.int64(), safe=False)
+            present[at] = to_numpy(codes) > 0
+            if column.null_count:
+                present[at] &= to_numpy(column.is_valid().cast(pa.uint8())).view(np.bool_)
+            continue
+        plain = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+        encoded = plain.dictionary_encode(null_encoding="encode")
+        values = encoded.dictionary.to_pylist()
+        meanings = [is_present("" if value is None else str(value)) for value in values]
+        if None in meanings:
+            complaint = (
+                f"Column {names[at]} of a one-hot table (or use --layout table, or --keep for this "
+                "column) must be true, false or a quantity"
+            )
+            raise BadInput(
+                BAD_VALUE.join([complaint, names[at], str(values[meanings.index(None)])])
+            )
+        present[at] = np.array(meanings, np.bool_)[to_numpy(encoded.indices)]
+    return present
+
+
+def item_lists(rows: NDArray[Any], items: NDArray[Any], count: int) -> pa.Array:
+    """`count` lists of column numbers, from the places of the cells that are present."""
+    order = np.argsort(rows, kind="stable")
+    offsets = np.concatenate([[0], np.cumsum(np.bincount(rows, minlength=count))])
+    return pa.LargeListArray.from_arrays(
+        from_numpy(offsets), from_numpy(items[order].astype(np.int32))
+    )
+
+
+def dense_item_lists(present: NDArray[np.bool_]) -> pa.Array:
+    """`present` has a row for each basket. It is read in the order in which it lies in memory."""
+    if present.flags.c_contiguous:
+        rows, items = np.divmod(np.flatnonzero(present), present.shape[1])
+    else:
+        items, rows = np.divmod(np.flatnonzero(present.T), present.shape[0])
+    return item_lists(rows, items, len(present))
+
+
+def named_lists(lists: Iterable[pa.Array], names: pa.Array) -> pa.Table:
+    chunks = [
+        pa.LargeListArray.from_arrays(
+            each.offsets, pa.DictionaryArray.from_arrays(each.values, names)
+        )
+        for each in lists
+    ]
+    return pa.Table.from_arrays([pa.chunked_array(chunks)], ["items"])

@@ -1,0 +1,146 @@
+"""The catalog's record of the files in each table."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from basketry.binding.analyzer import Analyzer
+from basketry.db.destination import Destination
+from basketry.db.marks import SCHEMA
+from basketry.errors import InvalidValue
+from basketry.language.script import Statement
+from basketry.planning.dependencies import Name
+from basketry.sqltext import Sql, quote_name, words_in
+from basketry.views.catalog import Catalog
+
+_TABLE = "loaded_files"
+_OF_TABLE = "table_schema = $schema AND table_name = $table"
+_RECORDS = (
+    "SELECT database_name FROM duckdb_tables() "
+    f"WHERE schema_name = '{SCHEMA}' AND table_name = '{_TABLE}'"
+)
+_MAY_DELETE = ("DELETE", "TRUNCATE", "MERGE", "WITH")
+_OIDS = "SELECT table_oid, database_name, schema_name, table_name FROM duckdb_tables()"
+
+
+class LoadedFile(NamedTuple):
+    name: str  # without folders, but for those that gave columns
+    size: int  # in bytes, once unpacked
+    sha256: str
+
+
+class Load(NamedTuple):
+    schema: str
+    table: str
+    starts_afresh: bool  # the table held no rows before it
+    files: list[LoadedFile]
+
+    @classmethod
+    def from_json(cls, text: str) -> Load:
+        try:
+            schema, table, starts_afresh, files = json.loads(text)
+            return cls(schema, table, starts_afresh, [LoadedFile(*file) for file in files])
+        except ValueError, TypeError:
+            raise InvalidValue("This is not the record of a load.") from None
+
+
+def loaded_files(schema: str, table: str, database: Destination) -> list[LoadedFile]:
+    if not database.rows(Sql(f"{_RECORDS} AND database_name = current_database()"), {}):
+        return []
+    query = (
+        f"SELECT file_name, bytes, sha256 FROM {SCHEMA}.{_TABLE} WHERE {_OF_TABLE} AND bytes >= 0"
+    )
+    return [
+        LoadedFile(*row) for row in database.rows(Sql(query), {"schema": schema, "table": table})
+    ]
+
+
+def record(load: Load, catalog: Catalog) -> None:
+    """Two transactions that load one table take the same number, so only one of them commits."""
+    database = catalog.database
+    home = catalog.namespace.search_path()[0].database
+    if not load.files and load.starts_afresh and (home,) not in database.rows(Sql(_RECORDS), {}):
+        return
+    catalog.upgrade(home)
+    files, values = _files_in(home), {"schema": load.schema, "table": load.table}
+    (last,) = database.row(
+        Sql(f"SELECT coalesce(max(number), 0) FROM {files} WHERE {_OF_TABLE}"), values
+    )
+    # Of an append without files, only the latest is kept.
+    stale = "true" if load.starts_afresh else "file_name IS NULL"
+    database.rows(Sql(f"DELETE FROM {files} WHERE {_OF_TABLE} AND {stale}"), values)
+    entries = [(last + at, *file) for at, file in enumerate(load.files or [(None,) * 3], 1)]
+    insert = (
+        f"INSERT INTO {files} SELECT $schema, $table, entry ->> 0, entry ->> 1, entry ->> 2, "
+        "entry ->> 3, now() FROM unnest($entries::JSON::JSON[]) AS _(entry)"
+    )
+    database.rows(Sql(insert), values | {"entries": json.dumps(entries)})
+    database.changes.note("views")
+
+
+@contextmanager
+def kept_true(statement: Statement, catalog: Catalog, analyzer: Analyzer) -> Iterator[None]:
+    """Around a statement. A table's record follows a rename, and ends with its last row."""
+    tokens, database = statement.tokens, catalog.database
+    verb = tokens.key(tokens.first)
+    changes_schema = verb in ("CREATE", "DROP", "ALTER")
+    words = words_in(tokens.sql.text) if changes_schema or verb in _MAY_DELETE else set()
+    may_delete = not changes_schema and not words.isdisjoint(("delete", "truncate"))
+    tables = [
+        table
+        for table in (_recorded_tables(catalog) if changes_schema or may_delete else ())
+        if words_in(table.name) <= words or ("schema" in words and words_in(table.schema) <= words)
+    ]
+    if tables and may_delete:
+        changed = analyzer.of_statement(tokens, statement.values).writes.changed
+        tables = [table for table in tables if table in changed]
+    if not tables:
+        yield
+        return
+    with database.snapshot():
+        before = {Name(*name): oid for oid, *name in database.rows(Sql(_OIDS), {})}
+        yield
+        after = {oid: Name(*name) for oid, *name in database.rows(Sql(_OIDS), {})}
+        kept_in = {home for (home,) in database.rows(Sql(_RECORDS), {})}
+        places = {
+            table: after.get(before.get(table)) for table in tables if table.database in kept_in
+        }
+        for table, place in places.items():
+            was_there = table in before or table in after.values()
+            is_emptied = may_delete and not database.rows(
+                Sql(f"SELECT 1 FROM {table.sql} LIMIT 1"), {}
+            )
+            if is_emptied or (place is None and was_there):
+                _move(table, None, catalog)
+        for table, place in places.items():
+            if place not in (None, table):
+                _move(table, place, catalog)
+
+
+def _move(table: Name, place: Name | None, catalog: Catalog) -> None:
+    files, values = _files_in(table.database), {"schema": table.schema, "table": table.name}
+    change = f"DELETE FROM {files}"
+    if place:
+        change = f"UPDATE {files} SET table_schema = $new_schema, table_name = $new_table"
+        values |= {"new_schema": place.schema, "new_table": place.name}
+    catalog.database.rows(Sql(f"{change} WHERE {_OF_TABLE}"), values)
+    catalog.database.changes.note("views")
+
+
+def _recorded_tables(catalog: Catalog) -> list[Name]:
+    def read() -> list[Name]:
+        rows = catalog.database.rows
+        return [
+            Name(home, *names)
+            for (home,) in rows(Sql(_RECORDS), {})
+            for names in rows(
+                Sql(f"SELECT DISTINCT table_schema, table_name FROM {_files_in(home)}"), {}
+            )
+        ]
+
+    return catalog.namespace.remembered("tables with loads", "views", read)
+
+
+def _files_in(database: str) -> str:
+    return f"{quote_name(database)}.{SCHEMA}.{_TABLE}"

@@ -1,0 +1,64 @@
+"""`connect` takes a DuckDB connection as it is, and gives it back so."""
+
+import duckdb
+import pyarrow as pa
+import pytest
+
+import basketry
+from tests.support.baskets import FOUR, itemset_counts
+from tests.support.helpers import frequencies, run_cli
+
+MINE = "MINE ITEMSETS OF items FROM t HAVING support > 0"
+STATE = "SELECT name, value FROM duckdb_settings() UNION ALL SELECT function_name, '' FROM duckdb_functions() WHERE NOT internal"
+
+
+@pytest.fixture
+def plain():
+    with duckdb.connect() as connection:
+        yield connection
+
+
+def test_it_sees_what_the_connection_sees_and_changes_no_setting(plain):
+    plain.register("t", pa.table({"items": FOUR}))
+    before = plain.sql(STATE).fetchall()
+    with basketry.connect(plain) as con:
+        assert frequencies(con.sql(MINE)) == itemset_counts(FOUR)
+        con.sql(
+            "CREATE MATERIALIZED VIEW r AS MINE RULES OF items FROM (VALUES (['a', 'b'])) _(items) HAVING support > 0"
+        )
+        assert con.sql("SELECT item FROM recommend('r', ['a'], 1)").fetchall() == [("b",)]
+        assert con.load(FOUR, "loaded").baskets == 4
+        with pytest.raises(basketry.Error, match="nope") as caught:
+            con.sql("MINE ITEMSETS OF nope FROM t HAVING support > 0")
+        assert caught.value.sqlstate == "42703"
+    assert plain.sql(STATE).fetchall() == before
+    with pytest.raises(basketry.Error, match="closed"):
+        con.sql("SELECT 1")
+    assert plain.sql("SELECT count(*) FROM loaded").fetchall() == [(4,)]
+
+
+def test_its_owner_goes_on_using_it(plain):
+    with basketry.connect(plain) as con:
+        plain.execute("CREATE TABLE t AS SELECT ['a'] AS items")
+        con.sql(f"CREATE VIEW v AS {MINE}")
+        plain.execute("BEGIN; INSERT INTO t VALUES (['b']); ALTER VIEW v RENAME TO w")
+        assert frequencies(con.sql("FROM w")) == {("a",): 1, ("b",): 1}
+        plain.execute("ROLLBACK")
+        assert frequencies(con.sql("FROM v")) == {("a",): 1}
+        with basketry.connect(plain) as second:
+            assert len(second.sql(MINE)) == 1
+
+
+def test_a_closed_one_is_refused(plain):
+    plain.close()
+    with pytest.raises(basketry.Error, match="closed"):
+        basketry.connect(plain)
+
+
+def test_the_command_opens_a_file_beside_other_readers(tmp_path):
+    with basketry.connect(path := tmp_path / "shop.duckdb") as con:
+        con.load(FOUR, "t")
+    with duckdb.connect(path, read_only=True):
+        assert run_cli(path, "--read-only", "-c", MINE)[0] == 0
+        status, _, error = run_cli(path, "--read-only", "-c", "DROP TABLE t")
+    assert (status, "read-only" in error) == (1, True)
