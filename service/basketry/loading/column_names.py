@@ -8,7 +8,7 @@ _ORDER = (
 )
 _PERSON = "member|customer|cust|user|client|buyer|shopper|household|kunden?|cliente"
 _ITEM = "(line ?)?item|produ(?:[ck]t|cto|to|it)|arti(?:cle|kel|culo|colo)|goods"
-_ID = "id|no|nr|num|number|nummer|key|ref|reference|code|uuid|guid"
+_ID = "id|n|no|nr|num|number|nummer|key|ref|reference|code|uuid|guid"
 
 # From the strongest to the weakest.
 _KEYS = (
@@ -17,7 +17,7 @@ _KEYS = (
     rf"(.* )?({_PERSON})s? ?({_ID}|name)?",
 )
 _ITEMS = (
-    rf"(.* )?({_ITEM}) ?(name|title|desc\w*)|description|(.* )?(artikel)?bezeichnung",
+    rf"(.* )?({_ITEM}) ?(name|title|desc\w*)|description|d[eé]signation|.*bezeichnung",
     rf"(menu )?({_ITEM})s?",
     rf".*({_ITEM}|sku|code|title|upc|ean|asin).*",
 )

@@ -13,8 +13,8 @@ from basketry.loading.sample import TYPED, Column, Sample, pattern_of
 
 _TITLE = re.compile(r"^#|: |\b(19|20)\d\d\b|\b(report|export|data|baskets|transactions)", re.I)
 _WORD = re.compile(r"(?=.*([^\W\d]|[%$€£¥]))\D+")  # not a mere mark, such as - or ?
-# The types and roles in Orange's tab files.
-_NO_DATA = re.compile(r"[dcst]|discrete|continuous|string|time|class|meta|ignore|")
+# The types and roles in Orange's tab files, or dashes for units.
+_NO_DATA = re.compile(r"[dcst]|discrete|continuous|string|time|class|meta|ignore|-|")
 _MOST_TITLE_ROWS = 30
 _LEAST_ROWS = 3
 _MANY_ROWS = 20
@@ -175,7 +175,7 @@ def _is_marks(row: Row, rows: list[Row]) -> bool:
         return False
     body = rows[rows.index(row) + 1 :]
     is_wide = len(row.cells) > 1 or len(row.cells[0]) > 1
-    is_flags = all(map(is_flag, row.cells))
+    is_flags = bool(row.cells[0]) and all(map(is_flag, row.cells))
     return is_wide and not is_flags and len(body) > 1 and _is_novel(row, body)
 
 
@@ -199,7 +199,7 @@ def _is_no_data(rows: list[Row], at: int) -> bool:
     """It has no key, and no text but over figures and under the header's gaps."""
     (above, below), words = _padded(rows[at - 1], rows[at]), _words_over_figures(rows, at)
     return not below[0] and all(
-        column in words or not above[column] for column, cell in enumerate(below) if cell
+        column in words or not above[column] for column, cell in enumerate(below) if cell.strip("-")
     )
 
 

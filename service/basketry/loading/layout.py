@@ -85,10 +85,13 @@ def _find_items(
     flags = [] if layout == "baskets" else matrix.item_columns(after, layout == "onehot")
     if layout == "onehot":
         return layout, flags or columns
-    found = slots.named_slots(columns) if sample.names is not None else after
+    found = (
+        slots.named_slots(columns)
+        if sample.names is not None
+        else slots.without_trailing(after, sample)
+    )
     if layout == "baskets":
-        if sample.names is None and len(after) == len(sample.columns) and sample.rows:
-            _require_no_repeating_id(sample, reading)
+        _require_no_repeating_id(sample, after, reading)
         return layout, found or _without_ids(columns, reading)
     # Baskets of numbers also hold nothing but numbers and blanks, but they fill up from the left.
     is_matrix = matrix.is_matrix(flags, sample) and (
@@ -101,7 +104,7 @@ def _find_items(
         return (
             ("baskets", found) if found and not _has_lines_beside(found, sample) else ("table", [])
         )
-    return _judge_without_names(sample, after, reading)
+    return _judge_without_names(sample, found, reading)
 
 
 def _judge_without_names(
@@ -115,14 +118,15 @@ def _judge_without_names(
             return "table", []
         raise Unclear(sample.source)
     if slots.are_unnamed_slots(after, sample):
-        return _find_items(sample, after, reading, "baskets")
+        _require_no_repeating_id(sample, after, reading)
+        return "baskets", after
     if is_told or find_order_lines(sample) or any(map(find_list_form, sample.columns)):
         return "table", []
     raise Unclear(sample.source)
 
 
-def _require_no_repeating_id(sample: Sample, reading: Reading) -> None:
-    if reading.options.id_column is None:
+def _require_no_repeating_id(sample: Sample, items: list[Column], reading: Reading) -> None:
+    if reading.options.id_column is None and sample.names is None and items[0].at == 0:
         slots.require_items_first(sample)
 
 

@@ -18,9 +18,10 @@ from basketry.loading.incoming import BAD_VALUE, BadInput
 from basketry.loading.numbers import MISSING_WORDS
 from basketry.loading.sample import Column, Sample
 
-_PRESENT = frozenset("1 1.0 1,0 true t yes y x ja oui si sí wahr vrai verdadero ✓".split())
-_ABSENT = MISSING_WORDS.union("0 0.0 0,0 false f no n ? - nein non falsch faux falso".split())
-_QUANTITY = re.compile(r"-?\d+([.,]\d+)?")
+_PRESENT = frozenset("true t yes y x ja oui si sí wahr vrai verdadero checked ✓".split())
+_ABSENT = MISSING_WORDS.union("false f no n ? - nein non falsch faux falso unchecked".split())
+_QUANTITY = re.compile(r"-?\d+([.,]\d+)?(e[-+]\d+)?")
+_ZERO_OR_ONE = re.compile(r"[01]([.,]0+)?(e[-+]0+)?")
 _LEAST_ABSENCE = 0.4  # of the cells, before numbers are taken for quantities
 _LEAST_QUANTITY_COLUMNS = 3
 
@@ -34,8 +35,10 @@ def is_present(cell: str) -> bool | None:
     return float(word.replace(",", ".")) > 0 if _QUANTITY.fullmatch(word) else None
 
 
+@lru_cache(4096)
 def is_flag(cell: str) -> bool:
-    return cell.lower() in _PRESENT or cell.lower() in _ABSENT
+    word = cell.lower()
+    return word in _PRESENT or word in _ABSENT or _ZERO_OR_ONE.fullmatch(word) is not None
 
 
 def has_flags(column: Column) -> bool:

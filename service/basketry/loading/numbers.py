@@ -1,5 +1,6 @@
 """Which text columns hold numbers or truth values. Each value vouches for readings, as bits."""
 
+from basketry.loading.column_names import is_measure
 from basketry.loading.incoming import BadInput
 from basketry.sqltext import quote_text
 
@@ -78,7 +79,7 @@ def cast_sql(
     if not given and delimiter == "," and bits & NO_POINT and (mark != "." or shown != "."):
         if mark == ".":
             return value  # such as 101,205,310: a list, as likely as a number
-        mark = None
+        mark = mark if is_measure(name) and len(fitting) == 1 else None
     if bits & NO_POINT and bits & NO_COMMA:
         mark = "."
     if mark is None:

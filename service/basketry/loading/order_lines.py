@@ -5,7 +5,7 @@ A key repeats, mostly on neighbouring rows. An item differs within a basket and 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from basketry.loading.column_names import PERSON_RANK, is_measure, item_rank, key_rank
 from basketry.loading.sample import Column, Sample
@@ -92,6 +92,8 @@ def likely_keys(sample: Sample) -> list[Column]:
 def likely_items(sample: Sample, keys: Sequence[Column]) -> list[Column]:
     """The likeliest, and then those that differ from it and are no less likely."""
     baskets = list(zip(*(key.cells for key in keys), strict=True))
+    if len(keys) == 1 and keys[0].filled and _is_clustered(keys[0]):  # each run is a basket
+        baskets = [(str(number),) for number, (_, run) in enumerate(groupby(baskets)) for _ in run]
     count, is_key_named = len(set(baskets)), any(key_rank(key.name) for key in keys)
     spreads: dict[Column, float] = {}  # the share of a basket's further lines that are news
     recurring = []

@@ -115,6 +115,16 @@ def leading_columns(sample: Sample) -> list[Column]:
     return leading
 
 
+def without_trailing(columns: list[Column], sample: Sample) -> list[Column]:
+    """Without a header: a column after the slots is filled where the one before it is not."""
+    for before, column in pairwise(columns if not sample.is_ragged else ()):
+        if before.filled < column.filled >= 0.9 * len(sample.rows) and is_padded(
+            columns[: columns.index(column)]
+        ):
+            return columns[: columns.index(column)]
+    return columns
+
+
 def require_items_first(sample: Sample) -> None:
     first, *later = sample.columns
     is_coded = len(first.patterns) == 1 and any(map(str.isdecimal, first.cells[0]))

@@ -5,7 +5,7 @@ from functools import partial
 
 from basketry.db.destination import Destination
 from basketry.loading.options import Options
-from basketry.loading.subject import find_subject
+from basketry.loading.subject import Subject, find_subject
 from basketry.loading.writer import Target
 from basketry.sqltext import RESERVED_WORDS, Sql, spell_name
 
@@ -48,7 +48,9 @@ def summarise(
 ) -> LoadSummary:
     reserved = {word for (word,) in database.rows(Sql(RESERVED_WORDS), {})}
     spell = partial(spell_name, reserved=reserved)
-    subject = find_subject(target.sql, layout, options, spell, database)
+    subject = Subject("items", is_list=True)
+    if layout == "table":
+        subject = find_subject(target.sql, options, spell, database)
     item, key, doubts = subject.item, ", ".join(subject.keys), list(subject.doubts)
     known = " AND ".join(f"{each} IS NOT NULL" for each in subject.keys) or "true"
     counted = f"count(DISTINCT ({key})) FILTER ({known})" if key else "count(*)"
@@ -66,6 +68,8 @@ def summarise(
             "If they continue the order above them, load again with --fill-down COLUMN."
         )
     premise = "With a basket in each row" if layout == "table" else ""
+    if subject.is_list and layout == "table":
+        premise += f" and the items in {item}"
     if key:
         premise = f"With {key} as the basket and {item} as the item"
     table = ".".join(map(spell, target.parts))
