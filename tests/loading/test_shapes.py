@@ -2,6 +2,7 @@
 
 import datetime as dt
 import io
+import json
 import random
 import zipfile
 from itertools import starmap
@@ -145,6 +146,13 @@ SHAPES = {
     "ARFF": lambda baskets: "@relation shop\n" + "".join(f"@attribute {item} {{t}}\n" for item in GOODS) + "@data\n" + as_csv([flags(each, "t", "?") for each in baskets]),
     "sparse ARFF": lambda baskets: "@relation shop\n" + "".join(f"@attribute {item} {{0,1}}\n" for item in GOODS) + "@data\n" + "".join("{" + ",".join(f"{at} 1" for at, item in enumerate(GOODS) if item in each) + "}\n" for each in baskets),
     "late names": lambda baskets: "@ITEM=0=jam\n" + as_csv([map(GOODS.index, each) for each in baskets], " ") + "@ITEM=1=oats\n@ITEM=2=tea\n",
+    "checked": per_basket("record_id,jam,oats,tea", lambda n, each: [n, *flags(each, "Checked", "Unchecked")]),
+    "flags after figures": per_basket("card,owner,income,jam,oats,tea", lambda n, each: [70 + n, "YES" if n % 2 else "NO", 20000 + n, *flags(each, "T", "F")]),
+    "lines with many gaps": per_line("Kvitto,Namn,Variant,Enhet,Antal,Rabatt,Kod,Ean", lambda n, at, item: [n, item, "", "", 1, 0, "", ""]),
+    "records in a cell": per_basket("Order ID,Product Details", lambda n, each: [n, "|".join(f"Product Qty: {n}, Product Name: {item}, Price: 2.50" for item in each)]),
+    "a printed table": lambda baskets: " order | item \n-------+------\n" + per_line(None, lambda n, at, item: [f"{n:6} ", f" {item:5}"], delimiter="|")(baskets) + "-" * 14,
+    "a footer": lambda baskets: SHAPES["a bill's number"](baskets) + "\nMade by the till\n",
+    "wrapped JSON": lambda baskets: json.dumps({"object": "list", "data": [{"id": n, "ways": ["card"], "line_items": {"data": [{"n": 1, "name": item} for item in each]}} for n, each in enumerate(baskets)]}),
     "zip": zipped,
     "a read-me sheet": lambda baskets: as_xlsx([["Read me"], ["Made on", dt.date(2026, 3, 1)], ["By", "the till"], ["Unit", "pieces"]], [["order", "item"], *([n, item] for n, each in enumerate(baskets) for item in each)]),
 }  # fmt: skip
@@ -263,6 +271,7 @@ def test_no_row_is_lost_to_a_sum_by_chance(con, load, seed):
     [
         ("receipt,date,item", lambda n, at, item: [n % 40, day(n), item], "receipt, date"),
         ("store,receipt,item", lambda n, at, item: [n // 900, n % 900, item], "receipt, store"),
+        ("nr,dag,vara", lambda n, at, item: [n % 40, day(n), item], "nr, dag"),
         ("customer,date,item", lambda n, at, item: [n % 40, day(n), item], "customer, date"),
     ],
 )
@@ -324,3 +333,14 @@ def test_lost_cells_are_named(con, load, count):
     assert_finds(con, summary, [["tea", "jam"]] * count)
     assert "#N/A in D3" in summary.notices[0]
     assert "without a stored value and became NULL, such as D5" in summary.notices[1]
+
+
+def test_a_ledger_s_kinds_of_rows_are_named(load):
+    rows = [
+        [n, kind, item]
+        for n, each in enumerate(FOUR * 5)
+        for kind, item in [*(("Line", item) for item in each), ("Payment", "Cash")]
+    ]
+    assert "kinds of type (Line, Payment)" in str(
+        load(as_csv([["receipt", "type", "item"], *rows]))
+    )

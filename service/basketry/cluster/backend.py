@@ -93,7 +93,7 @@ class ClusterBackend(Backend):
         ]
         with self._private_database() as clean:  # it knows as little as a worker's
             try:
-                clean.rows(Sql(f"CREATE VIEW {FILES} AS {files.select(None)}"), {})
+                clean.rows(Sql(f"CREATE TEMP VIEW {FILES} AS {files.select(None)}"), {})
                 clean.describe(plan.sql, values)
             except Interrupted:
                 raise

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from itertools import count
 from typing import Any
 
@@ -36,6 +37,18 @@ class Host:
     recast: Recast | None = None  # with one, the user's rows come as a stream
     admit: Admit = lambda *_: nullcontext()
     schedulers: Schedulers | None = None  # they outlast the session
+
+
+_PRIVATE_SETTINGS = ("memory_limit", "threads", "TimeZone")
+
+
+@lru_cache(1)
+def _empty_database(*values: str) -> Database:
+    """Opening one takes longer than loading a small file."""
+    database = Database(":memory:", False, lambda: None)
+    for name, value in zip(_PRIVATE_SETTINGS, values, strict=True):
+        database.rows(Sql(f"SET GLOBAL {name} = {quote_text(value)}"), {})
+    return database
 
 
 class Session:
@@ -124,12 +137,12 @@ class Session:
 
     @contextmanager
     def private_database(self) -> Iterator[Database]:
-        """An empty one for the length of a job, with this one's limits and interrupts."""
-        with closing(Database(":memory:", False, self.threads.check)) as database:
-            for name in ("memory_limit", "threads", "TimeZone"):
-                database.rows(
-                    Sql(f"SET {name} = {quote_text(str(self.database.setting(name)))}"), {}
-                )
+        """An empty one, with this one's limits and interrupts. Make only TEMP objects in it."""
+        query = Sql(
+            f"SELECT {', '.join(f"current_setting('{name}')" for name in _PRIVATE_SETTINGS)}"
+        )
+        shared = _empty_database(*map(str, self.database.row(query, {})))
+        with closing(Database(shared, False, self.threads.check)) as database:
             self.helpers.append(database.interrupt)
             try:
                 yield database

@@ -19,7 +19,7 @@ from basketry.sqltext import quote_name
 Kinds = dict[str, DuckDBPyType]
 Spell = Callable[[str], str]
 
-_PROBED_ROWS = 200
+_PROBED_ROWS = 100
 _DAY_LENGTH = len("2026-03-25")
 
 

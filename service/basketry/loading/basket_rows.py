@@ -7,7 +7,9 @@ import pyarrow as pa
 
 from basketry.db.arrays import from_texts
 from basketry.loading.incoming import Reading, distinct_names
+from basketry.loading.layout import Roles
 from basketry.loading.matrix import dense_item_lists, named_lists, presence_in
+from basketry.loading.sample import Sample
 from basketry.sqltext import Sql, quote_name
 
 NUMBER = "row_number() OVER ()"
@@ -47,17 +49,16 @@ def onehot_select(
     return basket_select(rows, NUMBER, '"MINE items"', others)
 
 
-def with_number_items(select: str, reading: Reading) -> str:
+def with_number_items(select: str, sample: Sample, roles: Roles, reading: Reading) -> str:
     """Items that are all plain whole numbers become integers."""
-    if reading.target_types.get("items") == "VARCHAR[]":
+    firsts = (row[at] for row in sample.rows[:20] for at in roles.items(len(row)))
+    has_words = any(cell[:1].isalpha() and cell != roles.padding for cell in firsts)
+    if has_words or reading.target_types.get("items") == "VARCHAR[]":
         return select
     plain = "coalesce(TRY_CAST(item AS BIGINT)::VARCHAR = item, false)"
-    facts = (
+    are_numbers, largest = reading.row(
         f"SELECT bool_and({plain}), max(abs(TRY_CAST(item AS HUGEINT))) "
-        f"FROM (SELECT unnest(items) AS item FROM {{}})"
+        f"FROM (SELECT unnest(items) AS item FROM ({select}))"
     )
-    if not reading.row(facts.replace("{}", f"({select} LIMIT 2048)"))[0]:
-        return select
-    are_numbers, largest = reading.row(facts.replace("{}", f"({select})"))
     kind = "INTEGER" if are_numbers and largest < 2**31 else "BIGINT"
     return f"SELECT * REPLACE (items::{kind}[] AS items) FROM ({select})" if are_numbers else select

@@ -6,21 +6,21 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-import chardet
+lazy import chardet
 
 from basketry.loading.files import CHUNK_BYTES, MAX_LINE_BYTES, SourceFile
 from basketry.loading.incoming import BadInput, Reading
 
 _WESTERN = "Windows-1252"
-_WESTERN_FAVOUR = 5  # another encoding must be this many times as likely
+_WESTERN_FAVOUR = 8  # another encoding must be this many times as likely
 # Long runs of ASCII would make any language look English. UTF-16 needs them cut in pairs.
-_ASCII_RUN = re.compile(rb"([\n -~]{2})(?:[\n -~]{2}){2,}([\n -~]{2})")
+_ASCII_RUN = re.compile(rb"[\t-~]{8,}")
 _HINT = "Name its encoding with --encoding, such as utf-8, cp1252, cp1251, gbk or utf-16-le."
 
 
 def _encoding_of(start: bytes) -> str:
     verdicts = chardet.detect_all(
-        _ASCII_RUN.sub(rb"\1\2", start),
+        _ASCII_RUN.sub(lambda run: run[0][: 2 + len(run[0]) % 2] + run[0][-2:], start),
         ignore_threshold=True,
         prefer_superset=True,
         encoding_era=chardet.EncodingEra.MODERN_WEB,

@@ -73,17 +73,21 @@ def item_columns(columns: Sequence[Column], is_told: bool) -> list[Column]:
 
 def _manner(column: Column) -> str | None:
     """Such as t for t/f, or 1 for numbers. Empty if it never says yes; None if it is no item's."""
-    word = next((cell for cell in column.counts if is_present(cell)), "").lower()
-    if has_flags(column):
-        is_basket_of_letters = not column.name and word.isalpha() and not column.is_typed
-        return None if is_basket_of_letters else "1" if word[:1].isdigit() else word
-    rows = len(column.cells)
-    is_index = len(column.counts) == rows and (column.at == 0 or is_id(column.name))
-    meanings = [(is_present(cell), count) for cell, count in column.counts.items()]
-    held, strays = (sum(n for each, n in meanings if each is wanted) for wanted in (True, None))
-    is_figure = is_index or column.is_amount or is_measure(column.name)
-    if is_figure or 10 * strays > rows or held + strays == rows or strays > held:
-        return None
+    rows, are_flags = len(column.cells), has_flags(column)
+    if not are_flags:
+        is_index = len(column.counts) == rows and (column.at == 0 or is_id(column.name))
+        is_ever_absent = column.filled < rows or any(
+            is_present(cell) is False for cell, _ in column.counts.most_common(9)
+        )
+        if is_index or not is_ever_absent or column.is_amount or is_measure(column.name):
+            return None
+        meanings = [(is_present(cell), count) for cell, count in column.counts.items()]
+        held, strays = (sum(n for each, n in meanings if each is wanted) for wanted in (True, None))
+        if 10 * strays > rows or strays > held:
+            return None
+    word = next(filter(is_present, column.counts), "").lower()
+    if not column.name and word.isalpha() and not column.is_typed:
+        return None  # baskets of letters
     return "1" if word[:1].isdigit() else word
 
 

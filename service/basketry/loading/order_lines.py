@@ -91,14 +91,14 @@ def likely_keys(sample: Sample) -> list[Column]:
 
 def likely_items(sample: Sample, keys: Sequence[Column]) -> list[Column]:
     """The likeliest, and then those that differ from it and are no less likely."""
-    baskets = list(zip(*(key.cells for key in keys), strict=True))
+    baskets: list[object] = list(zip(*(key.cells for key in keys), strict=True))
     if len(keys) == 1 and keys[0].filled and _is_clustered(keys[0]):  # each run is a basket
-        baskets = [(str(number),) for number, (_, run) in enumerate(groupby(baskets)) for _ in run]
+        baskets = [number for number, (_, run) in enumerate(groupby(baskets)) for _ in run]
     count, is_key_named = len(set(baskets)), any(key_rank(key.name) for key in keys)
     spreads: dict[Column, float] = {}  # the share of a basket's further lines that are news
     recurring = []
     for column in sample.columns:
-        if column in keys or not _may_be_item(column, baskets):
+        if column in keys or not _may_be_item(column, baskets, count):
             continue
         lines = {line for line in zip(baskets, column.cells, strict=True) if line[1]}
         if len(lines) > len(column.counts):
@@ -131,8 +131,8 @@ def likely_items(sample: Sample, keys: Sequence[Column]) -> list[Column]:
     ]
 
 
-def _may_be_item(column: Column, baskets: list[tuple[str, ...]]) -> bool:
-    if 2 * column.filled < len(set(baskets)) or is_measure(column.name) or key_rank(column.name):
+def _may_be_item(column: Column, baskets: list[object], count: int) -> bool:
+    if 2 * column.filled < count or is_measure(column.name) or key_rank(column.name):
         return False
     if not column.is_typed or item_rank(column.name) > 1:
         return column.filled > 0
@@ -141,7 +141,7 @@ def _may_be_item(column: Column, baskets: list[tuple[str, ...]]) -> bool:
     return not is_figure and not _numbers_the_lines(column, baskets)
 
 
-def _numbers_the_lines(column: Column, baskets: list[tuple[str, ...]]) -> bool:
+def _numbers_the_lines(column: Column, baskets: list[object]) -> bool:
     starts = {
         cell
         for cell, (before, basket) in zip(column.cells, pairwise([(), *baskets]), strict=True)

@@ -18,7 +18,10 @@ from basketry.sqltext import Sql, quote_name
 
 SAMPLE_ROWS, SAMPLE_CELLS = 2000, 200_000
 
-_NUMBER = rf"[-+(]?(?:{CURRENCY} ?)?-?[\d.,]*\d(?:e[-+]?\d+)?(?:\s?{CURRENCY}|%)?\)?"
+_NUMBER = (
+    rf"[-+(]?(?:{CURRENCY}\s?)?-?[\d.,]*\d(?:e[-+]?\d+)?"
+    rf"(?:(?:\s\d{{3}})*(?:[.,]\d+)?\s?{CURRENCY}|%)?\)?"
+)
 _MOMENT = (
     r"(?:(?:\d{1,4}|[A-Za-z]{3})[-/.](?:\d\d?|[A-Za-z]{3,9})[-/.]\d{1,4}"
     r"|\d\d? \w{3,9} \d{4}|\w{3,9} \d\d?, \d{4}|\d\d?:\d\d)(?:[ T:,].*)?"
@@ -26,6 +29,7 @@ _MOMENT = (
 TYPED = re.compile(rf"{_NUMBER}|{_MOMENT}|true|false", re.IGNORECASE)
 MOMENT = re.compile(_MOMENT)
 _AMOUNT = re.compile(rf"(?!-?\d+(\.0)?$){_NUMBER}", re.IGNORECASE)
+_QUERIED_ROWS = 1000
 _TRIED_VALUES = 100
 _LEAST_TRANSPOSED = 64
 
@@ -61,7 +65,15 @@ class Column:
     @cached_property
     def is_typed(self) -> bool:
         """It holds numbers, dates or truth values."""
-        return self._share(TYPED) > 0.8
+        return self._typed_share > 0.8
+
+    @property
+    def is_all_typed(self) -> bool:
+        return self._typed_share == 1
+
+    @cached_property
+    def _typed_share(self) -> float:
+        return self._share(TYPED)
 
     @cached_property
     def is_temporal(self) -> bool:
@@ -121,7 +133,7 @@ def pattern_of(cell: str) -> str:
 
 
 def rows_for(width: int) -> int:
-    return max(20, min(SAMPLE_ROWS, SAMPLE_CELLS // max(width, 1)))
+    return max(20, min(_QUERIED_ROWS, SAMPLE_CELLS // max(width, 1)))
 
 
 def text_sql(name: str, kind: DuckDBPyType) -> str:

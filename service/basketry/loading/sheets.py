@@ -5,6 +5,7 @@ import re
 import zipfile
 from collections import defaultdict
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 from xml.etree import ElementTree
@@ -31,11 +32,16 @@ _TRIED_ROWS = 200
 def as_csv(source: SourceFile, reading: Reading) -> SourceFile:
     path, errors = reading.scratch_path(), []
     try:
-        with source.path.open("rb") as stream, path.open("w", encoding="utf-8", newline="") as out:
+        with (
+            ThreadPoolExecutor(1) as beside,
+            source.path.open("rb") as stream,
+            path.open("w", encoding="utf-8", newline="") as out,
+        ):
             has_merges = b"opendocument" not in stream.read(100)  # those of ods cannot be read
             stream.seek(0)
             book = CalamineWorkbook.from_filelike(stream)
             name = _choose_sheet(book, source.name, reading)
+            formulas = beside.submit(_formulas_without_values, source, name)
             sheet = book.get_sheet_by_name(name, load_merged_cells=has_merges)
             writer, (_, left) = csv.writer(out), sheet.start or (0, 0)
             for number, row in enumerate(_rows(sheet, has_merges)):
@@ -59,7 +65,7 @@ def as_csv(source: SourceFile, reading: Reading) -> SourceFile:
             f"{len(errors):,} of the cells in {label} held an error and became NULL, such as "
             f"{errors[0][2]} in {xl_rowcol_to_cell(*errors[0][:2])}."
         )
-    if cells := _formulas_without_values(source, name):
+    if cells := formulas.result():
         reading.notices.append(
             f"{len(cells):,} of the cells in {label} held a formula without a stored value and "
             f"became NULL, such as {cells[0].decode()}. "

@@ -24,6 +24,7 @@ from basketry.loading.incoming import (
 )
 from basketry.loading.options import as_list
 from basketry.loading.partitions import beside
+from basketry.loading.sample import Column
 from basketry.loading.shape import Shape, recognise
 from basketry.loading.tables import finished_table, lists_to_split
 from basketry.loading.text_tables import cells_sql
@@ -81,7 +82,9 @@ def _baskets_sql(shapes: list[Shape], rewrite: bool, reading: Reading) -> str:
     rows = numbered_baskets(files, reading)
     values = {name: f"o{at}" for at, name in enumerate([*names, *beside(names, first.head.source)])}
     others = values | _typed(rows, {name: values[name] for name in names}, set(), first, reading)
-    return with_number_items(basket_select(f"({rows})", "number", "items", others), reading)
+    return with_number_items(
+        basket_select(f"({rows})", "number", "items", others), first.sample, first.roles, reading
+    )
 
 
 def _columns_sql(shapes: list[Shape], rewrite: bool, reading: Reading) -> str:
@@ -124,7 +127,9 @@ def _typed(
         names[each.at] for each in shape.sample.chosen(as_list(reading.options.text), "--text")
     }
     unnamed = {name for at, name in enumerate(names) if written and not any(written[at : at + 1])}
-    typed = typed_columns(rows, cells, as_text, shape.head.delimiter, reading)
+    starts = dict(zip(names, shape.sample.columns, strict=False))
+    values = {name: (cell, starts.get(name) or Column(0, name, [])) for name, cell in cells.items()}
+    typed = typed_columns(rows, values, as_text, shape.head.delimiter, reading)
     return {
         name: value or cells[name] for name, value in typed.items() if value or name not in unnamed
     }

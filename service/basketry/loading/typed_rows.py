@@ -62,7 +62,7 @@ def laid_out(
         f"nullif({text_sql(name, kinds[name])}, {quote_text(roles.padding)})" for name in items
     )
     baskets = basket_select(f"({select})", NUMBER, trimmed_items(f"[{', '.join(slots)}]"), others)
-    return Incoming(with_number_items(baskets, reading), "baskets")
+    return Incoming(with_number_items(baskets, sample, roles, reading), "baskets")
 
 
 def _roles_beside(lists: list[int], sample: Sample, reading: Reading) -> Roles:

@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from basketry.loading import dates, numbers
 from basketry.loading.incoming import BadInput, Reading
+from basketry.loading.sample import SAMPLE_ROWS, Column
 from basketry.sqltext import quote_name
 
-_SAMPLE_ROWS = 2048
-_FIGURES = r"-?[1-9][\d.,/: -]*"
+_FIGURES = re.compile(r"-?[1-9][\d.,/: -]*")
 _MONEY = re.compile(
     rf"[-(]?({numbers.CURRENCY})\s?-?[\d.,]+\)?|[-(]?[\d.,\s]+?({numbers.CURRENCY})\)?"
 )
@@ -19,6 +19,7 @@ _CODE_NAME = re.compile(r".*(item|product|article|code|sku|id|no|number|key)s?",
 @dataclass(eq=False)
 class _TextColumn:
     name: str
+    start: Column
     written: str
     value: str  # without its currency sign
     example: str | None = None
@@ -33,17 +34,22 @@ class _TextColumn:
 
 
 def typed_columns(
-    raw: str, values: dict[str, str], as_text: set[str], delimiter: str, reading: Reading
+    raw: str,
+    values: dict[str, tuple[str, Column]],
+    as_text: set[str],
+    delimiter: str,
+    reading: Reading,
 ) -> dict[str, str | None]:
-    """From each column's name and text in `raw`, its typed value. None if it is empty."""
+    """From each column's text in `raw` and its first cells, its typed value. None if empty."""
     options = reading.options
-    columns = [_TextColumn(name, value, value) for name, value in values.items()]
+    columns = [_TextColumn(name, start, value, value) for name, (value, start) in values.items()]
     stored = {name for name, kind in reading.target_types.items() if kind == "VARCHAR"}
     judged = [
         each for each in columns if each.name not in as_text and each.name.lower() not in stored
     ]
-    sample = f"(FROM ({raw}) LIMIT {_SAMPLE_ROWS})"
-    _find_examples(sample, judged, reading)
+    for column in judged:
+        known = (cell for cell in column.start.counts if cell.lower() not in numbers.MISSING_WORDS)
+        column.example = next(known, None)
     late = [column for column in judged if column.example is None]
     _find_examples(f"({raw})", late, reading)
     for column in judged:
@@ -51,11 +57,16 @@ def typed_columns(
         if money := _MONEY.fullmatch(column.example or ""):
             column.value = numbers.without_currency(column.value, money[1] or money[2])
     # What the first rows already show to be text needs no further look.
-    _judge(sample, [column for column in judged if column not in late], reading)
     hopeful = [
-        column for column in judged if column.is_typed or (column in late and column.example)
+        each for each in judged if each.example and (each in late or each.start.is_all_typed)
     ]
-    _judge(f"({raw})", hopeful, reading, [column for column in judged if column not in hopeful])
+    texts = [column for column in judged if column not in hopeful]
+    for column in texts:
+        column.spellings = []
+    sample = f"(FROM ({raw}) LIMIT {SAMPLE_ROWS})"
+    if undecided := [each for each in hopeful if each.spellings[1:] and each not in late]:
+        _judge(sample, undecided, reading)  # a spelling that fails is slow to try
+    _judge(f"({raw})", hopeful, reading, texts)
     for column in hopeful:
         _keep_codes_apart(f"({raw})", column, reading)
     for column in judged:
@@ -97,14 +108,11 @@ def _explain_texts(columns: list[_TextColumn], sample: str, reading: Reading) ->
                 f"which are not all in the order {order}.",
                 hint="Change --date-order, or leave it out.",
             )
-    looks_typed = [f"regexp_full_match(trim({column.value}), '{_FIGURES}')" for column in columns]
-    facts = (
-        f"CASE WHEN avg({test}::INTEGER) > 0.8 THEN any_value({column.value}) FILTER ({test}) END"
-        for column, test in zip(columns, looks_typed, strict=True)
-    )
-    usual = reading.row(f"SELECT {', '.join(facts)} FROM {sample}") if columns else ()
-    for column, example in zip(columns, usual, strict=True):
-        if example := example or (re.fullmatch(_FIGURES, column.example or "") and column.example):
+    for column in columns:
+        example = column.example or ""
+        if column.start.is_typed:
+            example = next(filter(_FIGURES.fullmatch, column.start.counts), "")
+        if _FIGURES.fullmatch(example):
             reading.notices.append(
                 f"Column {column.name} stays text. It has values like {example}, but as numbers "
                 "or dates some of its values would be lost or changed."
@@ -132,7 +140,7 @@ def _is_other_order(column: _TextColumn, sample: str, reading: Reading) -> bool:
     others = [
         each for each in dates.spellings_like(example, None) if each.order not in (None, given)
     ]
-    trial = _TextColumn(column.name, column.value, column.value, spellings=others)
+    trial = replace(column, spellings=others)
     if others:
         _judge(sample, [trial], reading)
     return bool(trial.spellings)
