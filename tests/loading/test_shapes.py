@@ -344,3 +344,16 @@ def test_a_ledger_s_kinds_of_rows_are_named(load):
     assert "kinds of type (Line, Payment)" in str(
         load(as_csv([["receipt", "type", "item"], *rows]))
     )
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "item1,item2,item3\ntea,jam,oats\njam,tea,\ngreen tea,,\n",
+        "item1,item2,item3\ntea,jam,oats\njam,tea\n\ngreen tea\n",
+        "order,jam,oats,tea\nNo 1,1,1,1\nNo 2,1,,1\nNo 3,,,\n",
+        "name,age,town\nAnn Roe,30,York\nBob Roe,31,Hull\nCy Doe,,\n",
+    ],
+)
+def test_a_sparse_last_row_is_no_note(load, content):
+    assert load(content).rows == 3

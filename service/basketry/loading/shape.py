@@ -99,6 +99,9 @@ def _judged(
         roles = judge(sample, reading, layout)
     except Unclear:
         return None, found
+    if roles.layout == "baskets" and found.notes and not reading.options.footer:
+        as_told = replace(reading, options=replace(reading.options, keep_totals=True))
+        return _judged(head, rows, has_header, as_told, "baskets")  # a short row is a basket
     is_uneven = sample.is_ragged or slots.is_padded(sample.columns)
     if roles.layout == "table" and layout is None and is_uneven and has_header:
         is_sure = reading.options.header or header.is_header(first, rows[1:])
@@ -127,14 +130,13 @@ def _rows_without_data(shape: Shape, data: list[Row], reading: Reading) -> Findi
     )
     if reading.options.keep_totals or not is_table or len(data) < 2:
         return Findings()
-    finder = TotalFinder(sample.rows)
+    finder = TotalFinder(sample.rows, len(sample.names or sample.rows[0]))
     if not finder.may_be_among(
         sample.rows[-MOST_FOOTER_ROWS:] if head.is_whole else _last_rows(head)
     ):
         return Findings()
-    return finder.find(
-        (lambda: [(row.line, row.cells) for row in data]) if head.is_whole else all_rows
-    )
+    as_written = [(row.line, row.cells + [""] * (row.fields - len(row.cells))) for row in data]
+    return finder.find((lambda: as_written) if head.is_whole else all_rows)
 
 
 def _last_rows(head: Head) -> list[list[str]]:

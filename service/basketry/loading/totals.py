@@ -14,6 +14,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from basketry.loading.numbers import CURRENCY, MISSING_WORDS
+from basketry.loading.sample import TYPED
 
 Cells = Sequence[str]
 Numbered = tuple[int, Cells]
@@ -78,8 +79,8 @@ class _Pass:
 
 
 class TotalFinder:
-    def __init__(self, first_rows: Sequence[Cells]) -> None:
-        self._first_rows = first_rows
+    def __init__(self, first_rows: Sequence[Cells], width: int) -> None:
+        self._first_rows, self._width = first_rows, width
         text = "\n".join("\n".join(row) for row in first_rows[:200])
         has_commas = re.search(r"\d,\d\d?\b", text) and not re.search(r"(?m)^\d+\.\d\d?$", text)
         self._marks = str.maketrans({".": "", ",": "."} if has_commas else {",": ""})
@@ -89,7 +90,7 @@ class TotalFinder:
 
     def may_be_among(self, last_rows: Sequence[Cells]) -> bool:
         """From a file's last rows: whether it is worth reading all of it for them."""
-        if len(last_rows) < 2 or self._is_note(last_rows[-1], True):
+        if len(last_rows) < 2 or self._is_note(last_rows[-1]):
             return True
         kinds = [self._kind(row, before) for before, row in pairwise(last_rows)]
         if any(kind.says_total for kind in kinds):
@@ -127,7 +128,8 @@ class TotalFinder:
         notes: deque[Numbered] = deque(maxlen=MOST_FOOTER_ROWS)
         for line, cells in rows:
             figures, kind = self._figures_of(cells), self._kind(cells, before)
-            is_set_off, last_line = bool(notes) or line > last_line + 1, line
+            follows_data = last_line == done.last_data_line == line - 1
+            is_set_off, last_line = not follows_data or len(cells) < self._width, line
             if kind.odd or kind.says_total:
                 starts = list(marks.values())
                 repeated = {at for at in figures if before[at : at + 1] == cells[at : at + 1]}
@@ -148,7 +150,7 @@ class TotalFinder:
                 marks[kind] = count, dict(running)
                 notes.clear()
                 continue
-            if self._is_note(cells, is_set_off) and not (kind.says_total and figures):
+            if is_set_off and self._is_note(cells) and not (kind.says_total and figures):
                 notes.append((line, cells))
                 continue
             notes.clear()
@@ -183,12 +185,12 @@ class TotalFinder:
     def _is_word(self, cell: str) -> bool:
         return self._figure(cell) is None and cell.lower() not in MISSING_WORDS
 
-    def _is_note(self, cells: Cells, is_set_off: bool) -> bool:
-        """A sentence where a row of several cells should be. Below an empty row, it may be cut."""
+    def _is_note(self, cells: Cells) -> bool:
+        """A sentence, perhaps cut at its commas, where a row of several cells should be."""
         filled = list(filter(None, cells))
-        most = min(3, len(self._filled) // 4) if is_set_off else 1
-        is_short = len(self._filled) > 2 and bool(cells[0]) and len(filled) <= max(most, 1)
-        return is_short and any(" " in cell and self._figure(cell) is None for cell in filled)
+        most = max(1, min(3, len(self._filled) // 4))
+        is_short = len(self._filled) > 2 and bool(cells[0]) and len(filled) <= most
+        return is_short and any(" " in cell and not TYPED.fullmatch(cell) for cell in filled)
 
     def _first_sum(self, at: int) -> float:
         return sum(self._figure(row[at]) or 0 for row in self._first_rows[:-1] if at < len(row))

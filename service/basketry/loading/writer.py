@@ -43,10 +43,9 @@ def find_target(options: Options, database: Destination) -> Target:
         "SELECT 'schema', schema_name, '' FROM duckdb_schemas() "
         "WHERE database_name = current_database() "
         "UNION ALL SELECT 'current', current_schema(), '' "
-        "UNION ALL SELECT if(temporary, 'other', 'table'), if(temporary, '', schema_name), "
-        "table_name FROM duckdb_tables() WHERE temporary OR database_name = current_database() "
-        "UNION ALL SELECT 'other', if(temporary, '', schema_name), view_name FROM duckdb_views() "
-        "WHERE NOT internal AND (temporary OR database_name = current_database())"
+        "UNION ALL SELECT if(table_type = 'BASE TABLE', 'table', 'other'), "
+        "if(table_catalog = 'temp', '', table_schema), table_name FROM information_schema.tables "
+        "WHERE table_catalog IN ('temp', current_database())"
     )
     objects, table = database.rows(query, {}), options.table or ""
     schema = options.schema or next(name for kind, name, _ in objects if kind == "current")
