@@ -17,8 +17,9 @@ CREATE TABLE _basketry.loaded_files (
     table_name TEXT,
     number BIGINT,
     file_name TEXT,
-    bytes BIGINT,
     sha256 TEXT,
+    start_bytes BIGINT,
+    start_sha256 TEXT,
     loaded_at TIMESTAMPTZ NOT NULL,
     PRIMARY KEY (table_schema, table_name, number)
 );

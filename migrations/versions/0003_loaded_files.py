@@ -14,8 +14,9 @@ def upgrade() -> None:
         sa.Column("table_name", sa.Text, primary_key=True),
         sa.Column("number", sa.BigInteger, primary_key=True, autoincrement=False),
         sa.Column("file_name", sa.Text),
-        sa.Column("bytes", sa.BigInteger),
         sa.Column("sha256", sa.Text),
+        sa.Column("start_bytes", sa.BigInteger),
+        sa.Column("start_sha256", sa.Text),
         sa.Column("loaded_at", sa.DateTime(timezone=True), nullable=False),
         schema="_basketry",
     )

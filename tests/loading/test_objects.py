@@ -97,6 +97,7 @@ def test_a_matrix_has_a_row_for_each_basket(con, form):
     [
         [[1, 2], [2, 3], [3, 4]],
         [["a", "b"], ["a", "c"]],
+        [["tea", "jam"], ["tea", "jam"], ["tea", "oats"], ["milk", "jam"]],
         [["a", "b"], ["c", "d"]],
         [["7"], [], ["7", "8"]],
     ],
@@ -135,6 +136,7 @@ def test_registered_collections_are_lists(con, kind):
     [
         (2, 2.4, (2, 2.4)),
         (85123, "85123A", ("85123", "85123A")),
+        (1, 2**70, (1, 2**70)),
         ("a", 7, ("a", "7")),
         (None, "a", (None, "a")),
         (Decimal("1.5"), Decimal("1.125"), (Decimal("1.5"), Decimal("1.125"))),
@@ -185,3 +187,17 @@ def test_absence_as_an_item_gets_its_cure(con, cells):
         f"MINE ITEMSETS {notice[notice.index('OF COLUMNS') : notice.rindex(')') + 1]} FROM f HAVING support > 0"
     )
     assert (frequencies(cured), cured.notices) == (itemset_counts(FOUR), [])
+
+
+def test_no_index_that_holds_data_is_lost(con):
+    frame = pd.DataFrame({"p": ["tea", "tea", "jam", "jam"]}, index=[7, 8, 7, 8])
+    assert_finds(con, con.load(frame, "t"), [["tea", "jam"]] * 2)
+    con.register("f", frame.groupby("p")["p"].count())
+    assert con.sql("FROM f").fetchall() == [("jam", 2), ("tea", 2)]
+    con.register("f", frame.set_index("p", drop=False))
+    assert con.sql("FROM f").columns == ["p"]
+
+
+def test_a_vocabulary_names_the_columns_by_number(con):
+    con.load(scipy.sparse.csr_array([[1, 0]]), "t", item_names={"jam": 1, "tea": 0})
+    assert con.sql("FROM t").fetchall() == [(1, ["tea"])]

@@ -78,6 +78,7 @@ def test_a_grown_file_is_refused_and_a_new_one_of_its_name_is_not(db, days):
         ("DROP TABLE t; CREATE TABLE t AS SELECT 9::BIGINT AS \"order\", 'x' AS item", 2),
         ("CREATE OR REPLACE TABLE t AS FROM t LIMIT 1", 2),
         ("TRUNCATE t", 2),
+        ("PREPARE p AS DELETE FROM t; EXECUTE p; INSERT INTO t VALUES (9, 'x')", 2),
         ("DELETE FROM t; INSERT INTO t VALUES (9, 'x')", 2),
         ("DELETE FROM t WHERE item = 'tea'; UPDATE t SET item = upper(item)", 0),
         ("BEGIN; DROP TABLE t; ROLLBACK; CREATE TABLE IF NOT EXISTS t (a INT)", 0),
@@ -215,3 +216,30 @@ def test_a_stored_record(days):
             (["jam", "tea"],),
             (["oats", "tea"],),
         ]
+
+
+def test_a_report_that_has_grown_above_its_total(con, tmp_path):
+    start = "order_id,product,qty\n1,tea,2\n1,jam,3\n"
+    (path := tmp_path / "report.csv").write_text(start + "Total,,5\n")
+    assert [con.load(path, append=True).rows for _ in range(2)] == [2, 0]
+    path.write_text(start + "2,tea,1\nTotal,,6\n")
+    with pytest.raises(basketry.Error, match="has grown"):
+        con.load(path, append=True)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "last"),
+    [
+        (
+            "basket_id,item1,item2\n100,a,b\n107,b,\n",
+            "basket_id,item1,item2\n120,a,\n130,b,a\n",
+            (4, ["b", "a"], 130),
+        ),
+        ('id,items\n1,"a, b"\n2,b\n3,"b, a"\n', "id,items\n4,a\n5,b\n", (5, ["b"])),
+    ],
+)
+def test_a_later_file_is_read_as_the_table_is(con, tmp_path, first, second, last):
+    for name, content in (("1.csv", first), ("2.csv", second)):
+        (tmp_path / name).write_text(content)
+        con.load(tmp_path / name, "t", append=True)
+    assert con.sql("FROM t").fetchall()[-1] == last

@@ -150,9 +150,10 @@ SHAPES = {
     "flags after figures": per_basket("card,owner,income,jam,oats,tea", lambda n, each: [70 + n, "YES" if n % 2 else "NO", 20000 + n, *flags(each, "T", "F")]),
     "lines with many gaps": per_line("Kvitto,Namn,Variant,Enhet,Antal,Rabatt,Kod,Ean", lambda n, at, item: [n, item, "", "", 1, 0, "", ""]),
     "records in a cell": per_basket("Order ID,Product Details", lambda n, each: [n, "|".join(f"Product Qty: {n}, Product Name: {item}, Price: 2.50" for item in each)]),
-    "a printed table": lambda baskets: " order | item \n-------+------\n" + per_line(None, lambda n, at, item: [f"{n:6} ", f" {item:5}"], delimiter="|")(baskets) + "-" * 14,
+    "a printed table": lambda baskets: " order | item \n-------+------\n" + per_line(None, lambda n, at, item: [f"{n:6} ", f" {item:5}"], delimiter="|")(baskets) + "(7 rows)\n",
     "a footer": lambda baskets: SHAPES["a bill's number"](baskets) + "\nMade by the till\n",
     "wrapped JSON": lambda baskets: json.dumps({"object": "list", "data": [{"id": n, "ways": ["card"], "line_items": {"data": [{"n": 1, "name": item} for item in each]}} for n, each in enumerate(baskets)]}),
+    "lines with many flags": per_line("order_id,product," + ",".join(f"is_{each}" for each in "abcdefghi"), lambda n, at, item: [n, item, *((n + at) >> bit & 1 for bit in range(9))]),
     "zip": zipped,
     "a read-me sheet": lambda baskets: as_xlsx([["Read me"], ["Made on", dt.date(2026, 3, 1)], ["By", "the till"], ["Unit", "pieces"]], [["order", "item"], *([n, item] for n, each in enumerate(baskets) for item in each)]),
 }  # fmt: skip
@@ -178,6 +179,13 @@ def test_other_items_at_both_sizes(con, load, copies):
     baskets = respelled(102, 103, 101)
     floats = per_basket("0,1,2", lambda n, each: padded([each[0], *map(float, each[1:])]))
     assert_finds(con, load(floats(baskets)), baskets)
+    assert_finds(
+        con,
+        load(per_basket("item1,item2,item3", lambda n, each: padded(each, 0))(baskets)),
+        baskets,
+    )
+    baskets = respelled("Poco X3", "Poco X5", "case")
+    assert_finds(con, load(SHAPES["a plain list"](baskets)), baskets)
     baskets = respelled("column2", "column3", "column4")
     assert_finds(
         con, load(per_basket(None, lambda n, each: [n, *flags(each)])(FOUR * copies)), baskets
@@ -357,3 +365,57 @@ def test_a_ledger_s_kinds_of_rows_are_named(load):
 )
 def test_a_sparse_last_row_is_no_note(load, content):
     assert load(content).rows == 3
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "order_id,product,qty,price\n1,tea,1,2\n1,jam,2,3\n2,tea,1,2\n2,hamper,,7\n",
+        "0,1,2\n1,2,4\n0,2,3\n1,3,4\n",
+    ],
+)
+def test_a_row_that_only_resembles_a_total_or_a_header(load, content):
+    assert load(content).rows == 4
+
+
+def test_a_truncated_row_is_no_note(load):
+    with pytest.raises(basketry.Error, match="line 4"):
+        load("product,order_id,qty\ntea,1,1\njam,1,2\ngreen te")
+
+
+def test_counts_about_customers_are_no_items(load):
+    rows = [
+        [n, f"c{n}", "UK", n % 2 * 3, n % 3 // 2, n % 4 // 3 * 2, 0 if n % 3 else 9]
+        for n in range(99)
+    ]
+    header = "customer_id,name,country,orders,returns,reviews,points".split(",")
+    assert load(as_csv([header, *rows])).layout == "table"
+
+
+def test_a_late_number_among_flags_is_named(load):
+    summary = load("tea,jam,coupon\n" + "1,0,\n0,1,\n" * 1500 + "1,1,2041\n")
+    assert "In coupon, a number" in summary.notices[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "first_row"),
+    [
+        ("quantity_pivot.csv", {"layout": "table"}, (1001, 2, 0, 1)),
+        ("cell_plain.csv", {"layout": "table"}, (1, "tea, jam")),
+        (
+            "onehot_with_date.csv",
+            {"id_column": "order_id"},
+            (1, ["jam", "tea"], dt.date(2026, 3, 14)),
+        ),
+        (
+            "cell_with_quantities.csv",
+            {"split": 4, "text": [1, 3, 4]},
+            ("2026-03-14", "aA1", "$12.00", ["Tea", "2 x Jam"]),
+        ),
+        ("space_codes.txt", {"delimiter": ","}, ("TEA1 JAM2 OAT3",)),
+        ("comment_lines.csv", {"skip": 0, "header": False}, (1, ["# export of March"])),
+    ],
+)
+def test_options_undo_a_judgement(con, name, options, first_row):
+    con.load(INPUTS / name, "t", **options)
+    assert con.sql("FROM t LIMIT 1").fetchall() == [first_row]

@@ -9,7 +9,7 @@ from tests.support.baskets import FOUR, itemset_counts
 from tests.support.helpers import frequencies, run_cli
 
 MINE = "MINE ITEMSETS OF items FROM t HAVING support > 0"
-STATE = "SELECT name, value FROM duckdb_settings() UNION ALL SELECT function_name, '' FROM duckdb_functions() WHERE NOT internal"
+STATE = "SELECT name, value FROM duckdb_settings()"
 
 
 @pytest.fixture

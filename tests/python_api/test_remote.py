@@ -143,7 +143,8 @@ def test_the_shell_asks_for_the_password_and_cancels(server, pg, tmp_path, monke
         wait_until(
             lambda: value(
                 pg,
-                "SELECT count(*) FROM pg_stat_activity WHERE application_name = 'basketry' AND state = 'active'",
+                "SELECT count(*) FROM pg_stat_activity WHERE application_name = 'basketry' AND state = 'active' "
+                "AND query LIKE '%range(%'",
             )
         )
         shell.sendintr()

@@ -58,10 +58,10 @@ def add_load_arguments(parser: argparse.ArgumentParser) -> None:
     add("--date-order", choices=DATE_ORDERS, help="for dates such as 01/02/2026")
     add("--skip", type=int, metavar="N", help="lines above the header or the data")
     add("--footer", type=int, default=0, metavar="N", help="rows below the data")
-    add("--keep-totals", action="store_true", help="load rows of totals as data")
+    add("--keep-totals", action="store_true", help="load totals and final notes as data")
     add("--header", action=argparse.BooleanOptionalAction, help="whether the first row has names")
     add("--subheader", action=argparse.BooleanOptionalAction, help="whether the next row has units")
-    add("--sheet", metavar="NAME", help="of a spreadsheet")
+    add("--sheet", metavar="NAME", help="of a spreadsheet; or the file in a zip archive")
     add(
         "--partitions",
         action=argparse.BooleanOptionalAction,

@@ -48,7 +48,6 @@ class Database:
         self._stream: RowStream | None = None
         self.has_streamed = False  # since `begin`
         self.is_borrowed = isinstance(place, duckdb.DuckDBPyConnection)
-        self._undoing: list[str] = []  # what a borrowed connection was given
         with reported():
             if isinstance(place, duckdb.DuckDBPyConnection):
                 self._connection, shared = place, shared_by(place.execute(_PATH).fetchall()[0][0])
@@ -71,7 +70,6 @@ class Database:
             )
         elif not self._connection.execute(_HAS_RECOMMEND).fetchall():
             self._connection.execute(recommend)
-            self._undoing.append("DROP MACRO TABLE IF EXISTS temp.recommend")
 
     def expect_changes(self) -> None:
         """The owner of a borrowed connection may have done anything with it since the last call."""
@@ -83,11 +81,8 @@ class Database:
         if self._stream:
             self._stream.close()
         if self.is_borrowed:
-            with suppress(duckdb.Error):
-                for statement in self._undoing:
-                    self._connection.execute(statement)
             # What is left of this object must fail as a closed connection does.
-            self._connection, self._undoing = private_cursor(), []
+            self._connection = private_cursor()
             self._tidying = Tidying(self._connection)
         self._connection.close()
 

@@ -6,6 +6,7 @@ does not see an index.
 
 import sys
 from collections.abc import Iterable, Set
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -48,11 +49,19 @@ def with_index(data: Any, is_data: bool) -> Any:
     """A pandas frame. An index that `is_data` becomes its first columns."""
     if data.ndim == 1:
         data = data.to_frame("items" if data.name is None else data.name)
-    # After set_index(drop=False) or some groupings, the index repeats a column.
-    levels = [at for at, name in enumerate(data.index.names) if name not in data.columns]
-    if not is_data or not levels:
+    if not is_data:
         return data
-    return data.copy().reset_index(levels)  # the copy joins its blocks, or pandas would warn
+    index, data = data.index, data.reset_index(drop=True)
+    levels: dict[object, Any] = {}
+    for at, name in enumerate(index.names):
+        values = index.get_level_values(at).to_series().reset_index(drop=True)
+        if name in data.columns and values.equals(data[name]):  # as after set_index(drop=False)
+            continue
+        is_taken = name in data.columns or name in levels
+        levels[f"{name}_{at + 1}" if is_taken else name or f"index{at or ''}"] = values
+    pandas = sys.modules["pandas"]
+    data = data.set_axis(column_names(data.columns), axis="columns")
+    return pandas.concat([pandas.DataFrame(levels), data], axis="columns") if levels else data
 
 
 def column_names(labels: Iterable[object]) -> list[str]:
@@ -81,6 +90,9 @@ def as_arrow(frame: Any) -> pa.Table:
 
 def from_objects(values: Iterable[Any], name: str) -> pa.Array:
     """A type that holds every value. Codes that are numbers here and text there become text."""
+    values = [
+        each[()] if isinstance(each, np.ndarray) and not each.ndim else each for each in values
+    ]
     values = [None if _is_missing(value) else value for value in values]
     kinds = set(map(type, values)) - {type(None)}
     lists = {kind for kind in kinds if issubclass(kind, _COLLECTIONS) or hasattr(kind, "to_numpy")}
@@ -94,6 +106,8 @@ def from_objects(values: Iterable[Any], name: str) -> pa.Array:
         ]
     elif len({_family(kind) for kind in kinds}) > 1:
         raise _unfaithful(name, f"mixes values of {', '.join(sorted(k.__name__ for k in kinds))}")
+    if kinds == {int} and any(value and abs(value) >= 2**63 for value in values):
+        values = [value if value is None else Decimal(value) for value in values]
     try:
         return pa.array(values)
     except (pa.ArrowException, OverflowError, TypeError, UnicodeError) as error:
@@ -128,7 +142,7 @@ def _sort_key(item: Any) -> tuple[bool, Any]:
 def _family(kind: type) -> type:
     if issubclass(kind, bool | np.bool_):
         return bool
-    if issubclass(kind, int | float | np.number) or kind.__name__ == "Decimal":
+    if issubclass(kind, int | float | np.number) or kind is Decimal:
         return float
     return next(
         base

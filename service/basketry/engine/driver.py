@@ -94,7 +94,7 @@ class LocalDriver:
                         list(takewhile(self._reads_no_live_view, following)), session
                     )
                 expected = session.calls = session.calls + 1
-                with kept_true(statement, session.catalog, session.analyzer):
+                with kept_true(statement, session.catalog):
                     result = self._run(statement, ahead.popleft() if ahead else None)
             yield result
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 from basketry.db.arrays import from_texts
 from basketry.loading.incoming import Reading, distinct_names
 from basketry.loading.layout import Roles
-from basketry.loading.matrix import dense_item_lists, named_lists, presence_in
+from basketry.loading.matrix import dense_item_lists, named_lists, note_quantities, presence_in
 from basketry.loading.sample import Sample
 from basketry.sqltext import Sql, quote_name
 
@@ -30,8 +30,14 @@ def onehot_lists(
 ) -> list[pa.Array]:
     """The numbers of each row's items. SQL is slow to plan a test for each column."""
     query, rows = Sql(f"SELECT {', '.join(cells)} FROM ({select})"), _BATCH_CELLS // len(cells)
+    lists, counting = [], set()
     with closing(reading.scout.batches(query, {}, max(2048, min(rows, 1 << 18)))) as batches:
-        return [dense_item_lists(presence_in(batch.columns, names).T) for batch in batches]
+        for batch in batches:
+            present, with_quantities = presence_in(batch.columns, names)
+            lists.append(dense_item_lists(present.T))
+            counting |= with_quantities
+    note_quantities([name for name in names if name in counting], reading)
+    return lists
 
 
 def onehot_select(

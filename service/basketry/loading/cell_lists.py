@@ -19,10 +19,10 @@ _RECORD = re.compile(r"""[\[\s]*\{\s*(["']?)[^,]*\1\s*:|\[\s*\[""")  # JSON's, a
 _CUT = "\x1f"  # stands for the separator
 _IN_BRACKETS = r"\((?:[^()]|\([^()]*\))*\)|\[[^\]]*\]"
 _PIECE = rf"""\s*(?:"[^"]*"|'[^']*')\s*(?:{_CUT}|$)|(?:{_IN_BRACKETS}|[^{_CUT}])+"""
-_QUANTITY = r"^\d+(\.\d+)? ?[xX×] +| +[xX×] ?\d+$| +\([xX×] ?\d+\)$"
+_QUANTITY = r"^\d+(\.\d+)? ?[xX×] +| +[x×] ?\d+$| +\([xX×] ?\d+\)$"
 _PACK_SIZE = r"^\d+ ?[xX×] +\d+([.,]\d+)? ?([cm]?l|k?g|oz|[cm]m)?\b( [^xX×]|$)|\d [xX×] ?\d+$"
 _LABEL = re.compile(r"(?:^|[,;|] ?)([A-Za-z][\w ]*):")
-_TRIED_CELLS = 300
+_TRIED_CELLS, _TRIED_LENGTH = 300, 2000
 
 
 @dataclass(frozen=True)
@@ -56,11 +56,13 @@ def find_list_form(column: Column) -> ListForm | None:
 
 
 def form_with(separator: str, column: Column) -> ListForm:
-    """`2 x Jam` is jam if all items have such a number, or the same name comes with another."""
+    """`2 x Jam` is jam if all items have such a number, or if some names come without one too."""
     cells = list(column.counts)[:_TRIED_CELLS]
     pieces = {piece for cell in cells for piece in _pieces(cell, ListForm(separator))}
     names = set(map(_without_quantity, pieces))
-    return ListForm(separator, len(names) < len(pieces) or bool(names and names.isdisjoint(pieces)))
+    counted = {name for piece in pieces if (name := _without_quantity(piece)) != piece}
+    has_quantities = bool(counted) and (names.isdisjoint(pieces) or not counted.isdisjoint(pieces))
+    return ListForm(separator, has_quantities)
 
 
 def are_lists(lists: Sequence[Sequence[str]]) -> bool:
@@ -81,7 +83,7 @@ def _mostly_several(lists: list[list[str]], column: Column) -> bool:
 
 
 def _pieces(cell: str, form: ListForm) -> list[str]:
-    found = re.findall(_PIECE, cell.replace(form.separator, _CUT))
+    found = re.findall(_PIECE, cell[:_TRIED_LENGTH].replace(form.separator, _CUT))
     pieces = filter(None, (piece.strip().strip(_CUT).strip() for piece in found))
     return list(map(_without_quantity, pieces) if form.has_quantities else pieces)
 

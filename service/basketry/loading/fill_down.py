@@ -19,7 +19,7 @@ def filled_down(select: str, names: list[str], sample: Sample, reading: Reading)
     choices = as_list(reading.options.fill_down)
     if choices == ["none"]:
         return select
-    told = sample.chosen(choices, "--fill-down")
+    told = [each for each in sample.chosen(choices, "--fill-down") if names[each.at]]
     with_gaps = [
         each for each in sample.columns if each.filled < len(sample.rows) and names[each.at]
     ]

@@ -39,6 +39,9 @@ class Head:
 
 
 def is_rule(fields: list[str]) -> bool:
+    """Or the count of rows that an SQL shell prints below its table."""
+    if len(fields) == 1 and re.fullmatch(r"\(\d+ rows?( affected)?\)", fields[0]):
+        return True
     return "---" in "".join(fields[:2]) and not "".join(fields).strip("-+=|: ")
 
 

@@ -107,7 +107,8 @@ def _heads_slots(row: Row, body: list[Row]) -> bool:
         are_words = not any(map(TYPED.fullmatch, last))
         are_others = is_widest and len(row.cells) == row.fields and not last.keys() & {*names}
         has_floats = any(other.cells[-1].endswith(".0") for other in body)
-        return are_words or (is_widest and has_floats) or (start == 0 and are_others)
+        is_padded = any(len(other.cells) < other.fields for other in body) or not row.cells[0]
+        return are_words or (is_widest and has_floats) or (start == 0 and are_others and is_padded)
     stems = {stem_of(name) for name in names}
     is_series = len(names) == len(numbers) > 2 and len(stems) == 1 and all(stems)
     is_series = is_series and len({other.fields for other in body}) > 1  # a survey is never ragged

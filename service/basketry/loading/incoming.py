@@ -53,6 +53,7 @@ class Incoming:
     select: str
     layout: str
     locate: Locate = lambda column, value: None
+    first_totals: dict[str, int] = field(default_factory=dict)  # their lines, by the file's name
 
 
 def complain(complaint: str, column: str, value: str) -> str:

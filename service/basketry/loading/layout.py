@@ -9,15 +9,15 @@ from dataclasses import dataclass, field, replace
 
 from basketry.loading import matrix, slots
 from basketry.loading.cell_lists import find_list_form
-from basketry.loading.column_names import is_id, is_row_number
-from basketry.loading.incoming import BadInput, Reading, listed
+from basketry.loading.column_names import PERSON_RANK, is_id, is_row_number, key_rank
+from basketry.loading.incoming import BadInput, Reading, distinct_names, listed
 from basketry.loading.options import as_list
 from basketry.loading.order_lines import find_order_lines
 from basketry.loading.sample import Column, Sample
 
 KEPT_AS_ITEMS = "The first column of {} was kept as items. For ids, use --id-column 1."
 
-_MOST_FLAGS_OF_A_LINE = 7  # more than these beside a key and an item are a matrix
+_FEW_FLAGS = 7
 _MANY_ROWS = 20
 
 
@@ -85,11 +85,8 @@ def _find_items(
     flags = [] if layout == "baskets" else matrix.item_columns(after, layout == "onehot")
     if layout == "onehot":
         return layout, flags or columns
-    found = (
-        slots.named_slots(columns)
-        if sample.names is not None
-        else slots.without_trailing(after, sample)
-    )
+    is_named = sample.names is not None
+    found = slots.named_slots(columns) if is_named else slots.without_trailing(after, sample)
     if layout == "baskets":
         _require_no_repeating_id(sample, after, reading)
         return layout, found or _without_ids(columns, reading)
@@ -97,13 +94,11 @@ def _find_items(
     is_matrix = matrix.is_matrix(flags, sample) and (
         all(map(matrix.has_flags, flags)) or not slots.is_padded(flags)
     )
-    if is_matrix and (sample.names is not None or not sample.is_ragged):
-        is_small = len(flags) <= _MOST_FLAGS_OF_A_LINE
-        return ("table", []) if is_small and _has_lines_beside(flags, sample) else ("onehot", flags)
-    if sample.names is not None:
-        return (
-            ("baskets", found) if found and not _has_lines_beside(found, sample) else ("table", [])
-        )
+    if is_matrix and (is_named or not sample.is_ragged):
+        return ("table", []) if _are_flags_of_lines(flags, sample) else ("onehot", flags)
+    if is_named:
+        are_baskets = found and not _has_lines_beside(found, sample)
+        return ("baskets", found) if are_baskets else ("table", [])
     return _judge_without_names(sample, found, reading)
 
 
@@ -130,6 +125,17 @@ def _require_no_repeating_id(sample: Sample, items: list[Column], reading: Readi
         slots.require_items_first(sample)
 
 
+def _are_flags_of_lines(flags: Sequence[Column], sample: Sample) -> bool:
+    """Beside many flags, a store and its customers pass for lines, so the key needs a name."""
+    if len(flags) <= _FEW_FLAGS:
+        return _has_lines_beside(flags, sample)
+    places = {column.at for column in flags}
+    others = [column for column in sample.columns if column.at not in places]
+    rows = list(zip(*(column.cells for column in others), strict=True))
+    lines = find_order_lines(Sample(sample.source, [column.name for column in others], rows))
+    return lines is not None and key_rank(lines.key.name) > PERSON_RANK
+
+
 def _has_lines_beside(items: Sequence[Column], sample: Sample) -> bool:
     lines = find_order_lines(sample)
     return bool(lines and lines.is_evident and {lines.key, lines.item}.isdisjoint(items))
@@ -147,7 +153,8 @@ def _spare_ids(others: list[Column], told: set[int], reading: Reading) -> list[C
 
     def is_spare(column: Column) -> bool:
         if reading.target_types and column.name:
-            return column.name.lower() not in reading.target_types or column.name == "basket_id"
+            stored = distinct_names(["basket_id", "items", column.name])[-1]
+            return stored.lower() not in reading.target_types
         return not column.name or (is_row_number(column.name) and slots.numbers_the_rows(column))
 
     ids = (each for each in others if each.is_unique or (each.name and is_id(each.name)))
@@ -166,7 +173,7 @@ def _notices(
     def spelled(columns: Sequence[Column]) -> str:
         return listed([each.name or f"column{each.at + 1}" for each in columns])
 
-    source, is_told = sample.source, reading.options.layout is not None
+    source = sample.source
     for column in ids:
         if not column.name or not is_row_number(column.name) or reading.target_types:
             yield (
@@ -180,20 +187,12 @@ def _notices(
         )
     if roles.layout == "baskets" and roles.padding:
         yield f"In {source}, {roles.padding} was taken for an empty slot."
-    if roles.layout == "onehot" and not is_told and not all(map(matrix.has_flags, items)):
-        yield (
-            f"In {source}, a quantity above zero was taken to mean that the basket holds the item. "
-            "--layout table keeps the numbers."
-        )
+    if roles.layout == "baskets" and sample.names and all(each.name.isdecimal() for each in items):
+        yield f"The first row of {source} was taken for the slots' numbers. --no-header keeps it."
     if roles.layout == "onehot" and sample.names is None:
         yield f"{source} has no header, so its items are named after their places."
     is_open = roles.layout == "baskets" and reading.options.id_column is None and not sample.names
     is_telling = items[0].is_unique or (len(sample.rows) >= _MANY_ROWS and len(items) > 1)
-    if (
-        is_open
-        and len(sample.rows) > 2
-        and items[0].at == 0
-        and is_telling
-        and slots.is_first_apart(sample)
-    ):
+    may_be_ids = items[0].at == 0 and is_telling and len(sample.rows) > 2
+    if is_open and may_be_ids and slots.is_first_apart(sample):
         yield KEPT_AS_ITEMS.format(source)

@@ -98,7 +98,10 @@ class _Job:
         def recorded(target: Target) -> Load:
             if pending(target) != new:
                 raise _Overtaken
-            return target.load_of(prints.of(new))
+            totals = incoming.first_totals
+            return target.load_of(
+                [prints.of(each, totals.get(each.name)) for each in new if each.base_name]
+            )
 
         while True:
             new = pending(target)
@@ -115,8 +118,17 @@ class _Job:
             if not new:
                 layout = "baskets" if list(target.types)[:2] == ["basket_id", "items"] else "table"
                 return summarise(target, layout, 0, options, reading.notices, database)
+            known = {file.name for file in target.loaded_files(database)}
+            if not options.force and (
+                changed := [each.name for each in new if each.base_name in known]
+            ):
+                reading.notices.append(
+                    f"{listed(changed, 'files')} was loaded before with other contents, whose rows "
+                    "stay. If the new ones take their place, load all files anew with --replace."
+                )
+            incoming = _read_files(new, reading)
             try:
-                return _Job(self.driver, reading).write(_read_files(new, reading), recorded)
+                return _Job(self.driver, reading).write(incoming, recorded)
             except _Overtaken:
                 target = find_target(options, database)
 

@@ -9,12 +9,11 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from basketry.db.arrays import from_numpy, to_numpy
-from basketry.loading.column_names import is_id, is_measure
-from basketry.loading.incoming import BAD_VALUE, BadInput
+from basketry.db.arrays import from_numpy, to_booleans, to_numpy
+from basketry.loading.column_names import PERSON_RANK, is_id, is_measure, item_rank, key_rank
+from basketry.loading.incoming import BAD_VALUE, BadInput, Reading, listed
 from basketry.loading.numbers import MISSING_WORDS
 from basketry.loading.sample import Column, Sample
 
@@ -23,7 +22,7 @@ _ABSENT = MISSING_WORDS.union("false f no n ? - nein non falsch faux falso unche
 _QUANTITY = re.compile(r"-?\d+([.,]\d+)?(e[-+]\d+)?")
 _ZERO_OR_ONE = re.compile(r"[01]([.,]0+)?(e[-+]0+)?")
 _LEAST_ABSENCE = 0.4  # of the cells, before numbers are taken for quantities
-_LEAST_QUANTITY_COLUMNS = 3
+_LEAST_QUANTITY_COLUMNS, _LEAST_OF_A_LISTING = 3, 8
 
 
 @lru_cache(4096)
@@ -110,37 +109,47 @@ def is_matrix(items: Sequence[Column], sample: Sample) -> bool:
     filled = [column for column in items if column.filled]
     if all(map(has_flags, items)):
         return len(filled) > 1 and len(items) > len(others)
-    held = [sum(n for cell, n in each.counts.items() if is_present(cell)) for each in items]
-    used = list(filter(None, held))
-    is_sparse = sum(used) <= (1 - _LEAST_ABSENCE) * len(used) * len(sample.rows)
-    return is_sparse and len(used) >= _LEAST_QUANTITY_COLUMNS and len(used) > len(others)
+    # Counts also describe customers and products, and would be lost. So they must outweigh more.
+    used = [
+        n for each in items if (n := sum(n for cell, n in each.counts.items() if is_present(cell)))
+    ]
+    beside = [each for each in sample.columns if each.at not in places and not each.is_temporal]
+    is_listing = beside and (key_rank(beside[0].name) == PERSON_RANK or item_rank(beside[0].name))
+    least = _LEAST_OF_A_LISTING if is_listing else max(_LEAST_QUANTITY_COLUMNS, 2 * len(beside) - 1)
+    return len(used) >= least and sum(used) <= (1 - _LEAST_ABSENCE) * len(used) * len(sample.rows)
 
 
-def presence_in(columns: Sequence[pa.Array], names: Sequence[str]) -> NDArray[np.bool_]:
-    """A row for each column. Each distinct value is read once."""
-    present = np.empty((len(columns), len(columns[0])), np.bool_)
-    for at, column in enumerate(columns):
-        if pa.types.is_boolean(column.type) or pa.types.is_integer(column.type):
-            flags = pc.sign(column) if pa.types.is_signed_integer(column.type) else column
-            codes = flags.cast(pa.int64(), safe=False)
-            present[at] = to_numpy(codes) > 0
-            if column.null_count:
-                present[at] &= to_numpy(column.is_valid().cast(pa.uint8())).view(np.bool_)
+def presence_in(
+    columns: Sequence[pa.Array], names: Sequence[str]
+) -> tuple[NDArray[np.bool_], set[str]]:
+    """A row for each column, and the names of those that hold quantities."""
+    present, counting = np.empty((len(columns), len(columns[0])), np.bool_), set()
+    for at, (column, name) in enumerate(zip(columns, names, strict=True)):
+        if pa.types.is_boolean(column.type) and not column.null_count:
+            present[at] = to_booleans(column)
             continue
         plain = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
         encoded = plain.dictionary_encode(null_encoding="encode")
-        values = encoded.dictionary.to_pylist()
-        meanings = [is_present("" if value is None else str(value)) for value in values]
+        cells = ["" if value is None else str(value) for value in encoded.dictionary.to_pylist()]
+        meanings = list(map(is_present, cells))
         if None in meanings:
             complaint = (
-                f"Column {names[at]} of a one-hot table (or use --layout table, or --keep for this "
+                f"Column {name} of a one-hot table (or use --layout table, or --keep for this "
                 "column) must be true, false or a quantity"
             )
-            raise BadInput(
-                BAD_VALUE.join([complaint, names[at], str(values[meanings.index(None)])])
-            )
+            raise BadInput(BAD_VALUE.join([complaint, name, cells[meanings.index(None)]]))
+        if not all(is_flag(cell.strip()) for cell in cells):
+            counting.add(name)
         present[at] = np.array(meanings, np.bool_)[to_numpy(encoded.indices)]
-    return present
+    return present, counting
+
+
+def note_quantities(names: Sequence[str], reading: Reading) -> None:
+    if names and reading.options.layout is None:
+        reading.notices.append(
+            f"In {listed(names)}, a number above zero was taken to mean that the basket holds that "
+            "item. --layout table keeps all numbers, and --keep COLUMN those of one column."
+        )
 
 
 def item_lists(rows: NDArray[Any], items: NDArray[Any], count: int) -> pa.Array:

@@ -18,7 +18,6 @@ _FEW_ROWS = 20
 class OrderLines:
     key: Column
     item: Column
-    other_items: list[Column]  # that would do as well
 
     @property
     def is_evident(self) -> bool:
@@ -30,7 +29,7 @@ class OrderLines:
 def find_order_lines(sample: Sample) -> OrderLines | None:
     for key in likely_keys(sample)[:_MOST_KEYS]:
         if items := likely_items(sample, [key]):
-            return OrderLines(key, items[0], items[1:])
+            return OrderLines(key, items[0])
     return None
 
 
@@ -85,6 +84,8 @@ def likely_keys(sample: Sample) -> list[Column]:
         )
 
     first = [column for column in repeating if column.at == 0 and len(sample.columns) == 2]
+    if first and first[0].is_typed and not sample.columns[1].is_typed:
+        return first  # a number and a name, even if sorted by the name
     times.sort(key=lambda column: -len(column.counts))
     return list(dict.fromkeys([*sorted(baskets, key=likelihood, reverse=True), *times, *first]))
 

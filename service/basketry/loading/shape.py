@@ -130,13 +130,13 @@ def _rows_without_data(shape: Shape, data: list[Row], reading: Reading) -> Findi
     )
     if reading.options.keep_totals or not is_table or len(data) < 2:
         return Findings()
-    finder = TotalFinder(sample.rows, len(sample.names or sample.rows[0]))
+    finder = TotalFinder(sample.rows)
     if not finder.may_be_among(
         sample.rows[-MOST_FOOTER_ROWS:] if head.is_whole else _last_rows(head)
     ):
         return Findings()
-    as_written = [(row.line, row.cells + [""] * (row.fields - len(row.cells))) for row in data]
-    return finder.find((lambda: as_written) if head.is_whole else all_rows)
+    first_rows = [(row.line, row.cells) for row in data]
+    return finder.find((lambda: first_rows) if head.is_whole else all_rows)
 
 
 def _last_rows(head: Head) -> list[list[str]]:
@@ -162,7 +162,10 @@ def _notices(found: Findings, source: str) -> Iterator[str]:
         )
     if found.notes:
         first = shown(found.notes[0])
-        yield f"Left out {counted(found.notes)} at the end of {source}, from {first}."
+        yield (
+            f"Left out {counted(found.notes)} at the end of {source}, from {first}. "
+            "--keep-totals keeps notes too."
+        )
     if found.unproven:
         yield (
             f"In {source}, {shown(found.unproven)} was kept as data, since its figures are not the "

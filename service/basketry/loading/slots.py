@@ -6,22 +6,28 @@ from itertools import groupby, pairwise, takewhile
 
 from basketry.loading.column_names import is_slot, stem_of
 from basketry.loading.incoming import BadInput
+from basketry.loading.matrix import has_flags
 from basketry.loading.numbers import MISSING_WORDS
 from basketry.loading.sample import Column, Sample
 
 _SHARED = 0.3  # of the later slots' cells also stand in another slot
 _MANY_ROWS = 20
+_PADDINGS = MISSING_WORDS - {""} | {"0"}
 
 
 def find_padding(sample: Sample) -> str:
     """The word, such as NA, with which R or pandas filled the rows up. Empty if there is none."""
-    ends = Counter(row[-1] for row in sample.rows if row and row[-1].lower() in MISSING_WORDS)
-    del ends[""]
+    ends = Counter(row[-1] for row in sample.rows if row and row[-1].lower() in _PADDINGS)
     if not ends or len({len(row) for row in sample.rows}) > 1:
         return ""
     word = ends.most_common(1)[0][0]
-    is_at_ends = all(b == word for row in sample.rows for a, b in pairwise(row) if a == word)
-    return word if is_at_ends else ""
+    if not all(b == word for row in sample.rows for a, b in pairwise(row[1:]) if a == word):
+        return ""
+    if word != "0":
+        return word
+    last, rows = sample.columns[-1], len(sample.rows)  # zeros also end the rows of a small matrix
+    is_sure = is_slot(last.name) or (rows >= _MANY_ROWS and len(sample.columns) > 2)
+    return word if is_sure and not all(map(has_flags, sample.columns[1:])) else ""
 
 
 def shared_share(columns: Sequence[Column]) -> float:
@@ -160,7 +166,7 @@ def has_runs(sample: Sample) -> bool:
 
 
 def numbers_the_rows(column: Column) -> bool:
-    return column.cells[0] in ("0", "1") and _steps(column) <= {1}
+    return set(column.cells[:1]) <= {"0", "1"} and _steps(column) <= {1}
 
 
 def _steps(column: Column) -> set[int]:

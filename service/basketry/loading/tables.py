@@ -30,12 +30,21 @@ def lists_to_split(
         }
     if options.layout == "table" or options.key:
         return {}
-    forms = {
-        column: form
-        for column in sample.columns
-        if column not in as_written and reading.target_types.get(column.name.lower()) != "VARCHAR"
-        if column.at not in nested and (form := find_list_form(column))
-    }
+    forms = {}
+    for column in sample.columns:
+        stored = reading.target_types.get(column.name.lower(), "")
+        if column in as_written or column.at in nested:
+            continue
+        if (form := find_list_form(column)) and stored != "VARCHAR":
+            forms[column] = form
+        elif stored.endswith("[]"):  # a small file may not show that these are lists
+            marks = (mark for mark in "|;" if any(mark in cell for cell in column.counts))
+            forms[column] = form_with(next(marks, ","), column)
+        elif form and item_rank(column.name):
+            reading.notices.append(
+                f"Column {column.name} seems to hold lists, but is text in the table. To split it, "
+                "load all files anew with --replace and --split."
+            )
     lines = find_order_lines(sample) if forms else None
     if lines and lines.is_evident and lines.item not in forms:
         # The basket is the order. Its lines' lists, such as options or tags, are split on request.

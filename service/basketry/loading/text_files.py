@@ -51,7 +51,8 @@ def read_text(sources: list[SourceFile], reading: Reading) -> Incoming:
             select = read(shapes, True, reading)  # DuckDB met a row that is not clean
     except Error as error:
         raise located(error, partial(_locate, shapes)) from None
-    return Incoming(select, shapes[0].roles.layout, partial(_locate, shapes))
+    totals = {each.head.source.name: min(each.left_out) for each in shapes if each.left_out}
+    return Incoming(select, shapes[0].roles.layout, partial(_locate, shapes), totals)
 
 
 def _require_alike(first: Shape, other: Shape) -> None:

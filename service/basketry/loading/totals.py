@@ -49,6 +49,7 @@ class _Sum(NamedTuple):
     row: Numbered
     span: int  # of so many rows
     is_telling: bool  # a figure is neither the one above nor the next in counting
+    is_in_group: bool  # it has the key of the row above, as a line would
 
 
 @dataclass
@@ -73,14 +74,16 @@ class _Pass:
             return True
         if kind.says_total:
             return kind in self.data_kinds
+        if len(sums) == 1 and sums[0].is_in_group:
+            return True
         usual_gaps = {at for each in self.data_kinds for at in each.odd}
         is_peculiar = not kind.odd or not usual_gaps.issuperset(kind.odd)
         return not is_peculiar or not any(each.is_telling and each.span > 1 for each in sums)
 
 
 class TotalFinder:
-    def __init__(self, first_rows: Sequence[Cells], width: int) -> None:
-        self._first_rows, self._width = first_rows, width
+    def __init__(self, first_rows: Sequence[Cells]) -> None:
+        self._first_rows = first_rows
         text = "\n".join("\n".join(row) for row in first_rows[:200])
         has_commas = re.search(r"\d,\d\d?\b", text) and not re.search(r"(?m)^\d+\.\d\d?$", text)
         self._marks = str.maketrans({".": "", ",": "."} if has_commas else {",": ""})
@@ -129,7 +132,7 @@ class TotalFinder:
         for line, cells in rows:
             figures, kind = self._figures_of(cells), self._kind(cells, before)
             follows_data = last_line == done.last_data_line == line - 1
-            is_set_off, last_line = not follows_data or len(cells) < self._width, line
+            is_set_off, last_line = not follows_data, line
             if kind.odd or kind.says_total:
                 starts = list(marks.values())
                 repeated = {at for at in figures if before[at : at + 1] == cells[at : at + 1]}
@@ -146,7 +149,8 @@ class TotalFinder:
             if spans and kind not in banned:
                 above = self._figures_of(before)
                 is_telling = any(abs(each - above.get(at, 0)) > 1 for at, each in figures.items())
-                done.sums[kind].append(_Sum((line, cells), max(spans), is_telling))
+                is_in_group = any(a and a == b for a, b in zip(cells, before, strict=False))
+                done.sums[kind].append(_Sum((line, cells), max(spans), is_telling, is_in_group))
                 marks[kind] = count, dict(running)
                 notes.clear()
                 continue

@@ -94,7 +94,7 @@ def _converted(select: str, into: Target, notices: list[str], database: Destinat
     table, existing = into.name, into.types
     columns = {name: str(kind) for name, kind in database.describe(Sql(select), {})}
     if set(map(str.lower, columns)) != set(existing):
-        hint = "For a basket on each line, use --layout baskets. --id-column leaves out an id."
+        hint = "Name its layout, as in --layout baskets or onehot. --id-column leaves out an id."
         raise BadInput(
             f"The source has the columns ({', '.join(columns)}), "
             f"but {table} has ({', '.join(existing)}).",

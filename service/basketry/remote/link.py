@@ -89,7 +89,9 @@ class Link:
                     with selectors.DefaultSelector() as selector:
                         writing = selectors.EVENT_WRITE if is_sending else 0
                         selector.register(line.socket, selectors.EVENT_READ | writing)
-                        selector.select(1)
+                        # A cancel that arrives just before its statement begins is lost.
+                        if not selector.select(1) and is_interrupted:
+                            self.cancel()
                     line.consume_input()
                 if (answer := line.get_result()) is None:
                     break

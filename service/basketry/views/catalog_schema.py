@@ -26,8 +26,9 @@ loaded_files = sa.Table(
     sa.Column("table_schema", sa.Text, primary_key=True),
     sa.Column("table_name", sa.Text, primary_key=True),
     sa.Column("number", sa.BigInteger, primary_key=True),  # counts up within a table
-    sa.Column("file_name", sa.Text),  # these three are NULL for a load that was not from a file
-    sa.Column("bytes", sa.BigInteger),
+    sa.Column("file_name", sa.Text),  # these four are NULL for a load that was not from a file
     sa.Column("sha256", sa.Text),  # of the unpacked file; of a sheet, as CSV
+    sa.Column("start_bytes", sa.BigInteger),  # what a grown file would start with
+    sa.Column("start_sha256", sa.Text),
     sa.Column("loaded_at", sa.DateTime(timezone=True), nullable=False),
 )

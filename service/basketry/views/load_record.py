@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from basketry.binding.analyzer import Analyzer
 from basketry.db.destination import Destination
 from basketry.db.marks import SCHEMA
 from basketry.errors import InvalidValue
@@ -15,19 +14,22 @@ from basketry.sqltext import Sql, quote_name, words_in
 from basketry.views.catalog import Catalog
 
 _TABLE = "loaded_files"
+_FILE = "file_name, sha256, start_bytes, start_sha256"
 _OF_TABLE = "table_schema = $schema AND table_name = $table"
 _RECORDS = (
     "SELECT database_name FROM duckdb_tables() "
     f"WHERE schema_name = '{SCHEMA}' AND table_name = '{_TABLE}'"
 )
+_CHANGES_SCHEMA = ("CREATE", "DROP", "ALTER")
 _MAY_DELETE = ("DELETE", "TRUNCATE", "MERGE", "WITH")
 _OIDS = "SELECT table_oid, database_name, schema_name, table_name FROM duckdb_tables()"
 
 
 class LoadedFile(NamedTuple):
     name: str  # without folders, but for those that gave columns
-    size: int  # in bytes, once unpacked
     sha256: str
+    start_bytes: int  # all of it, or what precedes its first total
+    start_sha256: str
 
 
 class Load(NamedTuple):
@@ -48,9 +50,7 @@ class Load(NamedTuple):
 def loaded_files(schema: str, table: str, database: Destination) -> list[LoadedFile]:
     if not database.rows(Sql(f"{_RECORDS} AND database_name = current_database()"), {}):
         return []
-    query = (
-        f"SELECT file_name, bytes, sha256 FROM {SCHEMA}.{_TABLE} WHERE {_OF_TABLE} AND bytes >= 0"
-    )
+    query = f"SELECT {_FILE} FROM {SCHEMA}.{_TABLE} WHERE {_OF_TABLE} AND file_name <> ''"
     return [
         LoadedFile(*row) for row in database.rows(Sql(query), {"schema": schema, "table": table})
     ]
@@ -70,52 +70,60 @@ def record(load: Load, catalog: Catalog) -> None:
     # Of an append without files, only the latest is kept.
     stale = "true" if load.starts_afresh else "file_name IS NULL"
     database.rows(Sql(f"DELETE FROM {files} WHERE {_OF_TABLE} AND {stale}"), values)
-    entries = [(last + at, *file) for at, file in enumerate(load.files or [(None,) * 3], 1)]
+    entries = [(last + at, *file) for at, file in enumerate(load.files or [(None,) * 4], 1)]
     insert = (
         f"INSERT INTO {files} SELECT $schema, $table, entry ->> 0, entry ->> 1, entry ->> 2, "
-        "entry ->> 3, now() FROM unnest($entries::JSON::JSON[]) AS _(entry)"
+        "entry ->> 3, entry ->> 4, now() FROM unnest($entries::JSON::JSON[]) AS _(entry)"
     )
     database.rows(Sql(insert), values | {"entries": json.dumps(entries)})
     database.changes.note("views")
 
 
 @contextmanager
-def kept_true(statement: Statement, catalog: Catalog, analyzer: Analyzer) -> Iterator[None]:
+def kept_true(statement: Statement, catalog: Catalog) -> Iterator[None]:
     """Around a statement. A table's record follows a rename, and ends with its last row."""
-    tokens, database = statement.tokens, catalog.database
-    verb = tokens.key(tokens.first)
-    changes_schema = verb in ("CREATE", "DROP", "ALTER")
-    words = words_in(tokens.sql.text) if changes_schema or verb in _MAY_DELETE else set()
-    may_delete = not changes_schema and not words.isdisjoint(("delete", "truncate"))
-    tables = [
-        table
-        for table in (_recorded_tables(catalog) if changes_schema or may_delete else ())
-        if words_in(table.name) <= words or ("schema" in words and words_in(table.schema) <= words)
-    ]
-    if tables and may_delete:
-        changed = analyzer.of_statement(tokens, statement.values).writes.changed
-        tables = [table for table in tables if table in changed]
-    if not tables:
+    if not (tables := _recorded_tables_in(statement, catalog)):
         yield
         return
+    database = catalog.database
+
+    def has_rows(table: Name) -> bool:
+        return bool(database.rows(Sql(f"SELECT 1 FROM {table.sql} LIMIT 1"), {}))
+
     with database.snapshot():
         before = {Name(*name): oid for oid, *name in database.rows(Sql(_OIDS), {})}
+        filled = [table for table in tables if table in before and has_rows(table)]
         yield
         after = {oid: Name(*name) for oid, *name in database.rows(Sql(_OIDS), {})}
-        kept_in = {home for (home,) in database.rows(Sql(_RECORDS), {})}
+        homes = {home for (home,) in database.rows(Sql(_RECORDS), {})}
         places = {
-            table: after.get(before.get(table)) for table in tables if table.database in kept_in
+            table: after.get(before.get(table)) for table in tables if table.database in homes
         }
         for table, place in places.items():
-            was_there = table in before or table in after.values()
-            is_emptied = may_delete and not database.rows(
-                Sql(f"SELECT 1 FROM {table.sql} LIMIT 1"), {}
-            )
-            if is_emptied or (place is None and was_there):
+            is_replaced = place is None and (table in before or table in after.values())
+            if is_replaced or (place and table in filled and not has_rows(place)):
                 _move(table, None, catalog)
         for table, place in places.items():
             if place not in (None, table):
                 _move(table, place, catalog)
+
+
+def _recorded_tables_in(statement: Statement, catalog: Catalog) -> list[Name]:
+    """Those that it may drop, rename or empty. Words can only name too many."""
+    tokens = statement.tokens
+    verb = tokens.key(tokens.first)
+    if verb == "EXECUTE":
+        return _recorded_tables(catalog)
+    if verb not in (*_CHANGES_SCHEMA, *_MAY_DELETE):
+        return []
+    words = words_in(tokens.sql.text)
+    if verb in _MAY_DELETE and words.isdisjoint(("delete", "truncate")):
+        return []
+    return [
+        table
+        for table in _recorded_tables(catalog)
+        if words_in(table.name) <= words or ("schema" in words and words_in(table.schema) <= words)
+    ]
 
 
 def _move(table: Name, place: Name | None, catalog: Catalog) -> None:
