@@ -21,15 +21,15 @@ from basketry.loading.options import Options
 from basketry.loading.partitions import with_partitions
 from basketry.loading.repeats import Fingerprints
 from basketry.loading.summary import LoadSummary, summarise
-from basketry.loading.text_files import read_text
-from basketry.loading.typed_files import read_typed
-from basketry.loading.typed_rows import laid_out
 from basketry.loading.writer import Target, find_target, write
 from basketry.views.load_record import Load
 from basketry.views.uses import require_plain_table
 lazy from basketry.loading.databases import read_database  # SQLAlchemy is slow to import
 lazy from basketry.loading.objects import read_object
 lazy from basketry.loading.sheets import as_csv
+lazy from basketry.loading.text_files import read_text
+lazy from basketry.loading.typed_files import read_typed
+lazy from basketry.loading.typed_rows import laid_out
 
 _URL = re.compile(r"[\w+]{2,}://")
 
