@@ -62,9 +62,12 @@ def with_number_items(select: str, sample: Sample, roles: Roles, reading: Readin
     if has_words or reading.target_types.get("items") == "VARCHAR[]":
         return select
     plain = "coalesce(TRY_CAST(item AS BIGINT)::VARCHAR = item, false)"
-    are_numbers, largest = reading.row(
+    facts = (
         f"SELECT bool_and({plain}), max(abs(TRY_CAST(item AS HUGEINT))) "
-        f"FROM (SELECT unnest(items) AS item FROM ({select}))"
+        "FROM (SELECT unnest(items) AS item FROM ({}))"
     )
+    if not reading.row(facts.replace("{}", f"{select} LIMIT 2048"))[0]:
+        return select
+    are_numbers, largest = reading.row(facts.replace("{}", select))
     kind = "INTEGER" if are_numbers and largest < 2**31 else "BIGINT"
     return f"SELECT * REPLACE (items::{kind}[] AS items) FROM ({select})" if are_numbers else select

@@ -53,6 +53,10 @@ def key_rank(name: str) -> int:
     return 0 if re.search(rf"\b({_ITEM}|line)\b", words_of(name)) else _rank(_KEYS, name)
 
 
+def is_order_key(name: str) -> bool:
+    return key_rank(name) > PERSON_RANK
+
+
 def item_rank(name: str) -> int:
     return _rank(_ITEMS, name)
 

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
 lazy import chardet
 
@@ -18,7 +19,12 @@ _ASCII_RUN = re.compile(rb"[\t-~]{8,}")
 _HINT = "Name its encoding with --encoding, such as utf-8, cp1252, cp1251, gbk or utf-16-le."
 
 
-def _encoding_of(start: bytes) -> str:
+def _encoding_of(path: Path) -> str:
+    with path.open("rb") as stream:
+        chunks = iter(lambda: stream.read(CHUNK_BYTES), b"")
+        start = next((chunk for chunk in chunks if not chunk.isascii() or b"\0" in chunk), b"")
+    if not start:
+        return "utf-8"
     verdicts = chardet.detect_all(
         _ASCII_RUN.sub(lambda run: run[0][: 2 + len(run[0]) % 2] + run[0][-2:], start),
         ignore_threshold=True,
@@ -36,10 +42,7 @@ def as_utf8(source: SourceFile, reading: Reading) -> SourceFile:
     """Checks all of a text file, and copies it unless it is UTF-8 without a byte-order mark."""
     with source.path.open("rb") as stream:
         has_mark = stream.read(3) == codecs.BOM_UTF8
-        stream.seek(0)
-        chunks = iter(lambda: stream.read(CHUNK_BYTES), b"")
-        start = next((chunk for chunk in chunks if not chunk.isascii() or b"\0" in chunk), b"")
-    encoding = reading.options.encoding or (_encoding_of(start) if start else "utf-8")
+    encoding = reading.options.encoding or _encoding_of(source.path)
     if not reading.options.encoding and not encoding.lower().startswith("utf-8"):
         reading.notices.append(f"{source.name} was read as {encoding}. --encoding names another.")
     is_ready = codecs.lookup(encoding).name == "utf-8" and not has_mark

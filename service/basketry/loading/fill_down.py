@@ -3,7 +3,7 @@
 from dataclasses import replace
 from itertools import accumulate, pairwise
 
-from basketry.loading.column_names import PERSON_RANK, key_rank
+from basketry.loading.column_names import is_order_key
 from basketry.loading.incoming import Reading, listed
 from basketry.loading.options import as_list
 from basketry.loading.order_lines import find_order_lines, likely_items, stands_together
@@ -73,9 +73,9 @@ def _find_orders(
     lines = find_order_lines(sample)
     keys = sample.chosen(as_list(reading.options.key), "--key")
     key = keys[0] if keys else lines.key if lines else None
-    if key is not None and not (stands_together(key) or keys or key_rank(key.name) > PERSON_RANK):
+    if key is not None and not (stands_together(key) or keys or is_order_key(key.name)):
         key = None
-    is_order = key is not None and key_rank(key.name) > PERSON_RANK and not key.is_unique
+    is_order = key is not None and is_order_key(key.name) and not key.is_unique
     for column in keys or ([] if is_order else sample.columns[:3]):
         is_finer = key in (None, column) or (key is not None and len(key.counts) < column.filled)
         if is_finer and _starts_orders(column, sample, is_told=column in keys or column in told):
@@ -89,7 +89,7 @@ def _starts_orders(column: Column, sample: Sample, is_told: bool) -> bool:
     """Whether it is a key that is written once for each order."""
     if not column.is_unique or not column.cells[0] or column.filled == len(sample.rows):
         return False
-    is_named = key_rank(column.name) > PERSON_RANK
+    is_named = is_order_key(column.name)
     is_first = not any(
         each.is_unique and each.filled == len(sample.rows) for each in sample.columns[: column.at]
     )

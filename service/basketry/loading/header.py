@@ -9,7 +9,7 @@ from basketry.loading.head import Row
 from basketry.loading.incoming import BadInput, Reading
 from basketry.loading.matrix import has_flags, is_flag
 from basketry.loading.numbers import MISSING_WORDS
-from basketry.loading.sample import TYPED, Column, Sample, pattern_of
+from basketry.loading.sample import MANY_ROWS, TYPED, Column, Sample, pattern_of
 
 _TITLE = re.compile(r"^#|: |\b(19|20)\d\d\b|\b(report|export|data|baskets|transactions)", re.I)
 _WORD = re.compile(r"(?=.*([^\W\d]|[%$€£¥]))\D+")  # not a mere mark, such as - or ?
@@ -17,7 +17,6 @@ _WORD = re.compile(r"(?=.*([^\W\d]|[%$€£¥]))\D+")  # not a mere mark, such a
 _NO_DATA = re.compile(r"[dcst]|discrete|continuous|string|time|class|meta|ignore|-|")
 _MOST_TITLE_ROWS = 30
 _LEAST_ROWS = 3
-_MANY_ROWS = 20
 _TRIED_ROWS = 200
 
 
@@ -69,7 +68,7 @@ def is_header(first: Row, body: list[Row]) -> bool | None:
         return True
     if False in verdicts:
         words = Row(0, [cell for cell in first.cells if not TYPED.fullmatch(cell)], 0, False)
-        is_novel = any(words.cells) and _is_novel(words, body) and len(body) >= _MANY_ROWS
+        is_novel = any(words.cells) and _is_novel(words, body) and len(body) >= MANY_ROWS
         return None if is_novel and not TYPED.fullmatch(first.cells[0]) else False
     return None if _is_novel(first, body) or 0 < 2 * recurring < len(first.cells) else False
 
@@ -126,7 +125,7 @@ def require_basket(first: Row, body: list[Row], source: str) -> None:
         return
     counts = Counter(cell for row in body for cell in set(row.cells))
     loners = sum(all(counts[cell] == 1 for cell in row.cells if cell) for row in body)
-    is_unlikely = len(body) >= _MANY_ROWS and loners <= len(body) // 200
+    is_unlikely = len(body) >= MANY_ROWS and loners <= len(body) // 200
     reads_as_title = len(first.cells) <= 2 and _TITLE.search(first.cells[0]) is not None
     reads_as_title = reads_as_title and not _TITLE.search(body[-1].cells[0] if body else "#")
     heads_columns = len(body) > 1 and (

@@ -9,16 +9,15 @@ from dataclasses import dataclass, field, replace
 
 from basketry.loading import matrix, slots
 from basketry.loading.cell_lists import find_list_form
-from basketry.loading.column_names import PERSON_RANK, is_id, is_row_number, key_rank
+from basketry.loading.column_names import is_id, is_order_key, is_row_number
 from basketry.loading.incoming import BadInput, Reading, distinct_names, listed
 from basketry.loading.options import as_list
 from basketry.loading.order_lines import find_order_lines
-from basketry.loading.sample import Column, Sample
+from basketry.loading.sample import MANY_ROWS, Column, Sample
 
 KEPT_AS_ITEMS = "The first column of {} was kept as items. For ids, use --id-column 1."
 
 _FEW_FLAGS = 7
-_MANY_ROWS = 20
 
 
 @dataclass(frozen=True)
@@ -109,7 +108,7 @@ def _judge_without_names(
     is_told = reading.options.header is not None
     if is_even and slots.has_runs(sample):
         is_apart = slots.is_first_apart(sample) or not slots.are_unnamed_slots(after, sample)
-        if is_told or is_apart or len(sample.rows) >= _MANY_ROWS:
+        if is_told or is_apart or len(sample.rows) >= MANY_ROWS:
             return "table", []
         raise Unclear(sample.source)
     if slots.are_unnamed_slots(after, sample):
@@ -133,7 +132,7 @@ def _are_flags_of_lines(flags: Sequence[Column], sample: Sample) -> bool:
     others = [column for column in sample.columns if column.at not in places]
     rows = list(zip(*(column.cells for column in others), strict=True))
     lines = find_order_lines(Sample(sample.source, [column.name for column in others], rows))
-    return lines is not None and key_rank(lines.key.name) > PERSON_RANK
+    return lines is not None and is_order_key(lines.key.name)
 
 
 def _has_lines_beside(items: Sequence[Column], sample: Sample) -> bool:
@@ -192,7 +191,7 @@ def _notices(
     if roles.layout == "onehot" and sample.names is None:
         yield f"{source} has no header, so its items are named after their places."
     is_open = roles.layout == "baskets" and reading.options.id_column is None and not sample.names
-    is_telling = items[0].is_unique or (len(sample.rows) >= _MANY_ROWS and len(items) > 1)
+    is_telling = items[0].is_unique or (len(sample.rows) >= MANY_ROWS and len(items) > 1)
     may_be_ids = items[0].at == 0 and is_telling and len(sample.rows) > 2
     if is_open and may_be_ids and slots.is_first_apart(sample):
         yield KEPT_AS_ITEMS.format(source)

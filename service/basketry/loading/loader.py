@@ -22,7 +22,7 @@ from basketry.loading.partitions import with_partitions
 from basketry.loading.repeats import Fingerprints
 from basketry.loading.summary import LoadSummary, summarise
 from basketry.loading.writer import Target, find_target, write
-from basketry.views.load_record import Load
+from basketry.views.load_record import Load, LoadedFile
 from basketry.views.uses import require_plain_table
 lazy from basketry.loading.databases import read_database  # SQLAlchemy is slow to import
 lazy from basketry.loading.objects import read_object
@@ -90,13 +90,13 @@ class _Job:
     ) -> LoadSummary:
         options, database = self.reading.options, self.driver.destination
 
-        def pending(target: Target) -> list[SourceFile]:
+        def pending(loaded: list[LoadedFile]) -> list[SourceFile]:
             if not options.append or options.force:
                 return sources
-            return list(prints.unseen(sources, target.loaded_files(database), target.name))
+            return list(prints.unseen(sources, loaded, target.name))
 
         def recorded(target: Target) -> Load:
-            if pending(target) != new:
+            if (now := target.loaded_files(database)) != loaded and pending(now) != new:
                 raise _Overtaken
             totals = incoming.first_totals
             return target.load_of(
@@ -104,13 +104,13 @@ class _Job:
             )
 
         while True:
-            new = pending(target)
+            loaded = target.loaded_files(database)
+            new = pending(loaded)
             reading = replace(
                 self.reading, notices=list(self.reading.notices), target_types=target.types
             )
-            if skipped := [
-                source.name for source in sources if not any(source is each for each in new)
-            ]:
+            taken = set(map(id, new))  # a file that is named twice is taken once
+            if skipped := [source.name for source in sources if id(source) not in taken]:
                 reading.notices.append(
                     f"Skipped {listed(skipped, 'files')}: already loaded into {target.name}. "
                     "--force appends it again."
@@ -118,7 +118,7 @@ class _Job:
             if not new:
                 layout = "baskets" if list(target.types)[:2] == ["basket_id", "items"] else "table"
                 return summarise(target, layout, 0, options, reading.notices, database)
-            known = {file.name for file in target.loaded_files(database)}
+            known = {file.name for file in loaded}
             if not options.force and (
                 changed := [each.name for each in new if each.base_name in known]
             ):

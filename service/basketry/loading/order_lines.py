@@ -7,11 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 
-from basketry.loading.column_names import PERSON_RANK, is_measure, item_rank, key_rank
-from basketry.loading.sample import Column, Sample
+from basketry.loading.column_names import is_measure, is_order_key, item_rank, key_rank
+from basketry.loading.sample import MANY_ROWS, Column, Sample
 
 _MOST_KEYS = 12  # each is tried against every column
-_FEW_ROWS = 20
 
 
 @dataclass(frozen=True)
@@ -22,7 +21,7 @@ class OrderLines:
     @property
     def is_evident(self) -> bool:
         """Evident enough to outweigh a block of flags or slots beside them."""
-        is_named = key_rank(self.key.name) > PERSON_RANK
+        is_named = is_order_key(self.key.name)
         return is_named or (stands_together(self.key) and not self.key.is_temporal)
 
 
@@ -70,7 +69,7 @@ def likely_keys(sample: Sample) -> list[Column]:
     most = max((n for each, n in baskets.items() if each.neighbours != 1), default=1)
 
     def likelihood(key: Column) -> tuple[float, ...]:
-        is_order = key_rank(key.name) > PERSON_RANK and 2 * baskets[key] >= most
+        is_order = is_order_key(key.name) and 2 * baskets[key] >= most
         is_item = item_rank(key.name) > 0 and not key_rank(key.name)
         finest = min(baskets[key] / most, 0.9)
         return (
@@ -104,7 +103,7 @@ def likely_items(sample: Sample, keys: Sequence[Column]) -> list[Column]:
         lines = {line for line in zip(baskets, column.cells, strict=True) if line[1]}
         if len(lines) > len(column.counts):
             recurring.append(column)
-        recurs = column in recurring or len(baskets) < _FEW_ROWS
+        recurs = column in recurring or len(baskets) < MANY_ROWS
         spread = (len(lines) - len({basket for basket, _ in lines})) / max(len(baskets) - count, 1)
         is_named = item_rank(column.name) > 0
         if (is_named and is_key_named and (recurs or item_rank(column.name) > 1)) or (

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice, zip_longest
@@ -17,6 +17,7 @@ from basketry.loading.numbers import CURRENCY, MISSING_WORDS
 from basketry.sqltext import Sql, quote_name
 
 SAMPLE_ROWS, SAMPLE_CELLS = 2000, 200_000
+MANY_ROWS = 20  # in fewer, values recur or fail to by chance
 
 _NUMBER = (
     rf"[-+(]?(?:{CURRENCY}\s?)?-?[\d.,]*\d(?:e[-+]?\d+)?"
@@ -112,8 +113,10 @@ class Sample:
         transposed = islice(zip_longest(names, *self.rows, fillvalue=""), most)
         return [Column(at, cells[0], cells[1:]) for at, cells in enumerate(transposed)]
 
-    def chosen(self, choices: Iterable[str | int], option: str) -> list[Column]:
+    def chosen(self, choices: Sequence[str | int], option: str) -> list[Column]:
         """The columns that an option names, or numbers from 1."""
+        if not choices:
+            return []
         known = {f"{lead}{each.at + 1}": each for lead in ("", "column") for each in self.columns}
         known |= {" ".join(each.name.lower().split()): each for each in reversed(self.columns)}
         try:

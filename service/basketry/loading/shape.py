@@ -11,10 +11,9 @@ from basketry.loading.column_names import HEADING, is_id, item_rank, key_rank
 from basketry.loading.head import FIMI, Head, Row, is_rule
 from basketry.loading.incoming import BadInput, Reading
 from basketry.loading.layout import KEPT_AS_ITEMS, Roles, Unclear, judge
-from basketry.loading.sample import Sample
+from basketry.loading.sample import MANY_ROWS, Sample
 from basketry.loading.totals import MOST_FOOTER_ROWS, Findings, Numbered, TotalFinder
 
-_MANY_ROWS = 20
 _TAIL_BYTES = 1 << 16
 
 
@@ -112,7 +111,7 @@ def _judged(
 
 def _has_mixed_words(sample: Sample) -> bool:
     has_no_types = not any(column.is_typed for column in sample.columns[1:])
-    return (sample.is_ragged and has_no_types) or slots.shared_share(sample.columns) > 0.3
+    return (sample.is_ragged and has_no_types) or slots.share_vocabulary(sample.columns)
 
 
 def _rows_without_data(shape: Shape, data: list[Row], reading: Reading) -> Findings:
@@ -180,7 +179,7 @@ def _check_doubtful_header(shape: Shape, reading: Reading) -> None:
         for name in sample.names or []
     )
     has_types = any(column.is_typed for column in sample.columns)
-    if not is_known and (has_types or len(sample.rows) < _MANY_ROWS or len(sample.columns) == 1):
+    if not is_known and (has_types or len(sample.rows) < MANY_ROWS or len(sample.columns) == 1):
         reading.notices.append(
             f"The first row of {sample.source} was taken for a header. For data, use --no-header."
         )
@@ -216,7 +215,7 @@ def _line_shape(head: Head, reading: Reading, layout: str | None) -> Shape:
             f"{source} may hold order lines, or a basket on each line.",
             hint="Use --layout table --delimiter ' ', or --layout baskets.",
         )
-    is_open = reading.options.id_column is None and len(rows) >= _MANY_ROWS
+    is_open = reading.options.id_column is None and len(rows) >= MANY_ROWS
     if is_open and sample.columns[0].is_unique and slots.is_first_apart(sample):
         reading.notices.append(KEPT_AS_ITEMS.format(source))
     return Shape(head, sample, Roles("baskets"))

@@ -8,10 +8,9 @@ from basketry.loading.column_names import is_slot, stem_of
 from basketry.loading.incoming import BadInput
 from basketry.loading.matrix import has_flags
 from basketry.loading.numbers import MISSING_WORDS
-from basketry.loading.sample import Column, Sample
+from basketry.loading.sample import MANY_ROWS, Column, Sample
 
 _SHARED = 0.3  # of the later slots' cells also stand in another slot
-_MANY_ROWS = 20
 _PADDINGS = MISSING_WORDS - {""} | {"0"}
 
 
@@ -26,11 +25,11 @@ def find_padding(sample: Sample) -> str:
     if word != "0":
         return word
     last, rows = sample.columns[-1], len(sample.rows)  # zeros also end the rows of a small matrix
-    is_sure = is_slot(last.name) or (rows >= _MANY_ROWS and len(sample.columns) > 2)
+    is_sure = is_slot(last.name) or (rows >= MANY_ROWS and len(sample.columns) > 2)
     return word if is_sure and not all(map(has_flags, sample.columns[1:])) else ""
 
 
-def shared_share(columns: Sequence[Column]) -> float:
+def _shared_share(columns: Sequence[Column]) -> float:
     """Of the cells after the first column. 0 if rows repeat values, as a basket does not."""
     rows = zip(*(column.cells for column in columns), strict=True)
     filled = sum(column.filled for column in columns)
@@ -63,7 +62,7 @@ def named_slots(columns: Sequence[Column]) -> list[Column]:
         if len(group) < 2 or not group[0].filled or any(each.is_temporal for each in group):
             return False
         is_named = is_slot(group[0].name) or not stem_of(group[-1].name)
-        clues = [is_named, is_padded(group), shared_share(group) > _SHARED]
+        clues = [is_named, is_padded(group), share_vocabulary(group)]
         return sum(clues) >= 2 and not group[0].is_amount
 
     groups = sorted(
@@ -103,11 +102,9 @@ def leading_columns(sample: Sample) -> list[Column]:
         later = sample.columns[column.at + 1 :]
         if len(sample.rows) < 2 or column.filled < len(sample.rows):
             break
-        is_apart = not any(column.counts.keys() & each.counts.keys() for each in later)
-        is_coded = len(column.patterns) == 1 and any(map(str.isdecimal, column.cells[0]))
-        differs = is_coded and not any(column.patterns & each.patterns for each in later)
-        is_known = is_apart and len(sample.rows) >= _MANY_ROWS
-        steps = _steps(column) if is_coded else set()
+        is_apart, differs = _is_apart(column, later), _has_own_code(column, later)
+        is_known = is_apart and len(sample.rows) >= MANY_ROWS
+        steps = _steps(column) if _is_coded(column) else set()
         counts_up = len(sample.rows) > 2 and (steps == {1} or (is_apart and len(steps) == 1))
         is_date = column.is_temporal and not later[-1].is_temporal
         if (
@@ -133,11 +130,9 @@ def without_trailing(columns: list[Column], sample: Sample) -> list[Column]:
 
 def require_items_first(sample: Sample) -> None:
     first, *later = sample.columns
-    is_coded = len(first.patterns) == 1 and any(map(str.isdecimal, first.cells[0]))
-    if not is_coded or not later or len(sample.rows) < 2:
+    if not later or len(sample.rows) < 2 or not _is_coded(first):
         return
-    differs = not any(first.patterns & each.patterns for each in later)
-    if differs or (len(first.counts) > _MANY_ROWS and is_first_apart(sample)):
+    if _has_own_code(first, later) or (len(first.counts) > MANY_ROWS and _is_apart(first, later)):
         raise BadInput(
             f"The first column of {sample.source} is unlike the items, but its values repeat.",
             hint="Use --id-column 1 to leave it out, --id-column none to keep it as an item, or "
@@ -147,11 +142,27 @@ def require_items_first(sample: Sample) -> None:
 
 def is_first_apart(sample: Sample) -> bool:
     first, *later = sample.columns
-    return not any(first.counts.keys() & each.counts.keys() for each in later)
+    return _is_apart(first, later)
+
+
+def _is_apart(column: Column, later: Sequence[Column]) -> bool:
+    return not any(column.counts.keys() & each.counts.keys() for each in later)
+
+
+def _is_coded(column: Column) -> bool:
+    return len(column.patterns) == 1 and any(map(str.isdecimal, column.cells[0]))
+
+
+def _has_own_code(column: Column, later: Sequence[Column]) -> bool:
+    return _is_coded(column) and not any(column.patterns & each.patterns for each in later)
+
+
+def share_vocabulary(columns: Sequence[Column]) -> bool:
+    return _shared_share(columns) > _SHARED
 
 
 def are_unnamed_slots(columns: Sequence[Column], sample: Sample) -> bool:
-    return sample.is_ragged or shared_share(columns) > _SHARED
+    return sample.is_ragged or share_vocabulary(columns)
 
 
 def has_runs(sample: Sample) -> bool:

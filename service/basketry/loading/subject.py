@@ -9,7 +9,7 @@ from duckdb.sqltypes import DuckDBPyType
 
 from basketry.db.destination import Destination
 from basketry.loading.basket_key import Key, Kinds, Spell, completed_key, rows_of_first_keys
-from basketry.loading.column_names import PERSON_RANK, field_rank, item_rank, key_rank
+from basketry.loading.column_names import field_rank, is_order_key, item_rank, key_rank
 from basketry.loading.incoming import BadInput, listed
 from basketry.loading.options import Options, as_list
 from basketry.loading.order_lines import OrderLines, find_order_lines, likely_items, stands_together
@@ -53,13 +53,13 @@ def find_subject(table: str, options: Options, spell: Spell, database: Destinati
         _lists(told or sample.columns, kinds, spell), key=lambda each: -item_rank(each.column.name)
     )
     if lists and (options.split or told or not _are_tags(lists[0].column, lines)):
-        if lines and lines.item is lists[0].column and key_rank(lines.key.name) > PERSON_RANK:
+        if lines and lines.item is lists[0].column and is_order_key(lines.key.name):
             key = Key([lines.key], [spell(lines.key.name)])
         return _list_subject(lists, key, spell)
     if not keys:
         is_whole = len(sample.rows) < rows_for(len(kinds))
         # In a long table in no order, the first rows may not show that an order's id repeats.
-        named = (each for each in sample.columns if key_rank(each.name) > PERSON_RANK)
+        named = (each for each in sample.columns if is_order_key(each.name))
         if not (first := lines.key if lines else None if is_whole else next(named, None)):
             return _WIDE_TABLE
         probe = sample if is_whole else rows_of_first_keys(table, first.name, kinds, database)
