@@ -193,3 +193,7 @@ def test_a_numeric_may_gain_places(con, postgres):
     for value in ("1.5", "2.125", "3"):
         con.load(postgres, "t", query=f"SELECT {value}::numeric AS price", append=True)
     assert con.sql("FROM t").fetchall() == [(Decimal("1.5"),), (Decimal("2.125"),), (3,)]
+
+
+def test_a_served_database_is_a_source_too(con, server):
+    assert con.load(server.url, "t", query="SELECT order_id, product FROM sales LIMIT 9").rows == 9

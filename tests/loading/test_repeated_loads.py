@@ -108,6 +108,14 @@ def test_a_table_that_another_program_emptied(days):
     assert "Loaded 2 rows" in run_cli("load", days / "shop.duckdb", days / "mon.csv", "--append")[1]
 
 
+def test_a_table_that_another_program_dropped(days):
+    with duckdb.connect() as plain, basketry.connect(plain) as con:
+        con.load(days / "mon.csv", "t")
+        plain.sql("DROP TABLE t")
+        con.load(pa.table({"order": [7], "item": ["x"]}), "t")
+        assert con.load(days / "mon.csv", "t", append=True).rows == 2
+
+
 def test_two_sheets_of_one_workbook(con, tmp_path):
     (path := tmp_path / "b.xlsx").write_bytes(
         as_xlsx([["id", "x"], [1, "a"]], [["id", "x"], [2, "b"]])

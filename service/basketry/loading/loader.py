@@ -144,9 +144,8 @@ class _Job:
                 target = find_target(reading.options, database)  # others may have loaded
                 load = recorded(target)
                 rows = write(replace(incoming, select=select), target, reading.notices, database)
-                # An append of baskets is recorded too, so that two cannot take the same numbers.
-                if load.files or target.exists:
-                    self.driver.record_load(load)
+                # Also without files: that ends an old record, and two appends then conflict.
+                self.driver.record_load(load)
                 reading.progress.begin("Counting baskets and items", database.fraction_done)
                 return summarise(
                     target, incoming.layout, rows, reading.options, reading.notices, database
