@@ -9,12 +9,14 @@ from pathlib import Path
 from benchmarks import (
     analyst,
     batches,
+    cliffs,
     cluster,
     fastarm_paper,
     frames,
     interfaces,
     pmm_paper,
     pruning,
+    reuse,
     scale,
     server,
     single,
@@ -34,6 +36,7 @@ SELF_MADE = {
     "survey": survey.run,
     "threads": survey.run_threads,
     "scale": scale.run,
+    "cliffs": cliffs.run,
     "frames": frames.run,
     "interfaces": interfaces.run,
     "server": server.run,
@@ -53,10 +56,13 @@ def main() -> None:
     parser.add_argument(
         "suite",
         nargs="?",
-        choices=["single", *WITH_DATA, *SELF_MADE],
+        choices=["single", "reuse", *WITH_DATA, *SELF_MADE],
         default="single",
     )
     parser.add_argument("--only", nargs="+", metavar="NAME", help="just these data sets")
+    parser.add_argument(
+        "--baseline", type=Path, metavar="FOLDER", help="holds another version's package, for reuse"
+    )
     arguments = parser.parse_args()
 
     cases = PUBLIC if arguments.data else GENERATED
@@ -74,6 +80,8 @@ def main() -> None:
     print(f"{os.cpu_count()} cores, Python {platform.python_version()}, {packages}\n")
     if arguments.suite in WITH_DATA:
         WITH_DATA[arguments.suite](arguments.data)
+    elif arguments.suite == "reuse":
+        reuse.run(arguments.baseline)
     elif arguments.suite in SELF_MADE:
         SELF_MADE[arguments.suite]()
     else:

@@ -24,6 +24,7 @@ class Settings:
     mine_partition_baskets: int | None = None
     mine_max_results: int = 20_000_000
     mine_cluster: str | None = None
+    mine_cache: str | None = None  # half of mine_memory
 
     def changed(self, name: str, value: str | None) -> Settings:
         """With one setting changed. None restores its default."""
@@ -37,9 +38,14 @@ class Settings:
 
     def resolved(self, duckdb_memory_limit: str) -> Settings:
         """With the default memory filled in. DuckDB's own default follows a container's limit."""
-        if self.mine_memory:
-            return self
-        return replace(self, mine_memory=spell_bytes(parse_bytes(duckdb_memory_limit) // 2))
+        memory = self.mine_memory or spell_bytes(parse_bytes(duckdb_memory_limit) // 2)
+        cache = self.mine_cache or spell_bytes(parse_bytes(memory) // 2)
+        return replace(self, mine_memory=memory, mine_cache=cache)
+
+    @property
+    def cache_bytes(self) -> int:
+        assert self.mine_cache, "resolve the settings first"
+        return 0 if self.mine_cache == "0" else parse_bytes(self.mine_cache)
 
     @property
     def memory_bytes(self) -> int:
@@ -87,6 +93,10 @@ def _size(_: str, value: str) -> str:
     return value.strip()
 
 
+def _size_or_zero(name: str, value: str) -> str:
+    return "0" if value.strip() == "0" or not parse_bytes(value) else _size(name, value)
+
+
 def _address(name: str, value: str) -> str | None:
     if value.strip().lower() in ("", "none", "null"):
         return None
@@ -112,4 +122,5 @@ _PARSERS: dict[str, Callable[[str, str], Any]] = {
     "mine_partition_baskets": _count,
     "mine_max_results": _count,
     "mine_cluster": _address,
+    "mine_cache": _size_or_zero,
 }

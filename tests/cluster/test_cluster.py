@@ -333,6 +333,7 @@ def test_through_the_server(cluster, folder, shop):
         assert len(connection.execute(query).fetchall()) == len(
             shop.sql(QUERIES[0].format("sales"))
         )
+        connection.execute("SET mine_cache = '0'")
         assert (
             "rows read by the workers"
             in connection.execute(f"EXPLAIN ANALYZE {query}").fetchone()[1]

@@ -138,6 +138,7 @@ def test_explain_gives_the_tuples_in_text_order_and_does_not_mine(con):
         "having": "size < 39 AND 1 IN itemset",
         "floor": "support >= 0.03",
         "prunes": None,
+        "outer_filter": None,
         "group_by": [],
         "groups": 1,
     }

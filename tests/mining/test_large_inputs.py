@@ -156,6 +156,7 @@ def test_counts_whose_products_pass_63_bits(con, monkeypatch):
         return PatternTable(pa.table(columns), patterns.baskets * 10**12)
 
     monkeypatch.setattr(ResultBuilder, "build", scaled)
+    con.sql("SET mine_cache = '0'")
     after = con.sql(query).fetchall()
     assert [(*row[:3], row[3] * 10**12) for row in before] == [row[:4] for row in after]
     assert [row[4:] for row in after] == [pytest.approx(row[4:]) for row in before]

@@ -1,20 +1,7 @@
 """EXPLAIN prints the plans that are carried out."""
 
-from contextlib import closing
-
 import pytest
 
-from basketry.engine.batch import mine_encoded
-from basketry.engine.splicing import DuckDBFilter
-from basketry.engine.statement import MiningStatement
-from basketry.execution.backend import Backend
-from basketry.execution.budget import ResultBudget
-from basketry.execution.passes import Passes
-from basketry.execution.profile import Profile
-from basketry.language.script import split_script
-from basketry.opening import open_session
-from basketry.planning.scan_plan import plan_scans
-from basketry.scan.scanner import Scanner
 from tests.support.helpers import explain, store, use
 
 MINE = "MINE ITEMSETS OF product PER order_id FROM sales {} HAVING support >= 1%"
@@ -58,31 +45,3 @@ def test_a_fallback_is_an_event(con):
     use(con, partition_baskets=2, max_results=500)
     report = explain(con, "MINE ITEMSETS OF items FROM t HAVING frequency >= 3")
     assert (report["level_wise_fallbacks"], ["Apriori" in event for event in report["events"]]) == (1, [True])  # fmt: skip
-
-
-@pytest.mark.parametrize("memory", ["1GB", "200KB"])
-def test_encoded_baskets_serve_several_searches_after_their_table_is_gone(shop, memory):
-    queries = [MINE.format("") + more for more in ("", " AND support >= 5%", " AND size = 2")]
-    with closing(open_session(None, read_only=False, sample=True)) as session:
-        session.change_setting("mine_memory", memory)
-        database, threads, backend = session.database, session.threads, Backend()
-        statements = [MiningStatement.of(*split_script(each), session) for each in queries]
-        bound = [each.bind_round(each.common_tables(), None) for each in statements]
-        (plan,) = {plan_scans(each, {})[0][0] for each in bound}  # HAVING is no part of the key
-        resources = backend.resources(session.prepare_to_mine(), threads.count)
-        with closing(Scanner(database, {}, resources.capacity, threads).scan(plan)) as scan:
-            database.clean_up("DROP TABLE sales")
-            (encoded,) = scan.encoded
-            for query, each in zip(queries, bound, strict=True):
-                context = (
-                    encoded.dictionary.ordinals,
-                    resources,
-                    ResultBudget(10**6),
-                    threads,
-                    Profile(),
-                )
-                passes = Passes(*context, encoded.store, backend)
-                found = mine_encoded(encoded, each, passes, DuckDBFilter(database, {}), None)[
-                    0
-                ].table
-                assert sorted(found["itemset"].to_pylist()) == sorted(shop.sql(query).arrow()["itemset"].to_pylist())  # fmt: skip

@@ -49,8 +49,17 @@ def run_cli(*arguments, stdin=b"", **options):
 
 
 def explain(con, sql, analyze=True):
+    """The report on a run that reuses nothing."""
+    con.sql("SET mine_cache = '0'")
+    try:
+        return report_on(con, sql, analyze)
+    finally:
+        con.sql("RESET mine_cache")
+
+
+def report_on(con, sql, analyze=True, params=None):
     options = "ANALYZE, FORMAT JSON" if analyze else "FORMAT JSON"
-    return json.loads(con.sql(f"EXPLAIN ({options}) {sql}").fetchall()[0][-1])
+    return json.loads(con.sql(f"EXPLAIN ({options}) {sql}", params).fetchall()[0][-1])
 
 
 def use(con, **settings):

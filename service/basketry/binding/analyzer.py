@@ -12,6 +12,7 @@ from typing import Literal
 from basketry.binding.namespace import Namespace, beside, split_name
 from basketry.db.database import Values
 from basketry.db.parser import Node, children, walk
+from basketry.db.write_clock import EVERYTHING, HIDDEN_WRITER, Tables
 from basketry.language.statements import (
     CHANGES_ROWS,
     QUERIES,
@@ -20,8 +21,8 @@ from basketry.language.statements import (
     name_parts,
     read_head,
 )
-from basketry.language.syntax import MINE_MARK, Syntax, parse_statement
-from basketry.language.tokens import Tokens
+from basketry.language.syntax import LONGEST_REMEMBERED, MINE_MARK, Syntax, parse_statement
+from basketry.language.tokens import Tokens, tokenize
 from basketry.planning.dependencies import (
     Dependencies,
     Kind,
@@ -31,15 +32,20 @@ from basketry.planning.dependencies import (
     Trait,
     WriteSet,
 )
-from basketry.sqltext import fold, words_in
+from basketry.sqltext import Sql, fold, words_in
 
 _TRIGGER_HEAD = re.compile(r"(?s).*?FOR EACH (?:ROW|STATEMENT) ")  # as DuckDB prints it
 _MAKES_ROWS = frozenset(
     "range generate_series unnest repeat repeat_row json_each json_tree".split()
 )
+_READS_FILES = re.compile(r"read_(parquet|csv|(nd)?json(_objects)?|text|blob)(_auto)?|parquet_scan")
+_DATA_FILE = re.compile(r"(?i)\.(parquet|[ct]sv|(nd)?jsonl?)(\.gz|\.zst)?$")
 _SESSION_WORDS = re.compile(r"current_\w+|localtime(stamp)?|(session_)?user")  # parsed as columns
 _WRITING_NODES = ("INSERT_QUERY_NODE", "UPDATE_QUERY_NODE", "DELETE_QUERY_NODE", "COPY_QUERY_NODE")
 _UNPARSED = Trait.UNNAMED_COLUMNS | Trait.SUBQUERIES | Trait.UNNESTS
+
+_CHANGES_ROWS = re.compile(r"(?i)\b(?:INSERT|UPDATE|DELETE|MERGE)\b")
+_LONGEST_WRITE = 100_000  # characters; to look into a longer one would slow a bulk load
 
 _Text = tuple[str | None, int | None]  # of an argument, if it is constant; and its offset
 
@@ -50,9 +56,13 @@ class Analyzer:
 
     def dependencies(self, text: str, values: Values, path: SearchPath = ()) -> Dependencies:
         """Of a query, along the session's search path unless one is given."""
-        walker = _Walker(self, values)
-        walker.enter(text, _Frame(path or self.namespace.search_path()), is_outermost=True)
-        return walker.finish()
+        path = path or self.namespace.search_path()
+        known = {} if values or len(text) > LONGEST_REMEMBERED else self.namespace.analyses()
+        if (text, path) not in known:
+            walker = _Walker(self, values)
+            walker.enter(text, _Frame(path), is_outermost=True)
+            known[text, path] = walker.finish()
+        return known[text, path]
 
     def of_statement(self, statement: Tokens, values: Values) -> Dependencies:
         """Of any statement; or of what it would run, if it is an EXPLAIN or a PREPARE."""
@@ -62,6 +72,24 @@ class Analyzer:
         if found.has(Trait.SEQUENCES) or (found.mines is None and inner.starts_with("WITH")):
             writes = replace(writes, is_unknown=True)
         return replace(found, writes=writes)
+
+    def tables_written_by(self, statement: str) -> Tables:
+        """It needs a tree only where one write may lie within another, or within a query."""
+        if len(statement) > _LONGEST_WRITE or HIDDEN_WRITER in fold(statement):
+            return EVERYTHING
+        tokens = tokenize(Sql(statement))
+        head = read_head(inner_statement(tokens))
+        writes = self._written_by(head)
+        if len(_CHANGES_ROWS.findall(statement)) > (head.verb in CHANGES_ROWS - {"TRUNCATE"}):
+            found = self.dependencies(statement, {})
+            writes |= found.writes | WriteSet(is_unknown=found.mines is None)
+        is_script = len(tokens.split(";")) > 1
+        return EVERYTHING if writes.is_unknown or is_script else writes.names
+
+    def is_in_any_definition(self, word: str) -> bool:
+        """Of a view, a trigger or a macro."""
+        texts = self._texts_by_name("views") + self._texts_by_name("functions")
+        return any(word in fold(text) for _, text in texts)
 
     def words_behind(self, text: str, values: Values) -> set[str]:
         """Its words, and those of all it may use. That needs no tree, and can rule a name out."""
@@ -100,11 +128,13 @@ class Analyzer:
     def _written_by(self, head: StatementHead) -> WriteSet:
         """What the head shows. Only some statements have a tree, and a huge one has none."""
         keys = {head.rest.key(index) for index in head.rest.outermost()}
+        if head.verb == "COPY" and head.name.starts_with("FROM"):  # a whole database
+            return WriteSet(is_unknown=True)
         if head.verb in QUERIES or (head.verb == "COPY" and "TO" in keys):
             return WriteSet(files=head.verb == "COPY")
         parts = name_parts(head.name)
         names = frozenset(map(fold, parts[-1:]))
-        if head.verb in ("CREATE", "DROP") and head.kind == "TABLE":
+        if head.verb in ("CREATE", "DROP") and head.kind in ("TABLE", "VIEW"):
             return WriteSet(names, is_unknown=head.verb == "DROP" and bool(head.rest))
         alters = (head.verb, head.kind) == ("ALTER", "TABLE") and not head.rest.starts_with(
             "RENAME"
@@ -139,6 +169,8 @@ class _Walker:
         self._references: list[Reference] = []
         self._mentioned: set[Name] = set()
         self._columns: set[str] = set()
+        self._parameters: set[str] = set()
+        self._files: set[str] = set()
         self._mines: set[int] | None = set()
         self._traits, self._windows, self._writes = Trait(0), 0, WriteSet()
 
@@ -169,6 +201,8 @@ class _Walker:
             self._traits,
             self._windows,
             frozenset(self._columns),
+            frozenset(self._parameters),
+            frozenset(self._files),
             self._writes,
             tuple(self._references),
             None if self._mines is None else frozenset(self._mines),
@@ -184,6 +218,8 @@ class _Walker:
             self._column(node["column_names"], frame)
         elif category == "POSITIONAL_REFERENCE" or (category == "STAR" and node.get("columns")):
             self._traits |= Trait.UNNAMED_COLUMNS
+        elif category == "PARAMETER":
+            self._parameters.add(fold(node["identifier"]))
         elif category == "WINDOW":
             self._windows += not frame.is_nested
         elif category == "TYPE":
@@ -242,6 +278,8 @@ class _Walker:
         table = self._refer("table", parts, frame, offset, is_text)
         if table is None:  # a file, unless it lies in a schema within a schema
             self._traits |= Trait.FILES | Trait.UNKNOWN_TABLES if len(parts) > 2 else Trait.FILES
+            self._files.add(path := ".".join(parts))
+            self._traits |= Trait(0) if _DATA_FILE.search(path) else Trait.UNKNOWN_FILES
         elif table.database == "system":
             self._traits |= Trait.CATALOG
         elif (view := self._namespace.definitions().views.get(table)) and self._is_new(table):
@@ -261,9 +299,11 @@ class _Walker:
             self._expand(call, function, overloads, frame, is_table)
         elif is_table and name in ("query", "query_table") and arguments:
             self._read_by_text(name == "query", self._texts(arguments[0], frame), frame)
+        elif is_table and name.startswith(("duckdb_", "pragma_")):
+            self._traits |= Trait.CATALOG
         elif is_table and name not in _MAKES_ROWS:
-            self._traits |= (
-                Trait.CATALOG if name.startswith(("duckdb_", "pragma_")) else Trait.FILES
+            self._read_files(
+                arguments[0] if arguments and _READS_FILES.fullmatch(name) else None, frame
             )
         elif not is_table:
             self._add(traits | Trait.UNNESTS if name in ("unnest", "unlist") else traits, frame)
@@ -305,6 +345,14 @@ class _Walker:
                 self._table(split_name(text), frame, offset, is_text=True)
             elif self._is_new(text):
                 self.enter(text, replace(frame, arguments={}, is_nested=True))
+
+    def _read_files(self, paths: Node | None, frame: _Frame) -> None:
+        is_written_out = paths and all(node.get("class") != "COLUMN_REF" for node in walk(paths))
+        texts = (
+            [text for text, _ in self._texts(paths, frame)] if paths and is_written_out else [""]
+        )
+        self._files.update(filter(None, texts))
+        self._traits |= Trait.FILES if all(texts) else Trait.FILES | Trait.UNKNOWN_FILES
 
     def _texts(self, argument: Node, frame: _Frame) -> frozenset[_Text]:
         """The strings and bare names in it; and one of None, unless it is just a list of those."""

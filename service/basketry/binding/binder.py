@@ -21,18 +21,24 @@ from basketry.query import MiningQuery
 from basketry.sqltext import Sql, fold, join, under_with_clauses
 
 
-def bind(
-    mine: ReadyMine, database: Database, analyzer: Analyzer, values: Values, known: Known | None
-) -> BoundQuery:
+def constants_of(
+    mine: ReadyMine, database: Database, analyzer: Analyzer, values: Values
+) -> Constants:
     def select(expression: str) -> Sql:
         return under_with_clauses(mine.with_clauses, Sql(f"SELECT {expression}"))
 
-    constants = Constants(
+    return Constants(
         values,
         lambda expression: database.row(select(expression), values)[0],
         lambda expression: database.binds(select(expression), values),
         lambda listed: analyzer.dependencies(f"SELECT {listed.text}", values),
     )
+
+
+def bind(
+    mine: ReadyMine, database: Database, analyzer: Analyzer, values: Values, known: Known | None
+) -> BoundQuery:
+    constants = constants_of(mine, database, analyzer, values)
     bound = None
     try:
         query = written = parse_mine(mine.tokens, mine.with_clauses, constants)

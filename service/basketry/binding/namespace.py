@@ -4,16 +4,17 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 from basketry.db.database import Database
 from basketry.db.marks import MARK_PATTERN
 from basketry.db.schema_changes import Listing
-from basketry.planning.dependencies import Kind, Name, Place, SearchPath, Trait
+from basketry.planning.dependencies import Dependencies, Kind, Name, Place, SearchPath, Trait
 from basketry.sqltext import Sql, fold, quote_name, quote_text, words_in
 
 TEMPORARY = Place("temp", "main")
 _SYSTEM = (Place("system", "main"), Place("system", "pg_catalog"))
+_MOST_ANALYSES = 200
 _NAME_PART = re.compile(r'"((?:[^"]|"")*)"|([^".,\s]+)|(,)')
 
 _NAMES = {
@@ -35,6 +36,15 @@ _FUNCTIONS = """
            bool_or(stability = 'VOLATILE'), bool_and(stability = 'CONSISTENT_WITHIN_QUERY'),
            bool_or(function_type = 'aggregate')
     FROM duckdb_functions() GROUP BY ALL"""
+# Those of DuckDB's own local databases, which change only through this process.
+_STORED_TABLES = """
+    SELECT t.database_name, schema_name, table_name,
+           contains(sql, 'GENERATED ALWAYS'), contains(lower(sql), 'rowid')
+    FROM duckdb_tables() t JOIN duckdb_databases() d USING (database_oid)
+    WHERE d.type = 'duckdb' AND NOT contains(coalesce(path, ''), '://')"""
+_FORMULAS = """
+    SELECT generation_expression FROM duckdb_columns()
+    WHERE is_generated AND (database_name, schema_name, table_name) = ($1, $2, $3)"""
 # Where DuckDB's own flags mislead: age(t) counts from today, and error() is no draw.
 _KNOWN_TRAITS = {
     "age": Trait.SESSION,
@@ -50,6 +60,11 @@ class Function(NamedTuple):
     overloads: list[tuple[list[str], str]]  # of a macro: its parameters, and its body as a query
 
 
+class StoredTable(NamedTuple):
+    formulas: list[str]  # of its generated columns
+    has_rowid: bool  # DuckDB's own, which a column of that name would hide
+
+
 @dataclass(frozen=True)
 class Definitions:
     views: dict[Name, str]  # the CREATE statement of each that is not a mining view
@@ -62,6 +77,7 @@ class Namespace:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._lists: dict[str, tuple[object, Any]] = {}
+        self._analyses: tuple[object, dict[tuple[str, SearchPath], Dependencies]] = None, {}
 
     def remembered[Listed](self, name: str, listing: Listing, read: Callable[[], Listed]) -> Listed:
         version = self._database.changes.version(listing)
@@ -70,6 +86,13 @@ class Namespace:
             self._database.changes.note_reading(listing)
         listed: Listed = self._lists[name][1]
         return listed
+
+    def analyses(self) -> dict[tuple[str, SearchPath], Dependencies]:
+        """By query, for the analyzer to fill. It is emptied when any list may have changed."""
+        version = [self._database.changes.version(each) for each in get_args(Listing)]
+        if version != self._analyses[0] or len(self._analyses[1]) > _MOST_ANALYSES:
+            self._analyses = version, {}
+        return self._analyses[1]
 
     def forget(self, *listings: Listing) -> None:
         """A plain DuckDB connection in this process may have changed the schema unseen."""
@@ -124,6 +147,17 @@ class Namespace:
             return found
 
         return self.remembered("definitions", "views", read)
+
+    def stored_tables(self) -> dict[Name, StoredTable]:
+        def read() -> dict[Name, StoredTable]:
+            found = {}
+            for *name, generates, says_rowid in self._database.rows(Sql(_STORED_TABLES), {}):
+                values = dict(zip("123", name, strict=True))
+                formulas = self._database.rows(Sql(_FORMULAS), values) if generates else []
+                found[Name(*name)] = StoredTable([each for (each,) in formulas], not says_rowid)
+            return found
+
+        return self.remembered("stored tables", "names", read)
 
     def functions(self) -> dict[Name, Function]:
         def read() -> dict[Name, Function]:

@@ -60,6 +60,7 @@ def parser() -> argparse.ArgumentParser:
     add("--tls-key", type=Path, metavar="FILE", help="its key, unless the same file holds it")
     add("--files", type=Path, metavar="FOLDER", help="clients may read its files; writers, write")
     add("--memory", metavar="SIZE", help="for SQL; mining gets half as much again (half the RAM)")
+    add("--cache", metavar="SIZE", help="to reuse baskets and results; 0: none (half of mining's)")
     add("--cluster", metavar="ADDRESS", help="a Dask scheduler, to mine on its workers")
     add = partial(add, type=within(int, 1, 2**62), metavar="N")
     most = Settings().mine_max_results
@@ -88,6 +89,7 @@ def run(arguments: argparse.Namespace) -> None:
             arguments.memory,
             arguments.max_results,
             arguments.cluster,
+            arguments.cache,
         ),
         users,
         Limits(connections=arguments.max_connections),

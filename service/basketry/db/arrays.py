@@ -47,7 +47,9 @@ def to_numpy(array: pa.Array) -> NDArray[Any]:
     kind = "i" if pa.types.is_signed_integer(array.type) else "u"
     dtype = np.dtype(f"{kind}{array.type.byte_width}")
     data = array.buffers()[1] if len(array) else b""
-    return np.frombuffer(data, dtype, len(array), array.offset * dtype.itemsize if data else 0)
+    numbers = np.frombuffer(data, dtype, len(array), array.offset * dtype.itemsize if data else 0)
+    numbers.flags.writeable = False  # also where Arrow's is not, or numba would compile for both
+    return numbers
 
 
 def to_booleans(array: pa.Array) -> NDArray[np.bool_]:
@@ -86,6 +88,10 @@ def run_starts(columns: Sequence[pa.Array]) -> NDArray[np.int64]:
     differs = np.zeros(len(columns[0]), np.bool_)
     differs[0] = True
     for column in columns:
+        if pa.types.is_integer(column.type) and not column.null_count:  # several times as fast
+            numbers = to_numpy(column)
+            differs[1:] |= numbers[1:] != numbers[:-1]
+            continue
         unequal = pc.not_equal(column[1:], column[:-1])
         if unequal.null_count:
             unequal = pc.or_kleene(unequal, unequal.is_null())

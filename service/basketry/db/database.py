@@ -19,6 +19,7 @@ from basketry.db.row_stream import Batches, RowStream
 from basketry.db.rows import NO_ROWS, Rows
 from basketry.db.schema_changes import SchemaChanges, shared_by
 from basketry.db.tidying import Tidying
+from basketry.db.write_clock import Writes
 from basketry.errors import Error, InvalidValue
 from basketry.sqltext import Sql, compose, fold
 
@@ -33,10 +34,7 @@ _RETURNING_COUNT = re.compile(r"\bRETURNING\b[^']*\b(Count|Success)\b", re.IGNOR
 _TRANSACTION_CONTROL = re.compile(r"(?i)BEGIN|START|COMMIT|END|ROLLBACK|ABORT|EXPLAIN|EXECUTE")
 _BEGINS, _ENDS = re.compile(r"(?i)BEGIN|START"), re.compile(r"(?i)COMMIT|END|ROLLBACK|ABORT")
 _STREAM_ROWS = 16_384
-_PATH = (
-    "SELECT coalesce(path, ':memory:') FROM duckdb_databases() "
-    "WHERE database_name = current_database()"
-)
+_PATH = "SELECT path FROM duckdb_databases() WHERE database_name = current_database()"
 _HAS_RECOMMEND = "FROM duckdb_functions() WHERE function_name = 'recommend'"
 _OUTCOME_COLUMNS = (["Count"], ["Success"])
 
@@ -48,14 +46,19 @@ class Database:
         self._stream: RowStream | None = None
         self.has_streamed = False  # since `begin`
         self.is_borrowed = isinstance(place, duckdb.DuckDBPyConnection)
+        self.sees_all_writes: bool  # no other program's connection can change the database
         with reported():
             if isinstance(place, duckdb.DuckDBPyConnection):
-                self._connection, shared = place, shared_by(place.execute(_PATH).fetchall()[0][0])
+                self._connection, self.sees_all_writes = place, False
+                shared = shared_by(place.execute(_PATH).fetchall()[0][0] or ":memory:")
             elif isinstance(place, str):
-                self._connection, shared = open_file(place, read_only), shared_by(place)
+                self._connection, self.sees_all_writes = open_file(place, read_only)
+                shared = shared_by(self._connection.execute(_PATH).fetchall()[0][0] or place)
             else:
-                self._connection, shared = place._connection.cursor(), place.changes.shared
+                self._connection = place._connection.cursor()
+                self.sees_all_writes, shared = place.sees_all_writes, place.changes.shared
             self.changes: SchemaChanges = SchemaChanges(shared)
+            self.writes = Writes(shared.clock)
             self._set_up()
         self._tidying = Tidying(self._connection)
 
@@ -110,9 +113,7 @@ class Database:
 
     def run(self, sql: Sql, values: Values, recast: Recast | None = None) -> Rows:
         """Run one statement. With `recast`, its rows come as a stream."""
-        if _TRANSACTION_CONTROL.match(sql.text):
-            self._transaction_is_open = None
-        if _BEGINS.match(sql.text):
+        if _BEGINS.match(sql.text) and not self._in_transaction():
             self.changes.note_begin()
         with self._calling(sql):
             relation = self._relation(sql, values)
@@ -277,6 +278,7 @@ class Database:
 
     def begin(self, read_only: bool = False) -> None:
         self.changes.note_begin()
+        self.writes.note_begin()
         self._settle()
         with reported():
             self._connection.execute("BEGIN TRANSACTION READ ONLY" if read_only else "BEGIN")
@@ -284,17 +286,18 @@ class Database:
 
     def end(self, commits: bool) -> None:
         """End what `begin` began. A failed COMMIT ends it too."""
-        try:
-            self._settle()
-            if commits:
-                with self._tidying.shield, reported():
-                    self._connection.commit()
-            else:
-                with self._tidying.shield, suppress(duckdb.Error):
-                    self._connection.rollback()
-        finally:
-            self._transaction_is_open = False
-            self.changes.note_end()
+        with self.writes.ending(commits):
+            try:
+                self._settle()
+                if commits:
+                    with self._tidying.shield, reported():
+                        self._connection.commit()
+                else:
+                    with self._tidying.shield, suppress(duckdb.Error):
+                        self._connection.rollback()
+            finally:
+                self._transaction_is_open = False
+                self.changes.note_end()
 
     def _in_transaction(self) -> bool:
         if self._transaction_is_open is None:
@@ -307,13 +310,17 @@ class Database:
     def _calling(self, sql: Sql) -> Iterator[None]:
         self._check_interrupt()
         self._settle()
-        try:
-            with reported(sql), on_ctrl_c(self.interrupt):
-                yield
-        finally:
-            self.changes.note_statement(sql.text)
-            if _ENDS.match(sql.text):
-                self.changes.note_end()
+        # Whoever sees the clock tick must find the schema's changes counted already.
+        with self.writes.running(sql.text, self._in_transaction):
+            try:
+                with reported(sql), on_ctrl_c(self.interrupt):
+                    yield
+            finally:
+                self.changes.note_statement(sql.text)
+                if _TRANSACTION_CONTROL.match(sql.text):
+                    self._transaction_is_open = None
+                if _ENDS.match(sql.text):
+                    self.changes.note_end()
 
     def _relation(self, sql: Sql, values: Values) -> duckdb.DuckDBPyRelation:
         used = self._used(sql, values)

@@ -6,18 +6,24 @@ from contextlib import suppress
 
 import duckdb
 
+# DuckDB opens a file under only one configuration at a time. So this one keeps plain connections
+# out, whose writes Basketry would not see.
+_OURS = {"custom_user_agent": "basketry"}
 # Where the log calls a function, as ALTER ... USING can, DuckDB would try to download what it has
 # built in. Without a network, the file would not open.
-_REPLAYING = {"autoinstall_known_extensions": "false"}
+_REPLAYING = _OURS | {"autoinstall_known_extensions": "false"}
 _ONE_AT_A_TIME = threading.Lock()
 
 
-def open_file(path: str, read_only: bool) -> duckdb.DuckDBPyConnection:
+def open_file(path: str, read_only: bool) -> tuple[duckdb.DuckDBPyConnection, bool]:
+    """And whether only Basketry's connections can reach it."""
     with _ONE_AT_A_TIME:
         if os.path.exists(f"{path}.wal"):
             with suppress(duckdb.ConnectionException):  # this process has it open, so it is sound
                 replayed = duckdb.connect(path, read_only=read_only, config=dict(_REPLAYING))
                 if read_only:
-                    return replayed
+                    return replayed, True
                 replayed.close()
-        return duckdb.connect(path, read_only=read_only)
+        with suppress(duckdb.ConnectionException):  # a plain connection was there first
+            return duckdb.connect(path, read_only=read_only, config=dict(_OURS)), True
+        return duckdb.connect(path, read_only=read_only), False

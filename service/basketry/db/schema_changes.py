@@ -7,6 +7,8 @@ from collections import Counter
 from typing import Literal
 from weakref import WeakValueDictionary
 
+from basketry.db.write_clock import WriteClock
+
 Listing = Literal["names", "views", "functions"]
 
 _ANYTHING = r"ATTACH|DETACH|IMPORT|COPY\s+FROM|EXPLAIN\W+ANALY"
@@ -29,6 +31,7 @@ class Shared:
 
     def __init__(self) -> None:
         self.counts: Counter[Listing] = Counter()
+        self.clock = WriteClock()
         self.turn_to_load = threading.Lock()
 
 
@@ -40,8 +43,9 @@ def shared_by(path: str) -> Shared:
     """A process opens each file once, so all its connections to that file count together."""
     if path == ":memory:":
         return Shared()
+    name = path if path.startswith(":memory:") else os.path.realpath(path)
     with _FINDING:
-        return _BY_DATABASE.setdefault(os.path.realpath(path), Shared())
+        return _BY_DATABASE.setdefault(name, Shared())
 
 
 class SchemaChanges:

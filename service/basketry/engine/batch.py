@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from basketry.binding.filters import bind_filters
 from basketry.db.database import Values
@@ -17,16 +18,23 @@ from basketry.execution.profile import Profile
 from basketry.execution.result_builder import PatternTable
 from basketry.mining.itemsets import TooManyResults
 from basketry.mining.memory import OverBudget
-from basketry.planning.bound_query import BoundQuery
+from basketry.planning.bound_query import NO_ROWS, BoundQuery
 from basketry.planning.bounds import find_bounds, has_floor
-from basketry.planning.query_plan import plan_query
-from basketry.planning.scan_plan import plan_scans
+from basketry.planning.partitions import Resources
+from basketry.planning.query_plan import QueryPlan, plan_query
+from basketry.planning.scan_plan import ScanPlan, plan_scans
 from basketry.planning.search_plan import SearchPlan
 from basketry.planning.tasks import Task
+from basketry.reuse.baskets import Scanned, kept_listings, scan_once
+from basketry.reuse.columns import ColumnKeeper
+from basketry.reuse.results import Mined, results_once
+from basketry.reuse.shelf import Shelf
 from basketry.scan.named_items import find_named_items
 from basketry.scan.scanner import EncodedBaskets, Groups, Scan, Scanner
 from basketry.settings import Settings, spell_bytes
 lazy from basketry.cluster.backend import cluster_backend  # it needs Dask
+
+type Reused = Literal["nothing", "baskets", "result"]
 
 
 @dataclass
@@ -34,84 +42,138 @@ class Explanation:
     """What EXPLAIN collects while a statement runs. Unless it `analyzes`, nothing is mined."""
 
     analyzes: bool
+    queries: list[tuple[BoundQuery, Mined]] = field(default_factory=list)
     scans: list[tuple[Scan, list[BoundQuery]]] = field(default_factory=list)
     searches: list[SearchPlan] = field(default_factory=list)
+    reused: set[Reused] = field(default_factory=set)
     splices: list[tuple[str, str]] = field(default_factory=list)  # each with the MINE it replaced
     profile: Profile = field(default_factory=Profile)
 
 
 def mine_batch(
     queries: Sequence[BoundQuery], values: Values, session: Session, explanation: Explanation | None
+) -> list[PatternTable | None]:
+    """A table for each query, unless none of its rows is wanted. A plan gets empty ones."""
+    wanted = [bound for bound in queries if bound.outer != NO_ROWS]
+    tables = iter(_mine_wanted(wanted, values, session, explanation) if wanted else [])
+    return [None if bound.outer == NO_ROWS else next(tables) for bound in queries]
+
+
+def _mine_wanted(
+    queries: Sequence[BoundQuery], values: Values, session: Session, explanation: Explanation | None
 ) -> list[PatternTable]:
-    """A table for each query. They are empty if the batch is only planned."""
-    database, threads, settings = session.database, session.threads, session.prepare_to_mine()
-    profile = explanation.profile if explanation else Profile()
-    scan_plans = plan_scans(queries, bind_filters(queries, database, values))
-    results: dict[int, PatternTable] = {}
-    with (
-        session.host.admit(settings.memory_bytes, threads.check),
-        _backend(session, profile) as backend,
-        _naming_limits(settings),
-    ):
-        resources = backend.resources(settings, threads.count)
-        resources.require_room()
-        for scan_plan, positions in scan_plans:
-            bound = [queries[position] for position in positions]
-            threads.progress.begin("Reading baskets", database.fraction_done)
-            with profile.timing("scan"):
-                scan = backend.scan(
-                    Scanner(database, values, resources.capacity, threads), scan_plan
-                )
-            with closing(scan):
-                if explanation:
-                    explanation.scans.append((scan, bound))
-                before = most = profile.scans
-                for encoded in scan.encoded:  # these hold other columns of the same rows
-                    profile.scans = before
-                    budget = ResultBudget(resources.max_results)
-                    ordinals, store = encoded.dictionary.ordinals, encoded.store
-                    passes = Passes(ordinals, resources, budget, threads, profile, store, backend)
-                    tables = mine_encoded(
-                        encoded, bound, passes, DuckDBFilter(database, values), explanation
-                    )
-                    results |= {positions[number]: table for number, table in tables.items()}
-                    most = max(most, profile.scans, before + 1)
-                    encoded.close()
-                profile.scans = most
-    return [results[position] for position in range(len(queries))]
-
-
-def mine_encoded(
-    encoded: EncodedBaskets,
-    queries: Sequence[BoundQuery],
-    passes: Passes,
-    duckdb: DuckDBFilter,
-    explanation: Explanation | None,
-) -> dict[int, PatternTable]:
-    """For the queries whose baskets these are, by their number in the scan."""
-    layout, dictionary = encoded.store.layout, encoded.dictionary
-    passes.resources.require_room(encoded.store.longest, len(dictionary.ordinals))
-    query_plans = []
-    for number, groups in encoded.groups.items():
-        named = find_named_items(queries[number], dictionary, duckdb.database, duckdb.values)
-        sized = (
-            (each, int(layout.sizes[each].sum()))
-            for each in passes.threads.checking(groups.segments)
+    settings, report = session.prepare_to_mine(), explanation or Explanation(analyzes=True)
+    batch = _Batch(session, values, settings, session.shelf(values), report, bool(explanation))
+    if report.analyzes:
+        found, is_any_kept = results_once(
+            queries, batch.mine, batch.shelf, session.analyzer, settings
         )
-        query_plans.append(plan_query(number, queries[number], sized, named, dictionary.ordinals))
-    executor = Executor(encoded, passes, duckdb)
-    plan = executor.plan(query_plans)
-    if explanation:
-        explanation.searches.append(plan)
-    try:
-        if explanation and not explanation.analyzes:
-            tables = executor.empty_results(plan)
-        else:
-            tables = executor.run(plan, gives_notices=not explanation)
-    except Overflow as overflow:
-        number, limit = overflow.task.query or 0, passes.budget.limit
-        raise _too_many(overflow.task, queries[number], encoded.groups[number], limit) from None
-    return dict(zip(encoded.groups, tables, strict=True))
+        report.reused |= {"result"} if is_any_kept else set()
+    else:
+        found = batch.mine(queries)
+    report.queries += zip(queries, found, strict=True)
+    return [replace(each.patterns, notices=()) if explanation else each.patterns for each in found]
+
+
+@dataclass(frozen=True)
+class _Batch:
+    session: Session
+    values: Values
+    settings: Settings
+    shelf: Shelf
+    report: Explanation
+    is_explained: bool  # or else the report must not keep baskets alive
+
+    def mine(self, queries: Sequence[BoundQuery]) -> list[Mined]:
+        session, settings, profile = self.session, self.settings, self.report.profile
+        database, threads = session.database, session.threads
+        scan_plans = plan_scans(queries, bind_filters(queries, database, self.values))
+        results: dict[int, Mined] = {}
+        with (
+            session.host.admit(settings.memory_bytes, threads.check),
+            _backend(session, profile) as backend,
+            _naming_limits(settings),
+        ):
+            resources = backend.resources(settings, threads.count)
+            resources.require_room()
+            for scan_plan, positions in scan_plans:
+                bound = [queries[position] for position in positions]
+                with closing(self._scan(scan_plan, backend, resources)) as scanned:
+                    if self.is_explained:
+                        self.report.scans.append((scanned.scan, bound))
+                    before = most = profile.scans
+                    for (
+                        encoded
+                    ) in scanned.scan.encoded:  # these hold other columns of the same rows
+                        profile.scans = before
+                        budget = ResultBudget(resources.max_results)
+                        ordinals, store = encoded.dictionary.ordinals, encoded.store
+                        passes = Passes(
+                            ordinals, resources, budget, threads, profile, store, backend
+                        )
+                        found = self._search(scanned, encoded, bound, passes)
+                        results |= {positions[number]: each for number, each in found.items()}
+                        most = max(most, profile.scans, before + (not scanned.is_reused))
+                    profile.scans = most
+                del scanned, encoded, store, passes  # before the next scan needs their memory
+        return [results[position] for position in range(len(queries))]
+
+    def _scan(self, plan: ScanPlan, backend: Backend, resources: Resources) -> Scanned:
+        database, threads = self.session.database, self.session.threads
+        threads.progress.begin("Reading baskets", database.fraction_done)
+        scanner = Scanner(database, self.values, resources.capacity, threads)
+        with self.report.profile.timing("scan"):
+            if self.settings.mine_cluster:
+                return Scanned(backend.scan(scanner, plan))
+            return scan_once(plan, ColumnKeeper(scanner, self.session.analyzer, self.shelf))
+
+    def _search(
+        self,
+        scanned: Scanned,
+        encoded: EncodedBaskets,
+        queries: Sequence[BoundQuery],
+        passes: Passes,
+    ) -> dict[int, Mined]:
+        """For the queries whose baskets these are, by their number in the scan."""
+        report, chosen = self.report, {number: queries[number] for number in encoded.groups}
+        passes.resources.require_room(encoded.store.longest, len(encoded.dictionary.ordinals))
+        duckdb, searches = DuckDBFilter(self.session.database, self.values), report.profile.searches
+        with kept_listings(scanned, chosen, self.shelf) as listings:
+            executor = Executor(encoded, passes, duckdb, listings if report.analyzes else {})
+            plan = executor.plan([self._plan(*each, executor) for each in chosen.items()])
+            if self.is_explained:
+                report.searches.append(plan)
+            try:
+                gives_notices = not self.is_explained or bool(self.shelf.cache)
+                tables = (
+                    executor.run(plan, gives_notices)
+                    if report.analyzes
+                    else executor.empty_results(plan)
+                )
+            except Overflow as overflow:
+                number, limit = overflow.task.query or 0, passes.budget.limit
+                raise _too_many(
+                    overflow.task, queries[number], encoded.groups[number], limit
+                ) from None
+        has_searched = report.profile.searches > searches or not any(
+            each.known for each in listings.values()
+        )
+        report.reused.add(
+            "nothing" if not scanned.is_reused else "baskets" if has_searched else "result"
+        )
+        return {
+            query.number: Mined(table, plan.prunes(query), len(query.tasks))
+            for query, table in zip(plan.queries, tables, strict=True)
+        }
+
+    def _plan(self, number: int, bound: BoundQuery, executor: Executor) -> QueryPlan:
+        groups, dictionary = executor.encoded.groups[number], executor.encoded.dictionary
+        named = find_named_items(bound, dictionary, self.session.database, self.values)
+        sized = self.session.threads.checking(
+            zip(groups.segments, groups.baskets.tolist(), strict=True)
+        )
+        hopeful = executor.hopeful_groups(number, bound)
+        return plan_query(number, bound, sized, hopeful, named, dictionary.ordinals)
 
 
 def _backend(session: Session, profile: Profile) -> AbstractContextManager[Backend]:

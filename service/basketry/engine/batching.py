@@ -1,6 +1,7 @@
 """Mines the MINEs of consecutive statements as one batch, ahead of running them in turn."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import islice
 
 from basketry.binding.columns import Known
@@ -22,13 +23,16 @@ _SEQUENCE_CALLS = ("nextval", "currval", "setval", "setseed")
 def mine_ahead(statements: Sequence[Statement], session: Session) -> list[MiningStatement | None]:
     """For the first statements, their mined state; None for those that must run on their own."""
     positions = _independent_mines(statements, session)
-    runs = mine_together([statements[position] for position in positions], session)
+    chosen = [partial(MiningStatement.of, statements[at], session) for at in positions]
+    runs = mine_together(chosen, session)
     by_position = dict(zip(positions, runs, strict=True))
     return [by_position.get(position) for position in range(max(positions, default=0) + 1)]
 
 
 def mine_together(
-    statements: Sequence[Statement], session: Session, explanation: Explanation | None = None
+    statements: Sequence[Callable[[], MiningStatement]],
+    session: Session,
+    explanation: Explanation | None = None,
 ) -> list[MiningStatement | None]:
     """A failure is not raised here. Run on their own, the statements meet it in its proper turn."""
     runs: list[MiningStatement | None] = [None] * len(statements)
@@ -38,12 +42,13 @@ def mine_together(
         with session.database.snapshot():
             known: Known = {}
             queries: list[BoundQuery] = []
-            for at, statement in enumerate(statements):
-                run = MiningStatement.of(statement, session, explanation)
+            values: dict[str, object] = {}
+            for at, begin in enumerate(statements):
+                run = begin()
+                values |= run.values
                 if not (tables := run.common_tables()).first_random():
                     runs[at] = run
                     queries += run.bind_round(tables, known)
-            values = {name: value for each in statements for name, value in each.values.items()}
             results = iter(mine_batch(queries, values, session, explanation))
     except Error as error:
         if isinstance(error, Interrupted) or session.database.is_aborted():

@@ -71,7 +71,7 @@ class LocalDriver:
 
     def register(self, name: str, frame: object) -> None:
         self.session.database.register(name, frame)
-        self.session.database.changes.note("names")
+        self.session.database.changes.note("names", "views")
 
     def record_load(self, load: Load) -> None:
         record(load, self.session.catalog)
@@ -115,7 +115,7 @@ class LocalDriver:
         has_mine = bool(mined_ahead or find_mines(tokens))
         if (views or has_mine) and (request := parse_explain(tokens)):
             return Result(*explain(request, statement.values, views, session))
-        with live_views(session, views) as notices:
+        with live_views(session, views, reader=statement) as notices:
             if not has_mine:
                 rows = session.database.run(tokens.sql, statement.values, session.host.recast)
                 return Result(rows, notices)

@@ -18,10 +18,12 @@ from basketry.engine.session import Session
 from basketry.engine.statement import MiningStatement
 from basketry.language.commands import Explain
 from basketry.language.script import Statement
+from basketry.planning.bound_query import BoundQuery
 from basketry.planning.bounds import floor_of, without_floor
-from basketry.planning.query_plan import QueryPlan
 from basketry.planning.search_plan import SearchPlan
 from basketry.query import spell_condition
+from basketry.reuse.results import Mined
+from basketry.runtime.threads import Threads
 from basketry.scan.scanner import Scan
 from basketry.settings import Settings, spell_bytes
 from basketry.sqltext import Sql, join
@@ -39,6 +41,7 @@ _SHARING = {
     "shared": "in shared searches",
     "packed": "in packed searches",
 }
+_REUSED = ("nothing", "baskets", "result")
 _MOST_PREDICATE_TERMS = 400_000
 _SEGMENTS_FOR_PEOPLE = 40
 _SAMPLING_SECONDS = 0.002
@@ -48,11 +51,12 @@ def explain(
     command: Explain, values: Values, views: list[MiningView], session: Session
 ) -> tuple[Rows | None, list[str]]:
     explanation, start = Explanation(command.analyze), time.perf_counter()
-    with _memory_samples() as memory, live_views(session, views, explanation) as notices:
-        statement = MiningStatement.of(Statement(command.statement, values), session, explanation)
+    explained = Statement(command.statement, values)
+    with _memory_samples() as memory, live_views(session, views, explanation, explained) as notices:
+        statement = MiningStatement.of(explained, session, explanation)
         statement.run()
     seconds, profile = time.perf_counter() - start, explanation.profile
-    report = _report(explanation, session.prepare_to_mine())
+    report = _report(explanation, session.prepare_to_mine(), session.threads)
     if address := session.settings.mine_cluster:
         report |= {
             "cluster": address,
@@ -67,6 +71,8 @@ def explain(
             "scratch_bytes": sum(each.bytes_written for scan in scans for each in scan.encoded),
         }
         report |= {name: counts[name] for name in (*_COUNTERS, "events")}
+        # The least that holds for all its MINEs.
+        report["reused"] = next((each for each in _REUSED if each in explanation.reused), "nothing")
         report["peak_memory_bytes"] = max(memory)
         other = seconds - sum(profile.seconds.values())
         report["seconds"] = {**profile.seconds, "other": other, "total": seconds}
@@ -94,32 +100,31 @@ def _memory_samples() -> Iterator[list[int]]:
         watcher.join()
 
 
-def _report(explanation: Explanation, settings: Settings) -> Report:
-    queries = [(query, plan) for plan in explanation.searches for query in plan.queries]
+def _report(explanation: Explanation, settings: Settings, threads: Threads) -> Report:
     texts: dict[str, int] = {}  # a live view's own comes before the statement's
 
-    def place(query: QueryPlan) -> tuple[int, int]:
-        location = query.bound.query.text.locate()
+    def place(bound: BoundQuery) -> tuple[int, int]:
+        location = bound.query.text.locate()
         return (
             (texts.setdefault(location.text, len(texts)), location.offset) if location else (0, 0)
         )
 
-    queries.sort(key=lambda pair: place(pair[0]))
-    numbers = {id(query.bound): number for number, (query, _) in enumerate(queries)}
+    queries = sorted(explanation.queries, key=lambda pair: place(pair[0]))
+    numbers = {id(bound): number for number, (bound, _) in enumerate(queries)}
     plans = [_describe_search(plan, numbers, settings) for plan in explanation.searches]
-    nothing = {"method": "none", "reason": "no MINE is read"}
+    nothing = {"method": "none", "reason": "the result was kept" if queries else "no MINE is read"}
     largest = max(plans, key=lambda plan: (plan["partitions"], plan["baskets"]), default=nothing)
     report: Report = {
         "method": largest["method"],
         "reason": largest["reason"],
         "kernel": settings.mine_kernel,
-        "queries": [_describe_query(query, plan) for query, plan in queries],
+        "queries": [_describe_query(*each) for each in queries],
         "plans": plans,
         "segment_count": 0,
         "segments": [],
     }
     for scan, bound in explanation.scans:
-        count, segments = _describe_segments(scan, [numbers[id(each)] for each in bound])
+        count, segments = _describe_segments(scan, [numbers[id(each)] for each in bound], threads)
         report["segment_count"] += count
         report["segments"] += segments
     for entry in report["queries"] + report["segments"] if len(explanation.scans) > 1 else ():
@@ -156,8 +161,8 @@ def _describe_search(plan: SearchPlan, numbers: dict[int, int], settings: Settin
     }
 
 
-def _describe_query(plan: QueryPlan, search: SearchPlan) -> Report:
-    query = plan.bound.query
+def _describe_query(bound: BoundQuery, mined: Mined) -> Report:
+    query = bound.query
     keys = join(", ", query.items.keys).text
     return {
         "relation": join(" ", filter(None, [query.relation.tables, query.relation.sample])).text,
@@ -166,19 +171,22 @@ def _describe_query(plan: QueryPlan, search: SearchPlan) -> Report:
         "where": query.where.text or None,
         "having": spell_condition(without_floor(query.having)),
         "floor": spell_condition(floor_of(query.having)),
-        "prunes": search.prunes(plan),
-        "group_by": plan.bound.group_names,
-        "groups": len(plan.tasks),
+        "prunes": mined.prunes,
+        "outer_filter": spell_condition(bound.outer),
+        "group_by": bound.group_names,
+        "groups": mined.groups,
     }
 
 
-def _describe_segments(scan: Scan, numbers: list[int]) -> tuple[int, list[Report]]:
+def _describe_segments(
+    scan: Scan, numbers: list[int], threads: Threads
+) -> tuple[int, list[Report]]:
     """How many elementary predicates occur, and the first of them. `numbers` are by request."""
     users: dict[Sql, list[int]] = {where: [] for where in scan.plan.wheres}
     for request, number in zip(scan.plan.requests, numbers, strict=True):
         users[request.where].append(number)
     by_where = list(users.values())
-    count, predicates = scan.segments.predicates(_MOST_PREDICATE_TERMS // len(users))
+    count, predicates = scan.segments.predicates(_MOST_PREDICATE_TERMS // len(users), threads)
     return count, [
         {"predicate": predicate, "queries": sorted(user for at in wheres for user in by_where[at])}
         for predicate, wheres in predicates
@@ -188,7 +196,7 @@ def _describe_segments(scan: Scan, numbers: list[int]) -> tuple[int, list[Report
 def _lines(report: Report) -> Iterator[str]:
     yield f"Method: {report['method']} ({report['reason']})"
     yield f"Kernel: {report['kernel']}"
-    if "cluster" in report:
+    if report.get("read_by"):
         yield (
             f"Cluster: {report['cluster']}, workers: {report['workers']:,}; "
             f"rows read by the {' and the '.join(report['read_by'])}; "
@@ -199,6 +207,8 @@ def _lines(report: Report) -> Iterator[str]:
         yield f"Query {number}: (R, a, Σ, Φ, β) = ({' '.join(', '.join(parts).split())})"
         if query["group_by"]:
             yield f"  {query['groups']:,} groups by {', '.join(query['group_by'])}"
+        if query["outer_filter"]:
+            yield f"  The query around it wants only {query['outer_filter']}"
         if query["prunes"]:
             yield f"  Φ prunes the search by {'; '.join(query['prunes'])}"
     for plan in report["plans"]:
@@ -216,6 +226,7 @@ def _lines(report: Report) -> Iterator[str]:
         yield from (
             f"{name.replace('_', ' ').capitalize()}: {report[name]:,}" for name in _COUNTERS
         )
+        yield f"Reused: {report['reused']}"
         yield from (f"Event: {event} ({times:,}×)" for event, times in report["events"].items())
         yield f"Peak memory of the process: {spell_bytes(report['peak_memory_bytes'])}"
         yield "Time: " + ", ".join(

@@ -4,14 +4,17 @@ The SQL over their results goes into the variables that the views run. So it is 
 resolves every reference to them, however it is qualified or nested.
 """
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 
+from basketry.binding.outer_filters import NO_FILTER, OuterFilter, find_outer_filters
+from basketry.db.database import Values
 from basketry.db.marks import MARK
 from basketry.engine.session import Session
 from basketry.errors import Error, Interrupted, NotSupported
 from basketry.language.script import Statement
-from basketry.planning.dependencies import Place, SearchPath, Trait
+from basketry.planning.dependencies import Name, Place, SearchPath, Trait
 from basketry.sqltext import Sql, compose, quote_name
 from basketry.views.catalog import MiningView
 from basketry.views.definitions import ViewQuery, prepare_query
@@ -24,16 +27,22 @@ lazy from basketry.engine.statement import MiningStatement
 
 @contextmanager
 def live_views(
-    session: Session, views: Sequence[MiningView], explanation: Explanation | None = None
+    session: Session,
+    views: Sequence[MiningView],
+    explanation: Explanation | None = None,
+    reader: Statement | None = None,
 ) -> Iterator[list[str]]:
-    """Within it, the live ones among them can be read. It gives their notices."""
+    """Within it, the live ones among them can be read. It gives their notices.
+
+    They may then lack the rows that the `reader` filters out.
+    """
     if not views:
         yield []
         return
     with session.database.snapshot(), ExitStack() as cleanup:
         miner = _LiveViews(session, explanation, cleanup)
         try:
-            miner.provide(views)
+            miner.provide(views, reader)
             if explanation and miner.failures:
                 raise next(iter(miner.failures.values()))
             yield miner.notices
@@ -59,18 +68,31 @@ def query_of(view: MiningView, session: Session) -> ViewQuery:
 
 
 def mine_views(
-    queries: dict[MiningView, ViewQuery], session: Session, explanation: Explanation | None = None
+    queries: dict[MiningView, ViewQuery],
+    session: Session,
+    explanation: Explanation | None = None,
+    filters: Mapping[int | Name, OuterFilter] | None = None,
+    values: Values | None = None,
 ) -> Generator[tuple[MiningView, MiningStatement]]:
-    """Those with one search path are one batch. Each is to be resolved as it is given."""
+    """Those with one search path are one batch. Each is to be resolved as it is given.
+
+    `values` are for the parameters in the `filters` around them.
+    """
+
+    def begin(view: MiningView) -> MiningStatement:
+        outer = (filters or {}).get(view.name, NO_FILTER)
+        return MiningStatement.of(
+            Statement(queries[view].tokens, values or {}), session, explanation, outer
+        )
+
     by_path: dict[SearchPath, list[MiningView]] = {}
     for view, query in queries.items():
         by_path.setdefault(query.path, []).append(view)
     for path, views in by_path.items():
-        statements = [Statement(queries[view].tokens, {}) for view in views]
         with session.namespace.searching(path):
-            ahead = mine_together(statements, session, explanation)
-            for view, statement, run in zip(views, statements, ahead, strict=True):
-                yield view, run or MiningStatement.of(statement, session, explanation)
+            ahead = mine_together([partial(begin, view) for view in views], session, explanation)
+            for view, run in zip(views, ahead, strict=True):
+                yield view, run or begin(view)
 
 
 @contextmanager
@@ -94,7 +116,7 @@ class _LiveViews:
         self.failures: dict[str, Error] = {}  # by id; raised only if the view is really read
         self.notices: list[str] = []
 
-    def provide(self, views: Sequence[MiningView]) -> None:
+    def provide(self, views: Sequence[MiningView], reader: Statement | None) -> None:
         """Make the live ones readable, and first those that they read."""
         session, queries, sources, pending = self._session, {}, {}, list(views)
         for view in pending:
@@ -103,9 +125,14 @@ class _LiveViews:
                     queries[view] = query_of(view, session)
                     sources[view] = set(views_among(queries[view].dependencies, session.catalog))
                     pending += sources[view]
+        values, filters = reader.values if reader else {}, {}
+        if reader and not unsure_of(queries):
+            filters = find_outer_filters(reader.tokens, session.analyzer, values, NO_FILTER)
+        for source in (source for each in sources.values() for source in each):
+            filters.pop(source.name, None)  # another view needs all its rows
         for ready in in_order(sources, unsure_of(queries)):
             chosen = {view: queries[view] for view in ready}
-            with closing(mine_views(chosen, session, self._explanation)) as runs:
+            with closing(mine_views(chosen, session, self._explanation, filters, values)) as runs:
                 for view, run in runs:
                     with self._deferring(view), naming(view):
                         self._set_variable(view, queries[view], run.resolve(self._cleanup))

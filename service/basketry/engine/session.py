@@ -15,9 +15,12 @@ import pyarrow as pa
 from basketry.binding.analyzer import Analyzer
 from basketry.binding.namespace import Namespace
 from basketry.cluster.schedulers import Schedulers
-from basketry.db.database import Database, Place, Recast
+from basketry.db.database import Database, Place, Recast, Values
 from basketry.db.private_view import default_memory_limit
 from basketry.errors import Forbidden, InvalidValue, LimitExceeded, NotSupported
+from basketry.reuse.shelf import Shelf
+from basketry.reuse.stamps import Stamper
+from basketry.runtime.cache import Cache
 from basketry.runtime.memory_watch import WATCH, within_memory
 from basketry.runtime.threads import Threads
 from basketry.settings import Settings, parse_bytes
@@ -37,6 +40,7 @@ class Host:
     recast: Recast | None = None  # with one, the user's rows come as a stream
     admit: Admit = lambda *_: nullcontext()
     schedulers: Schedulers | None = None  # they outlast the session
+    cache: Cache | None = None  # likewise
 
 
 _PRIVATE_SETTINGS = ("memory_limit", "threads", "TimeZone")
@@ -63,8 +67,14 @@ class Session:
             self._leave_memory_for_mining()
         self.namespace = Namespace(self.database)
         self.analyzer = Analyzer(self.namespace)
+        self.database.writes.tables_written_by = self.analyzer.tables_written_by
+        self.cache, self._stamper = (
+            self.host.cache or Cache(),
+            Stamper(self.database, self.analyzer),
+        )
         self.catalog = Catalog(self.database, self.namespace)
         self.settings = self.host.defaults
+        self._known_limits: tuple[int | None, Any] = None, ()
         self.turn = threading.RLock()  # calls from several threads wait for each other
         self.calls = 0  # rises with each statement, load and registration
         self.numbers = count()  # for the names of temporary objects
@@ -78,6 +88,11 @@ class Session:
             changed = replace(changed, **{name: default})
         elif ceiling and name == "mine_cluster":
             raise Forbidden("Only the server's operator can choose a cluster, with --cluster.")
+        elif ceiling and name == "mine_cache" and changed.cache_bytes:
+            raise Forbidden(
+                "All clients share this server's cache, so one can only set mine_cache to '0'.",
+                hint="Its operator sets the size with --cache.",
+            )
         elif ceiling and (
             changed.memory_bytes > ceiling.memory_bytes
             or changed.mine_max_results > ceiling.mine_max_results
@@ -87,6 +102,7 @@ class Session:
                 hint="Its operator sets that with --memory or --max-results.",
             )
         self.settings = changed
+        self.prepare_to_mine()  # so that a smaller cache frees its memory at once
 
     def _require_storage(self, path: str) -> None:
         """DuckDB opens a CSV or Parquet file as a database in memory, where writes are lost."""
@@ -132,6 +148,8 @@ class Session:
     def close(self) -> None:
         if not self.host.schedulers:
             self.schedulers.close()
+        if not self.host.cache:
+            self.cache.resize(0)
         self.threads.close()
         self.database.close()
 
@@ -149,9 +167,32 @@ class Session:
             finally:
                 self.helpers.pop()
 
+    def _limits(self) -> tuple[int, str]:
+        """DuckDB's. To set one is a write that changes everything."""
+        changed_at = self.database.writes.clock.last_change(frozenset())
+        if (
+            changed_at is None
+            or changed_at != self._known_limits[0]
+            or not self.database.sees_all_writes
+        ):
+            query = Sql("SELECT current_setting('threads'), current_setting('memory_limit')")
+            self._known_limits = changed_at, self.database.row(query, {})
+        thread_count, memory_limit = self._known_limits[1]
+        return thread_count, memory_limit
+
     def prepare_to_mine(self) -> Settings:
         """Follow DuckDB's own settings, and return ours with their defaults filled in."""
-        query = Sql("SELECT current_setting('threads'), current_setting('memory_limit')")
-        thread_count, memory_limit = self.database.row(query, {})
+        thread_count, memory_limit = self._limits()
         self.threads.resize(thread_count)
-        return self.settings.resolved(memory_limit)
+        settings = self.settings.resolved(memory_limit)
+        if not self.host.cache:
+            self.cache.resize(settings.cache_bytes)
+        return settings
+
+    def shelf(self, values: Values) -> Shelf:
+        """The papers' methods reuse nothing, so that they stay comparable."""
+        settings = self.prepare_to_mine()
+        reuses = settings.cache_bytes and settings.mine_method == settings.mine_kernel == "auto"
+        cache, clock = self.cache if reuses else None, self.database.writes.clock
+        self.cache.drop_outdated(clock.now)
+        return Shelf(cache, self._stamper, clock, values, self.threads.check)

@@ -8,10 +8,11 @@ from basketry.db.arrays import from_numpy, to_numpy
 from basketry.db.database import Database, Values
 from basketry.db.rows import Rows
 from basketry.execution.result_builder import PatternTable
-from basketry.language.result_sql import select_passing
+from basketry.language.result_sql import select_groups, select_passing
 from basketry.language.splicing import MinedView, typed_rows
 from basketry.mining.jit import Int64s
 from basketry.planning.bound_query import BoundQuery
+from basketry.planning.bounds import group_condition
 from basketry.planning.measures import used_measures
 from basketry.query import Condition
 from basketry.sqltext import quote_name, under_with_clauses
@@ -37,7 +38,10 @@ class DuckDBFilter:
     def __call__(self, bound: BoundQuery, patterns: PatternTable, condition: Condition) -> Int64s:
         table = patterns.table.append_column(_ROW, [from_numpy(np.arange(len(patterns.table)))])
         rows = typed_rows(bound, MinedView("MINE trial", patterns.baskets), _ROW)
-        select = select_passing(bound.query, quote_name(_ROW), rows, condition)
+        if group_condition(condition) == condition:  # which spares DuckDB the measures' formulas
+            select = select_groups(quote_name(_ROW), rows, condition)
+        else:
+            select = select_passing(bound.query, quote_name(_ROW), rows, condition)
         with self.database.registered("MINE trial", table):
             passing = self.database.table(
                 under_with_clauses(bound.query.relation.with_clauses, select), self.values

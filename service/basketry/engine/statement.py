@@ -5,9 +5,9 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from itertools import count
 
-from basketry.binding.binder import bind
 from basketry.binding.columns import Known
 from basketry.binding.common_tables import CommonTables
+from basketry.binding.outer_filters import NO_FILTER, OuterFilter, find_outer_filters
 from basketry.db.database import Values
 from basketry.db.rows import Rows
 from basketry.engine.batch import Explanation, mine_batch
@@ -21,6 +21,7 @@ from basketry.language.splicing import MinedView, is_finished, splice_sql
 from basketry.language.statements import read_head
 from basketry.language.tokens import Tokens, tokenize
 from basketry.planning.bound_query import BoundQuery
+from basketry.reuse.bindings import bind_once
 from basketry.sqltext import Sql, quote_name
 
 MAX_MINES, MAX_TOKENS = 10_000, 1_000_000  # in one statement
@@ -38,26 +39,33 @@ class MiningStatement:
     values: Values
     explanation: Explanation | None = None
     only_binds: bool = False  # as for DESCRIBE
+    outer: OuterFilter = NO_FILTER  # of a view: what its reader asks
     notices: list[str] = field(default_factory=list)
     ready: list[tuple[Tokens, BoundQuery]] = field(default_factory=list)  # this round's MINEs
-    mined_ahead: list[PatternTable] | None = None  # their results, from a batch of statements
+    mined_ahead: list[PatternTable | None] | None = None  # their results, from a batch
 
     @classmethod
     def of(
-        cls, statement: Statement, session: Session, explanation: Explanation | None = None
+        cls,
+        statement: Statement,
+        session: Session,
+        explanation: Explanation | None = None,
+        outer: OuterFilter = NO_FILTER,
     ) -> MiningStatement:
         _refuse_huge(statement.tokens)
         _refuse_stored_mine(statement.tokens)
         tokens = statement.tokens
         if len(tokens) < len(tokens.all):  # hints must not look at other statements
             tokens = tokenize(tokens.sql)
-        return cls(session, tokens, statement.values, explanation, tokens.starts_with("DESCRIBE"))
+        return cls(
+            session, tokens, statement.values, explanation, tokens.starts_with("DESCRIBE"), outer
+        )
 
     def run(self) -> Rows | None:
         """None if it is only planned."""
         database = self.session.database
-        if self.mined_ahead and self._is_bare():
-            return self._bare_rows(self.mined_ahead[0])
+        if self.mined_ahead and (patterns := self.mined_ahead[0]) and self._is_bare():
+            return self._bare_rows(patterns)
         with database.snapshot(), ExitStack() as cleanup:
             for depth in count():
                 if not (results := self._mine_round(depth, cleanup)):
@@ -90,11 +98,19 @@ class MiningStatement:
         return CommonTables(self.tokens, self.session.analyzer, self.values)
 
     def bind_round(self, tables: CommonTables, known: Known | None) -> list[BoundQuery]:
-        session = self.session
-        self.ready = [
-            (mine.tokens, bind(mine, session.database, session.analyzer, self.values, known))
-            for mine in tables.ready_mines()
-        ]
+        database, analyzer, values = self.session.database, self.session.analyzer, self.values
+        self.ready = []
+        if not (mines := tables.ready_mines()):
+            return []
+        filters = (
+            {} if self.only_binds else find_outer_filters(self.tokens, analyzer, values, self.outer)
+        )
+        shelf = self.session.shelf(values)
+        for mine in mines:
+            outer = filters.get(mine.tokens.span[0] - self.tokens.span[0], NO_FILTER)
+            self.ready.append(
+                (mine.tokens, bind_once(mine, outer, known, database, analyzer, shelf))
+            )
         return [bound for _, bound in self.ready]
 
     def _mine_round(self, depth: int, cleanup: ExitStack) -> Sequence[PatternTable | None]:

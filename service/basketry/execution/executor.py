@@ -1,12 +1,13 @@
 """Carries out a `SearchPlan`, from its tasks to each query's table."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Container, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 
 import numpy as np
 
+from basketry.execution.listings import Listings
 from basketry.execution.methods import ItemsetsByTask
 from basketry.execution.notices import absence_notices, find_notices
 from basketry.execution.passes import Passes
@@ -17,6 +18,7 @@ from basketry.execution.pattern_sets import (
     derive_rules,
     spread_over_groups,
 )
+from basketry.execution.profile import Profile
 from basketry.execution.result_builder import PatternTable, ResultBuilder
 from basketry.execution.solver import solve
 from basketry.mining.itemsets import concatenate, count_rows
@@ -41,27 +43,51 @@ class Executor:
     encoded: EncodedBaskets
     passes: Passes
     residual_filter: ResidualFilter
+    listings: Mapping[int, Listings]  # by query; empty if nothing is reused
+    _answered: ItemsetsByTask = field(default_factory=dict)  # from those, since the last search
+
+    def hopeful_groups(self, number: int, bound: BoundQuery) -> Container[int]:
+        """Those that are not ruled out as a whole. A top-k search there would never find enough."""
+        condition, count = group_condition(bound.wanted), len(self.encoded.groups[number].baskets)
+        if condition == AllOf() or not count:
+            return range(count)
+        rows = self._builder(number, bound).one_row_each()
+        return set(self.residual_filter(bound, rows, condition).tolist())
 
     def plan(self, queries: list[QueryPlan]) -> SearchPlan:
-        """Asks the planner about the groups that HAVING does not rule out as a whole.
-
-        A top-k search in such a group would never find enough.
-        """
         tasks: list[Task] = []
         top_k: dict[Task, TopK] = {}
         for query in queries:
-            hopeful, condition = query.tasks, group_condition(query.bound.query.having)
-            if condition != AllOf() and hopeful:
-                rows = self._builder(query).one_row_each(hopeful)
-                hopeful = [hopeful[at] for at in self.residual_filter(query.bound, rows, condition)]
-            hopeful = [task for task in hopeful if task.constraints]
+            hopeful = [task for task in query.tasks if task.constraints]
             tasks += hopeful
             top_k |= dict.fromkeys(hopeful, wanted) if (wanted := query.top_k) else {}
-        return self.passes.planner.plan_search(queries, top_k, tasks)
+        return self._plan_search(queries, top_k, tasks)
+
+    def _plan_search(
+        self, queries: Sequence[QueryPlan], top_k: dict[Task, TopK], tasks: list[Task]
+    ) -> SearchPlan:
+        """For the tasks that no earlier listing answers."""
+        for task in self.passes.threads.checking(tasks) if self.listings else ():
+            listings = self.listings[task.query or 0]
+            if (found := listings.answer(task, top_k.get(task), self.passes.ordinals)) is not None:
+                self._answered[task] = found
+        open_tasks = [task for task in tasks if task not in self._answered]
+        return self.passes.planner.plan_search(queries, top_k, open_tasks)
+
+    def _solve(self, plan: SearchPlan) -> ItemsetsByTask:
+        answered, layout = self._answered.copy(), self.encoded.store.layout
+        self._answered.clear()
+        for task, chunks in answered.items():
+            self.passes.budget.hold(task, count_rows(chunks))
+        found = solve(self.passes, plan)
+        for task, chunks in found.items() if self.listings else ():
+            if task not in plan.top_k:
+                self.listings[task.query or 0].add(task, chunks, layout.lines_of(task.segments))
+        return answered | found
 
     def run(self, plan: SearchPlan, gives_notices: bool) -> list[PatternTable]:
         found = self._search(plan)
-        tables = []
+        tables, uncounted = [], replace(self.passes, profile=Profile())
         for query in plan.queries:
             patterns = {task: found.pop(task, []) for task in query.tasks}
             if query.bound.query.in_any_group:
@@ -71,25 +97,29 @@ class Executor:
             keyless = self.encoded.groups[query.number].keyless_rows
             notices: tuple[str, ...] = ()
             if gives_notices:
-                notices = tuple(find_notices(query, patterns, keyless, self.passes))
+                notices = tuple(find_notices(query, patterns, keyless, uncounted))
                 notices += tuple(absence_notices(query.bound.query, self.encoded.dictionary))
             with self.passes.profile.timing("output"):
-                tables.append(replace(self._builder(query).build(patterns), notices=notices))
+                tables.append(
+                    replace(
+                        self._builder(query.number, query.bound).build(patterns), notices=notices
+                    )
+                )
         return tables
 
     def empty_results(self, plan: SearchPlan) -> list[PatternTable]:
-        return [self._builder(query).build({}) for query in plan.queries]
+        return [self._builder(query.number, query.bound).build({}) for query in plan.queries]
 
-    def _builder(self, query: QueryPlan) -> ResultBuilder:
-        groups, dictionary = self.encoded.groups[query.number], self.encoded.dictionary
-        return ResultBuilder(query.bound.query, groups, dictionary, self.passes.threads)
+    def _builder(self, number: int, bound: BoundQuery) -> ResultBuilder:
+        groups, dictionary = self.encoded.groups[number], self.encoded.dictionary
+        return ResultBuilder(bound.query, groups, dictionary, self.passes.threads)
 
     def _search(self, plan: SearchPlan) -> PatternSets:
         """A top-k search is repeated for more itemsets until enough of its rows pass HAVING."""
         patterns: PatternSets = {}
         by_number = {query.number: query for query in plan.queries}
         while True:
-            found = solve(self.passes, plan)
+            found = self._solve(plan)
             specs = {task: spec for task in found if (spec := by_number[task.query or 0].rule_spec)}
             patterns |= found | derive_rules(self.passes, found, specs)
             # A search that found fewer than it wanted has found everything.
@@ -108,7 +138,7 @@ class Executor:
             self.passes.profile.note(
                 "Too few of the top itemsets passed HAVING, so more were sought."
             )
-            plan = self.passes.planner.plan_search(plan.queries, top_k, list(top_k))
+            plan = self._plan_search(plan.queries, top_k, list(top_k))
 
     def _with_all_ties(self, query: QueryPlan, patterns: PatternSets) -> PatternSets:
         """Further sort keys need the whole tie at the bar, but not each group's tie below it."""
@@ -142,7 +172,7 @@ class Executor:
         starts = np.cumsum([0, *map(count_patterns, patterns.values())])
         rows, condition = np.arange(starts[-1]), remaining_condition(query.bound.query.having)
         if condition != AllOf() and len(rows):
-            table = self._builder(query).build(patterns)
+            table = self._builder(query.number, query.bound).build(patterns)
             rows = self.residual_filter(query.bound, table, condition)
         parts = np.split(rows, np.searchsorted(rows, starts[1:-1]))
         return {

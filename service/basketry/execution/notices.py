@@ -104,25 +104,32 @@ def _absent_items(plan: QueryPlan, passes: Passes) -> list[str]:
 def _nothing_reached_the_floor(plan: QueryPlan, passes: Passes, size: int) -> Iterator[str]:
     having = plan.bound.query.having
     floors = {task: find_bounds(having, task.baskets).min_count for task in plan.tasks}
+    best: dict[Task, int] = {}
+    for tasks in (plan.tasks[:1], plan.tasks[1:]):  # the first alone may show that it is not so
+        try:
+            best |= _highest_counts(tasks, passes, size)
+        except Overflow, OverBudget:
+            return  # a notice is not worth an error
+        if any(count >= floors[task] for task, count in best.items()):
+            return
+    task = max(best, key=lambda task: best[task] / task.baskets)
+    what, share = "pair of items" if size > 1 else "item", best[task] / task.baskets
+    where = " in its group" if plan.bound.groups else ""
+    yield (
+        f"Nothing reached the floor. The highest support of any {what} is {100 * share:.3g}% "
+        f"({best[task]:,} of {task.baskets:,} baskets{where}), "
+        f"where the floor is {floors[task]:,}."
+    )
+
+
+def _highest_counts(tasks: list[Task], passes: Passes, size: int) -> dict[Task, int]:
     probes = {
         replace(task, kind=ALL, constraints=(ItemConstraints(Bounds(1, size, size)),)): task
-        for task in plan.tasks
+        for task in tasks
     }
     top_one = dict.fromkeys(probes, TopK(1, True, True))
-    try:
-        found = solve(passes, passes.planner.plan_search([], top_one, list(probes)))
-    except Overflow, OverBudget:
-        return  # a notice is not worth an error
-    best = {
+    found = solve(passes, passes.planner.plan_search([], top_one, list(probes)))
+    return {
         probes[probe]: int(concatenate(chunks).counts.max(initial=0))
         for probe, chunks in found.items()
     }
-    if all(count < floors[task] for task, count in best.items()):
-        task = max(best, key=lambda task: best[task] / task.baskets)
-        what, share = "pair of items" if size > 1 else "item", best[task] / task.baskets
-        where = " in its group" if plan.bound.groups else ""
-        yield (
-            f"Nothing reached the floor. The highest support of any {what} is {100 * share:.3g}% "
-            f"({best[task]:,} of {task.baskets:,} baskets{where}), "
-            f"where the floor is {floors[task]:,}."
-        )

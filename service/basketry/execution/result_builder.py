@@ -1,8 +1,8 @@
 """Shapes the patterns of one MINE, over all its groups, as an Arrow table."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -15,14 +15,13 @@ from basketry.mining.itemsets import (
     Itemsets,
     build_index,
     concatenate,
-    from_matrix,
     no_itemsets,
     sizes_of,
     take,
 )
 from basketry.mining.jit import Int64s
 from basketry.mining.memory import allocate
-from basketry.mining.rules import Rules, best_simpler_rules, join_rules
+from basketry.mining.rules import best_simpler_rules, join_rules
 from basketry.planning.measures import count_columns
 from basketry.planning.tasks import Task
 from basketry.query import MiningQuery
@@ -49,6 +48,15 @@ class PatternTable:
     notices: tuple[str, ...] = ()
 
 
+class _RuleRun(NamedTuple):
+    """Some of a group's rules."""
+
+    group: int
+    baskets: int
+    part: RuleList
+    rivals: Int64s | None  # their best simpler rules, if those are needed
+
+
 @dataclass(frozen=True)
 class ResultBuilder:
     query: MiningQuery
@@ -57,42 +65,43 @@ class ResultBuilder:
     threads: Threads
 
     def build(self, pattern_sets: Mapping[Task, PatternSet]) -> PatternTable:
-        baskets = np.array([task.baskets for task in pattern_sets], np.int64)
         if self.query.target.kind == "rules":
-            parts = self._rule_parts(pattern_sets)
-            batches = self.threads.map(lambda part: self._rule_batch(*part, baskets), parts)
+            runs = _bundled(self._rule_runs(pattern_sets), lambda run: len(run.part))
+            batches = self.threads.map(self._rule_batch, runs)
         else:
-            bundles = _bundles(pattern_sets)
-            batches = self.threads.map(lambda bundle: self._itemset_batch(bundle, baskets), bundles)
-        return PatternTable(pa.Table.from_batches(batches), int(baskets.sum()))
+            chunks = _bundled(_itemset_chunks(pattern_sets), lambda pair: len(pair[1].counts))
+            batches = self.threads.map(self._itemset_batch, chunks)
+        return PatternTable(pa.Table.from_batches(batches), int(self.groups.baskets.sum()))
 
-    def one_row_each(self, tasks: list[Task]) -> PatternTable:
+    def one_row_each(self) -> PatternTable:
         """A made-up pattern in each group, for conditions that are about the group alone."""
-        if not len(self.dictionary.ordinals):
-            return self.build({task: [] for task in tasks})
-        one = from_matrix(self.dictionary.ordinals[None, :1].copy(), np.ones(1, np.int64))
-        rule = RuleList(build_index(one), Rules(*np.zeros((3, 1), np.int64)))
-        made_up: PatternSet = rule if self.query.target.kind == "rules" else [one]
-        return self.build(dict.fromkeys(tasks, made_up))
+        empty = self.build({}).table
+        rows = len(self.groups.baskets)
+        owners = np.arange(rows if self.groups.values else 0)
+        about_patterns = empty.column_names[
+            len(self.groups.values) : -2 if self.groups.values else None
+        ]
+        columns = {name: pa.nulls(rows, empty[name].type) for name in about_patterns}
+        table = pa.Table.from_batches([self._batch(columns, owners)])
+        return PatternTable(table, int(self.groups.baskets.sum()))
 
-    def _itemset_batch(self, chunks: list[tuple[int, Itemsets]], baskets: Int64s) -> pa.RecordBatch:
+    def _itemset_batch(self, chunks: list[tuple[int, Itemsets]]) -> pa.RecordBatch:
         itemsets = concatenate([chunk for _, chunk in chunks])
         lengths = [len(chunk.counts) for _, chunk in chunks]
         owners = self._owners([group for group, _ in chunks], lengths)
         support = allocate(len(itemsets.counts), np.float64)
+        baskets = self.groups.baskets
         wholes = baskets[owners] if self.groups.values else baskets.sum()
         np.divide(itemsets.counts, wholes, out=support)
         counts = {"size": sizes_of(itemsets), "frequency": itemsets.counts, "support": support}
         columns = {name: from_numpy(values) for name, values in counts.items()}
-        return self._batch({"itemset": self._lists(itemsets), **columns}, owners, baskets)
+        return self._batch({"itemset": self._lists(itemsets), **columns}, owners)
 
-    def _rule_parts(
-        self, pattern_sets: Mapping[Task, PatternSet]
-    ) -> Iterator[tuple[int, RuleList, Int64s | None]]:
-        """Runs (at least one) of a group's rules, with their best simpler rules if needed."""
+    def _rule_runs(self, pattern_sets: Mapping[Task, PatternSet]) -> Iterator[_RuleRun]:
+        """There is at least one."""
         needs_rivals = "rival frequency" in count_columns(self.query)
         no_rules = RuleList(build_index(no_itemsets()), join_rules([]))
-        yield 0, no_rules, np.zeros((0, 2), np.int64) if needs_rivals else None
+        yield _RuleRun(0, 0, no_rules, np.zeros((0, 2), np.int64) if needs_rivals else None)
         for task, patterns in pattern_sets.items():
             if not isinstance(patterns, RuleList) or not len(patterns):
                 continue
@@ -101,30 +110,36 @@ class ResultBuilder:
             for first in range(0, len(patterns), _RULE_CHUNK):
                 rows = slice(first, first + _RULE_CHUNK)
                 part = RuleList(index, rules.picked(rows))
-                yield task.group, part, None if rivals is None else rivals[rows]
+                yield _RuleRun(
+                    task.group, task.baskets, part, None if rivals is None else rivals[rows]
+                )
 
-    def _rule_batch(
-        self, group: int, part: RuleList, rivals: Int64s | None, baskets: Int64s
-    ) -> pa.RecordBatch:
-        itemsets, (unions, lefts, rights) = part.index.itemsets, part.rules
-        antecedents, consequents = take(itemsets, lefts), take(itemsets, rights)
+    def _rule_batch(self, runs: list[_RuleRun]) -> pa.RecordBatch:
+        names, lefts, rights, numbers = count_columns(self.query), [], [], []
+        for _, total, part, rivals in runs:
+            itemsets, rules = part.index.itemsets, part.rules
+            lefts.append(take(itemsets, rules.antecedents))
+            rights.append(take(itemsets, rules.consequents))
+            frequencies = itemsets.counts[rules.unions], lefts[-1].counts, rights[-1].counts
+            values: list[NDArray[Any]] = [*frequencies, *(() if rivals is None else rivals.T)]
+            if "p_value" in names:
+                values.append(p_values(*frequencies, total, self.threads.stop))
+            numbers.append(values)
+        antecedents, consequents = concatenate(lefts), concatenate(rights)
+        counts = [sizes_of(antecedents) + sizes_of(consequents)]
+        counts += [
+            np.concatenate(each) if each[1:] else each[0] for each in zip(*numbers, strict=True)
+        ]
         is_list = self.query.target.consequents is not None
-        sizes = sizes_of(antecedents) + sizes_of(consequents)
-        frequencies = itemsets.counts[unions], antecedents.counts, consequents.counts
-        values: list[NDArray[Any]] = [sizes, *frequencies]
-        if rivals is not None:
-            values.extend(rivals.T)
-        if "p_value" in count_columns(self.query):
-            total = int(baskets[group]) if len(part) else 0
-            values.append(p_values(*frequencies, total, self.threads.stop))
         columns = {
             "antecedent": self._lists(antecedents),
             "consequent": self._lists(consequents)
             if is_list
             else self.dictionary.decode(consequents.ordinals),
-            **dict(zip(count_columns(self.query), map(from_numpy, values), strict=True)),
+            **dict(zip(names, map(from_numpy, counts), strict=True)),
         }
-        return self._batch(columns, self._owners([group], [len(part)]), baskets)
+        owners = self._owners([run.group for run in runs], [len(run.part) for run in runs])
+        return self._batch(columns, owners)
 
     def _owners(self, groups: list[int], rows: list[int]) -> Int64s:
         return np.repeat(groups, rows) if self.groups.values else np.zeros(0, np.int64)
@@ -134,27 +149,30 @@ class ResultBuilder:
         list_type = pa.list_(pa.field("l", items.type))  # as DuckDB names the field
         return pa.ListArray.from_arrays(from_numpy(itemsets.offsets), items, list_type)
 
-    def _batch(self, columns: _Columns, owners: Int64s, baskets: Int64s) -> pa.RecordBatch:
+    def _batch(self, columns: _Columns, owners: Int64s) -> pa.RecordBatch:
         if self.groups.values:
             rows = from_numpy(owners)
             values = {f"g{at}": column.take(rows) for at, column in enumerate(self.groups.values)}
-            ids, totals = self.groups.grouping_ids[owners], baskets[owners]
+            ids, totals = self.groups.grouping_ids[owners], self.groups.baskets[owners]
             columns = values | columns
             columns |= {"grouping_id": from_numpy(ids), "baskets": from_numpy(totals)}
         return pa.RecordBatch.from_arrays(list(columns.values()), list(columns))
 
 
-def _bundles(pattern_sets: Mapping[Task, PatternSet]) -> Iterator[list[tuple[int, Itemsets]]]:
-    """Chunks with their groups, in order, in runs that are worth a batch. There is at least one."""
-    bundle: list[tuple[int, Itemsets]] = []
+def _itemset_chunks(pattern_sets: Mapping[Task, PatternSet]) -> list[tuple[int, Itemsets]]:
+    """With their groups. There is at least one."""
+    listed = [(task, each) for task, each in pattern_sets.items() if not isinstance(each, RuleList)]
+    return [(task.group, chunk) for task, each in listed for chunk in each] or [(0, no_itemsets())]
+
+
+def _bundled[Part](parts: Iterable[Part], count: Callable[[Part], int]) -> Iterator[list[Part]]:
+    """In order, in runs that are worth a batch."""
+    bundle: list[Part] = []
     rows = 0
-    for task, chunks in pattern_sets.items():
-        if isinstance(chunks, RuleList):
-            continue
-        for chunk in chunks:
-            if bundle and max(rows, len(chunk.counts)) >= _SMALL_CHUNK:
-                yield bundle
-                bundle, rows = [], 0
-            bundle.append((task.group, chunk))
-            rows += len(chunk.counts)
-    yield bundle or [(0, no_itemsets())]
+    for part in parts:
+        if bundle and max(rows, count(part)) >= _SMALL_CHUNK:
+            yield bundle
+            bundle, rows = [], 0
+        bundle.append(part)
+        rows += count(part)
+    yield bundle

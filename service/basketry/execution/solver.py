@@ -50,13 +50,13 @@ def _closed_across(
     """A set may be closed in no partition and yet overall, so that is judged after counting."""
     dense = {task: condense_dense(passes, task) for task in tasks}
     found = {task: chunks for task, chunks in dense.items() if chunks is not None}
-    widened = {task: _widened(task) for task in tasks if task not in found}
-    if widened:
+    wider = {task: widened(task) for task in tasks if task not in found}
+    if wider:
         passes.profile.note("Closed sets were sifted from all frequent ones, for want of memory.")
-        listed_tasks = [*others.tasks, *others.duplicates, *widened.values()]
+        listed_tasks = [*others.tasks, *others.duplicates, *wider.values()]
         others = passes.planner.plan_listing(method, listed_tasks)
     found |= list_itemsets(passes, others)
-    for task, listed in widened.items():
+    for task, listed in wider.items():
         closed = only_closed(concatenate(found.pop(listed)), task.kind == MAXIMAL)
         passes.budget.hold(listed, 0)
         found[task] = within([closed], task.bounds)
@@ -118,7 +118,7 @@ def _estimate_floor(
         return search.estimate_floor(wanted.rows)
 
 
-def _widened(task: Task) -> Task:
+def widened(task: Task) -> Task:
     """To tell whether a set is closed takes the counts of those one item longer."""
     bounds = replace(task.bounds, max_size=min(task.bounds.max_size + 1, UNBOUNDED))
     return replace(task, kind=ALL, constraints=(ItemConstraints(bounds),))

@@ -66,7 +66,7 @@ class TopKSearch:
         """
         lowest, constraints = self.task.bounds.min_count, self.task.constraints
         floor = self.estimate_floor(wanted.rows)
-        modest = min(self.limit, _SPARE_FACTOR * wanted.rows + _SPARE_ROWS)
+        modest = min(self.limit, _modest(wanted))
         skips_ties = False
         while True:
             limit = self.limit if skips_ties else modest
@@ -169,7 +169,7 @@ def top_across_partitions(
         else:
             found = mine_at(task.constraints, floor)
         if count_rows(found) >= wanted.rows or floor == task.bounds.min_count:
-            return _reaching(found, _floor(found, wanted.rows))
+            return reaching_top(found, wanted)
         floor = max(task.bounds.min_count, floor * 2 // 3)
 
 
@@ -195,8 +195,21 @@ def _by_size(
         if not count_rows(level) and size >= last_start:
             break
         found += level
-        found = _reaching(found, _floor(found, wanted.rows))
+        found = reaching_top(found, wanted)
     return found
+
+
+def reaching_top(found: ItemsetChunks, wanted: TopK) -> ItemsetChunks:
+    """The wanted rows, with all that tie with the last."""
+    return _reaching(found, _floor(found, wanted.rows))
+
+
+def is_huge_tie(top: ItemsetChunks, wanted: TopK) -> bool:
+    return count_rows(top) > _modest(wanted)
+
+
+def _modest(wanted: TopK) -> int:
+    return _SPARE_FACTOR * wanted.rows + _SPARE_ROWS
 
 
 def _floor(found: ItemsetChunks, rows: int) -> int:

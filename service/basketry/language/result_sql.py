@@ -52,6 +52,13 @@ def select_passing(query: MiningQuery, columns: str, patterns: Sql, having: Cond
     return compose(template, columns, formulas, patterns, _condition_sql(having))
 
 
+def select_groups(column: str, groups: Sql, condition: Condition) -> Sql:
+    """For a condition that uses no measure of a pattern."""
+    return compose(
+        "SELECT {} FROM ({}) AS mine WHERE {}", column, groups, _condition_sql(condition)
+    )
+
+
 def _number_ties_in_order(qualify: Sql, ties: str) -> Sql:
     """Add the keys that break ties to each row_number() that runs over the result."""
     tokens, edits, index = tokenize(qualify), [], 0

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from basketry.language.result_sql import select_result
 from basketry.planning.bound_query import BoundQuery
 from basketry.planning.bounds import remaining_condition
-from basketry.planning.measures import count_columns
+from basketry.planning.measures import count_columns, used_measures
 from basketry.query import AllOf, MiningQuery, Presentation
 from basketry.sqltext import Sql, compose, join, quote_name
 
@@ -37,6 +37,21 @@ def splice_sql(bound: BoundQuery, view: MinedView | None) -> Sql:
     is_applied = bound.query.in_any_group and view is not None
     having = AllOf() if is_applied else remaining_condition(bound.query.having)
     return select_result(bound.query, bound.group_names, typed_rows(bound, view), having)
+
+
+def typed_columns(bound: BoundQuery) -> Sql:
+    """A row of NULLs with the result's names and types. It binds far sooner than a splice."""
+    measures, sides = used_measures(bound.query), _sides(bound.query, bound.items.example)
+    names = [*bound.group_names, *(measure.name for measure in measures)]
+    values = [column.example for column in bound.groups] + [
+        Sql(f"NULL::{each.type}")
+        if each.type
+        else sides.get(each.name, compose("[{}]", bound.items.example))
+        for each in measures
+    ]
+    return compose(
+        "FROM (SELECT {}) AS mine({})", join(", ", values), ", ".join(map(quote_name, names))
+    )
 
 
 def typed_rows(bound: BoundQuery, view: MinedView | None, *more: str) -> Sql:

@@ -19,7 +19,7 @@ from basketry.language.tokens import Tokens, tokenize
 from basketry.sqltext import Sql, compose, fold, join
 
 MINE_MARK = "MINE at "  # and its offset; the name of the first column of a masked MINE
-_LONGEST_REMEMBERED = 2000  # characters
+LONGEST_REMEMBERED = 2000  # characters
 _AFTER_PIVOT_KEYS = frozenset("USING GROUP ORDER LIMIT UNION EXCEPT INTERSECT )".split())
 
 
@@ -63,7 +63,7 @@ def parse_statement(text: str) -> Syntax | None:
 
     Callers must not change the tree.
     """
-    return (_remembered if len(text) <= _LONGEST_REMEMBERED else _parse_statement)(text)
+    return (_remembered if len(text) <= LONGEST_REMEMBERED else _parse_statement)(text)
 
 
 def _parse_statement(text: str) -> Syntax | None:

@@ -95,7 +95,7 @@ def frequent_codes(baskets: Baskets, min_count: int, threads: Threads) -> tuple[
         counts = np.zeros(baskets.item_count, np.int64)
         for block in share:
             threads.check()
-            _count_codes(block.codes[block.offsets[0] : block.offsets[-1]], counts)
+            count_codes(block.codes[block.offsets[0] : block.offsets[-1]], counts)
         return counts
 
     counts = np.sum(threads.map(count, threads.deal(baskets.parts())), axis=0)
@@ -107,7 +107,7 @@ def frequent_codes(baskets: Baskets, min_count: int, threads: Threads) -> tuple[
 
 
 @kernel
-def _count_codes(codes: UInt32s, counts: Int64s) -> None:
+def count_codes(codes: UInt32s, counts: Int64s) -> None:
     """`np.bincount`, without its copy to 64 bits and its hold on the GIL."""
     for code in codes:
         counts[code] += 1

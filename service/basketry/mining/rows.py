@@ -1,12 +1,15 @@
 """Rearranges rows of item codes: sorts them, unites them into baskets, picks some out."""
 
 from collections.abc import Sequence
+from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
-from basketry.mining.baskets import Block
+from basketry.mining.baskets import PART_LINES, Block
 from basketry.mining.jit import Int64s, UInt32s, kernel, unsigned
 from basketry.mining.memory import allocate
+from basketry.runtime.threads import Threads
 
 
 def offsets_of(lengths: np.typing.ArrayLike) -> Int64s:
@@ -21,22 +24,37 @@ def sort_rows(
     rows: Sequence[Block], keys: Sequence[UInt32s], key_count: int
 ) -> tuple[Block, Int64s]:
     """The rows in order of key, and how many each key has."""
-    counts, lines = _measure(rows, keys, key_count)
     if len(rows) == 1 and (keys[0][1:] >= keys[0][:-1]).all():
-        return rows[0], counts
-    offsets = allocate(int(counts.sum() + 1), np.int64)
-    offsets[-1] = lines.sum()
-    return Block(offsets, _deal(rows, keys, counts, lines, offsets)), counts
+        return rows[0], np.diff(np.searchsorted(keys[0], np.arange(key_count + 1, dtype=np.uint32)))
+    counts, lines = _measure(rows, keys, key_count)
+    next_row, next_line = offsets_of(counts), offsets_of(lines)
+    offsets, codes = allocate(next_row[-1] + 1, np.int64), allocate(next_line[-1], np.uint32)
+    offsets[-1] = len(codes)
+    _deal(rows, keys, next_row, next_line, offsets, codes, (0, key_count))
+    return Block(offsets, codes), counts
 
 
 def unite_rows(
-    rows: Sequence[Block], keys: Sequence[UInt32s], key_count: int
+    rows: Sequence[Block],
+    keys: Sequence[UInt32s],
+    key_count: int,
+    homes: UInt32s | None,
+    threads: Threads,
 ) -> tuple[Block, Int64s]:
-    """One basket for each key that has rows, and those keys."""
+    """One basket for each key that has rows, and those keys. They are in order of their `homes`."""
     counts, lines = _measure(rows, keys, key_count)
     used = np.flatnonzero(counts)
-    codes = _deal(rows, keys, counts[:0], lines, np.zeros(0, np.int64))
-    return Block(offsets_of(lines[used]), codes), used
+    if homes is not None:
+        narrow = homes.astype(np.min_scalar_type(homes.max(initial=0)))  # which sorts far faster
+        used = used[np.argsort(narrow[used], kind="stable")]
+    offsets, next_line, nothing = offsets_of(lines[used]), lines, np.zeros(0, np.int64)
+    next_line[used] = offsets[:-1]
+    codes = allocate(offsets[-1], np.uint32)
+    # Each thread goes through all rows, and copies those of its own keys.
+    shares = threads.count if len(codes) > PART_LINES else 1
+    ranges = pairwise(key_count * share // shares for share in range(shares + 1))
+    threads.map(partial(_deal, rows, keys, nothing, next_line, nothing, codes), ranges)
+    return Block(offsets, codes), used
 
 
 def gather_rows(block: Block, firsts: Int64s, lasts: Int64s) -> Block:
@@ -63,13 +81,25 @@ def _measure(
 
 
 def _deal(
-    rows: Sequence[Block], keys: Sequence[UInt32s], counts: Int64s, lines: Int64s, offsets: Int64s
-) -> UInt32s:
-    next_row, next_line = offsets_of(counts), offsets_of(lines)
-    codes = allocate(next_line[-1], np.uint32)
+    rows: Sequence[Block],
+    keys: Sequence[UInt32s],
+    next_row: Int64s,
+    next_line: Int64s,
+    offsets: Int64s,
+    codes: UInt32s,
+    key_range: tuple[int, int],
+) -> None:
     for block, key in zip(rows, keys, strict=True):
-        _deal_rows(block.offsets, block.codes, _read_only(key), next_row, next_line, offsets, codes)
-    return codes
+        _deal_rows(
+            block.offsets,
+            block.codes,
+            _read_only(key),
+            *key_range,
+            next_row,
+            next_line,
+            offsets,
+            codes,
+        )
 
 
 def _read_only(array: UInt32s) -> UInt32s:
@@ -90,6 +120,8 @@ def _deal_rows(
     offsets: Int64s,
     codes: UInt32s,
     keys: UInt32s,
+    first_key: int,
+    end_key: int,
     next_row: Int64s,
     next_line: Int64s,
     out_offsets: Int64s,
@@ -98,6 +130,8 @@ def _deal_rows(
     """Without `out_offsets`, rows of one key run together."""
     for row in range(len(keys)):
         key = keys[row]
+        if not first_key <= key < end_key:
+            continue
         cursor = next_line[key]
         if len(out_offsets):
             out_offsets[unsigned(next_row[key])] = cursor

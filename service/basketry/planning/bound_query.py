@@ -5,9 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from basketry.planning.dependencies import Dependencies
-from basketry.query import MiningQuery, Relation
+from basketry.query import AllOf, AnyOf, Condition, MiningQuery, Relation, conjuncts
 from basketry.sqltext import Sql, compose, join, under_with_clauses
 
+NO_ROWS = AnyOf(())  # a condition that nothing passes
+
+_BARE_COLUMN = re.compile(r'(?:\w+|"[^"]+")(?:\.(?:\w+|"[^"]+"))*')
 _EQUAL_AS_TEXT = ("uuid", "hugeint", "uhugeint", "enum")
 
 
@@ -22,6 +25,11 @@ class BoundColumn:
     type_id: str
     is_plain: bool  # Arrow keeps its type, equality and order
     example: Sql = field(compare=False)  # a NULL of its type, collation included
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether it is just a column, which no row can make fail."""
+        return _BARE_COLUMN.fullmatch(self.expression.text) is not None
 
     def as_value(self, name: str) -> str:
         """How the column, selected as `name`, is read when its values are needed."""
@@ -52,6 +60,14 @@ class BoundQuery:
     groups: tuple[BoundColumn, ...]
     dependencies: Dependencies  # of its baskets
     shares_scan: bool  # false if its rows are random, or depend on which others are selected
+    outer: Condition = field(default_factory=AllOf)  # what the query around it will ask of its rows
+
+    @property
+    def wanted(self) -> Condition:
+        """The search may leave out whatever fails this."""
+        if self.outer == AllOf():
+            return self.query.having
+        return AllOf((*conjuncts(self.query.having), *conjuncts(self.outer)))
 
     @property
     def group_names(self) -> list[str]:

@@ -39,6 +39,7 @@ class Trait(Flag):
     SEQUENCES = auto()  # also the seed, whose state outlasts a statement too
     SESSION = auto()  # the clock, a variable or a setting
     FILES = auto()
+    UNKNOWN_FILES = auto()  # it computes their names, or reads something else outside the database
     CATALOG = auto()  # lists of tables and the like, which any write may change
     UNKNOWN_TABLES = auto()  # it computes names, or could not be parsed
     UNNAMED_COLUMNS = auto()  # COLUMNS(...) or #1
@@ -84,9 +85,26 @@ class Dependencies:
     traits: Trait
     windows: int  # how many run over its own rows
     columns: frozenset[str]  # every part of the name of a column; folded
+    parameters: frozenset[str]  # folded
+    files: frozenset[str]  # paths and patterns
     writes: WriteSet
     references: tuple[Reference, ...] = field(compare=False)
     mines: frozenset[int] | None = field(compare=False)  # offsets of those in use; None for all
+
+    def __or__(self, other: Dependencies) -> Dependencies:
+        """Of two queries that run as one."""
+        return Dependencies(
+            self.tables | other.tables,
+            self.functions | other.functions,
+            self.traits | other.traits,
+            self.windows + other.windows,
+            self.columns | other.columns,
+            self.parameters | other.parameters,
+            self.files | other.files,
+            self.writes | other.writes,
+            self.references + other.references,
+            None,
+        )
 
     def has(self, traits: Trait) -> bool:
         """Whether it has any of them."""

@@ -117,7 +117,15 @@ class Layout:
         self._first_extents = np.searchsorted(self._table[0], np.arange(segment_count + 1))
         ends = offsets_of(self._table[3] - self._table[2])
         self.sizes: Integers = np.diff(ends[self._first_extents])  # baskets of each segment
+        self._lines = np.diff(offsets_of(self._table[4])[self._first_extents])
         self.mining_bytes = mining_bytes(int(self.sizes.sum()), int(self._table[4].sum()))
+
+    @property
+    def size(self) -> int:
+        return self._table.nbytes + self._first_extents.nbytes + self.sizes.nbytes
+
+    def lines_of(self, segments: Integers) -> int:
+        return int(self._lines[segments].sum())
 
     def cut(self, segments: Integers, resources: Resources) -> list[PartitionPlan]:
         ids, runs, firsts, lasts, lines = self._extents_of(segments)

@@ -1,6 +1,6 @@
 """Plans one MINE: what each of its groups must be searched for, and which rules to make."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from basketry.planning.constraints import Pruning, allowed_consequents, plan_pru
 from basketry.planning.measures import count_columns
 from basketry.planning.partitions import Integers
 from basketry.planning.tasks import ItemConstraints, Task, TopK
-from basketry.query import ItemTest, MiningQuery
+from basketry.query import ItemTest, MiningQuery, leaves
 
 _KINDS = {"itemsets": ALL, "rules": ALL, "closed": CLOSED, "maximal": MAXIMAL}
 _SHORT_RULES = 4  # up to this least size, mining the subsets too is cheaper than counting them
@@ -50,7 +50,7 @@ class QueryPlan:
     pruning: Pruning
     sizes: Bounds  # of the itemsets that are searched for, whatever the floor
     rule_spec: RuleSpec | None
-    named: list[NamedItem]
+    named: list[NamedItem]  # in its own HAVING
 
     @property
     def ranks_across_groups(self) -> bool:
@@ -71,22 +71,23 @@ def plan_query(
     number: int,
     bound: BoundQuery,
     groups: Iterable[tuple[Integers, int]],
+    hopeful: Container[int],
     named: Mapping[ItemTest, Sequence[NamedItem]],
     ordinals: NDArray[np.int32],
 ) -> QueryPlan:
-    """`groups` has the segments of each, and its number of baskets."""
-    query = bound.query
+    """`groups` has the segments of each, and its baskets' count. Only the hopeful are searched."""
+    query, wanted = bound.query, bound.wanted
     matches = {test: tuple(item.codes for item in items) for test, items in named.items()}
-    pruning = plan_pruning(query.having, query.target, matches, len(ordinals))
-    overall, rule_spec = find_bounds(query.having, 0), None
+    pruning = plan_pruning(wanted, query.target, matches, len(ordinals))
+    overall, rule_spec = find_bounds(wanted, 0), None
     least = overall.min_size
     if query.target.kind == "rules":
         least, most = max(least, 2), query.target.consequents or 1
-        allowed = allowed_consequents(query.having, query.target, matches, len(ordinals))
+        allowed = allowed_consequents(wanted, query.target, matches, len(ordinals))
         is_whole = len(pruning.branches) == 1 and not pruning.branches[0][0].required
         rule_spec = RuleSpec(
             most,
-            float(confidence_floor(query.having)),
+            float(confidence_floor(wanted)),
             least,
             None if allowed is None else ordinals[list(allowed)],
             needs_all_subsets=most > 1 or "rival frequency" in count_columns(query),
@@ -96,10 +97,12 @@ def plan_query(
     by_baskets: dict[int, tuple[ItemConstraints, ...]] = {}
     tasks, kind = [], _KINDS[query.target.kind]
     for group, (segments, baskets) in enumerate(groups):
-        if baskets not in by_baskets:
+        if group in hopeful and baskets not in by_baskets:
             by_baskets[baskets] = _constraints(query, pruning, baskets, least, from_one)
-        tasks.append(Task(segments, baskets, by_baskets[baskets], kind, number, group))
-    items = list({item.text: item for each in named.values() for item in each}.values())
+        constraints = by_baskets[baskets] if group in hopeful else ()
+        tasks.append(Task(segments, baskets, constraints, kind, number, group))
+    written = (named.get(leaf, ()) for leaf in leaves(query.having) if isinstance(leaf, ItemTest))
+    items = list({item.text: item for each in written for item in each}.values())
     sizes = Bounds(1, 1 if from_one else least, overall.max_size)
     return QueryPlan(number, bound, tasks, pruning, sizes, rule_spec, items)
 

@@ -1,7 +1,6 @@
 """Plans the reading of a batch: which queries share a scan, and the one SELECT that makes it."""
 
-import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -12,7 +11,6 @@ from basketry.query import Condition, Opaque, Relation
 from basketry.sqltext import Sql, compose, join
 
 _FLAG = "CASE WHEN ({}) THEN true ELSE false END"
-_BARE_COLUMN = re.compile(r'(?:\w+|"[^"]+")(?:\.(?:\w+|"[^"]+"))*')
 
 BasketForm = tuple[BoundColumn, ...]  # items and keys
 
@@ -74,6 +72,14 @@ class ScanPlan:
     @cached_property
     def sql(self) -> Sql:
         """Its columns are the `values`, the `keys`, then the selector's bands and flags."""
+        return self.select((), with_rowid=False)
+
+    @property
+    def count_sql(self) -> Sql:
+        return compose("SELECT count(*) FROM ({})", self.sql)
+
+    def select(self, left_out: Collection[int], with_rowid: bool) -> Sql:
+        """Like `sql`, but without the columns at some positions. The rowid comes last."""
         columns, selector = [*self.values, *self.keys], self.selector
         outputs = [column.as_value(f"c{at}") for at, column in enumerate(self.values)]
         outputs += [key.as_key(f"c{at}") for at, key in enumerate(self.keys, len(self.values))]
@@ -92,12 +98,16 @@ class ScanPlan:
                     expressions.append(_any_of(banded))
                 tests = (f"c{at}" for at in range(first_flag, len(expressions)))
                 outer_filter = f" WHERE {' OR '.join(tests)}"
+        outputs = [output for at, output in enumerate(outputs) if at not in left_out]
+        if with_rowid:
+            outputs.append(f"c{len(expressions)}")
+            expressions.append(Sql("rowid"))
         rows = numbered(select_from(self.relation, expressions, inner_filter), len(expressions))
         return compose("SELECT {} FROM {}{}", ", ".join(outputs), rows, outer_filter)
 
     def _guarded(self, column: BoundColumn) -> Sql:
         """An expression may fail on the rows that only other queries select."""
-        if _BARE_COLUMN.fullmatch(column.expression.text):
+        if column.is_bare:
             return column.expression
         wheres = {each.where: None for each in self.requests if column in each.form + each.groups}
         if not all(wheres):

@@ -12,6 +12,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Protocol
+from weakref import WeakSet
 
 lazy import psutil
 lazy import pyarrow as pa
@@ -24,6 +26,10 @@ _FASTEST_GROWTH = 8e9  # bytes a second
 _PAUSE_SECONDS = 0.005, 0.1
 
 
+class SpareMemory(Protocol):
+    def shrink(self, size: int) -> None: ...
+
+
 @dataclass(eq=False)
 class _Watched:
     interrupt: Callable[[], None]
@@ -34,6 +40,7 @@ class _Watched:
 class MemoryWatch:
     def __init__(self) -> None:
         self.machine_bytes = 2**62  # until a connection has asked DuckDB, which knows containers
+        self.spare_memory: WeakSet[SpareMemory] = WeakSet()  # given up before anything is stopped
         self._last_room = math.inf
         self._unjudged = 0  # bytes; a race over it only moves the next look
         self._watched: set[_Watched] = set()
@@ -73,6 +80,10 @@ class MemoryWatch:
 
     def _room(self, wanted: int) -> float:
         if _FULL * self.machine_bytes - _held() < wanted:
+            _give_back()
+        if _FULL * self.machine_bytes - _held() < wanted:
+            for spare in list(self.spare_memory):
+                spare.shrink(0)
             _give_back()
         self._last_room = _FULL * self.machine_bytes - _held()
         return self._last_room

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed, wait
 from copy import copy
 
 import numpy as np
@@ -39,26 +39,34 @@ class Threads:
     ) -> list[Outcome]:
         """Run all tasks. On an error or an interrupt, stop the rest before raising."""
 
-        def run(task: Work) -> Outcome:
-            self.check()
-            return function(task)
+        listed = list(tasks)
+        outcomes: dict[int, Outcome] = {}
+        numbered = iter(list(enumerate(listed)))  # each thread takes the next, atomically
+
+        def work() -> None:
+            for number, task in numbered:
+                self.check()
+                outcomes[number] = function(task)
 
         if self._pool is None:
-            outcomes = list(map(run, tasks))
-            self.check()
-            return outcomes
+            work()
+        else:
+            self._run_each(self._pool, work, min(self.count, len(listed)))
+        self.check()
+        return [outcomes[number] for number in range(len(listed))]
+
+    def _run_each(self, pool: ThreadPoolExecutor, work: Callable[[], None], count: int) -> None:
         futures = []
         try:
-            for task in tasks:
-                futures.append(self._pool.submit(run, task))
-            outcomes = [future.result() for future in futures]
+            for _ in range(count):
+                futures.append(pool.submit(work))
+            for future in as_completed(futures):
+                future.result()
         except BaseException:
             self.stop[0] = 1
             wait(futures)
             self.stop[0] = self._interrupted
             raise
-        self.check()
-        return outcomes
 
     def stream[Work, Outcome](
         self, function: Callable[[Work], Outcome], tasks: Iterable[Work]

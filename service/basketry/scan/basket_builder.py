@@ -112,7 +112,9 @@ class BasketBuilder:
         key_columns = [[batch[key] for batch in batches] for key in self._keys]
         keys, key_count = _number_keys(key_columns, self._threads)
         if segments is None:
-            self._keep_baskets([unite_rows(rows, keys, key_count)[0]], None, fits)
+            self._keep_baskets(
+                [unite_rows(rows, keys, key_count, None, self._threads)[0]], None, fits
+            )
             return
         homes, is_split = np.zeros(key_count, np.uint32), np.zeros(key_count, np.bool_)
         for key, segment in zip(keys, segments, strict=True):
@@ -123,7 +125,7 @@ class BasketBuilder:
             split = [is_split[key] for key in keys]
             self._add_versions(*_keep(split, rows, keys, segments), row_sets, fits)
             rows, keys = _keep([~each for each in split], rows, keys, segments)[:2]
-        baskets, used = unite_rows(rows, keys, key_count)
+        baskets, used = unite_rows(rows, keys, key_count, homes, self._threads)
         self._keep_baskets([baskets], [homes[used]], fits)
 
     def _add_versions(
@@ -146,7 +148,7 @@ class BasketBuilder:
             versions, count = _number_keys(columns, self._threads)
             homes = np.zeros(count, np.uint32)
             homes[np.concatenate(versions)] = np.concatenate(privates)
-            baskets, used = unite_rows(seen_rows, versions, count)
+            baskets, used = unite_rows(seen_rows, versions, count, homes, self._threads)
             spent += mining_bytes(baskets.basket_count, baskets.line_count)
             self._keep_baskets([baskets], [homes[used]], fits and spent <= self._capacity.bytes)
 

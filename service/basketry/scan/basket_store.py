@@ -3,6 +3,7 @@
 Every pass reads the store and not the source, so all passes see the same baskets.
 """
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -89,6 +90,11 @@ class BasketStore:
         self.layout, self._parts = Layout(self._parts, segment_count, self.is_on_workers), []
         if self._file:
             self._file.flush()
+
+    @property
+    def size(self) -> int:
+        """In memory, once it is sealed."""
+        return sum(sys.getsizeof(run) for run in self._runs) + self.layout.size
 
     def contents(self) -> tuple[Int64s, list[Block]]:
         """Before `seal`, and if nothing went to disk: its pieces with their lines, and its runs."""

@@ -18,7 +18,7 @@ def find_named_items(
     bound: BoundQuery, dictionary: Dictionary, database: Database, values: Values
 ) -> dict[ItemTest, list[NamedItem]]:
     """Each test's items, NULLs aside. A test that cannot be taken apart is left out."""
-    tests = {leaf: None for leaf in leaves(bound.query.having) if isinstance(leaf, ItemTest)}
+    tests = {leaf: None for leaf in leaves(bound.wanted) if isinstance(leaf, ItemTest)}
     if not tests:
         return {}
     codes = from_numpy(np.arange(len(dictionary.ordinals)))

@@ -18,10 +18,12 @@ from basketry.runtime.threads import Threads
 from basketry.scan.basket_builder import BasketBuilder, row_cost
 from basketry.scan.basket_store import BasketStore
 from basketry.scan.codebook import Dictionary, merged_dictionary, sorted_dictionary
-from basketry.scan.condensing import condense
+from basketry.scan.condensing import condense, filled
 from basketry.scan.hash_partitioner import fill_buffers
 from basketry.scan.row_sets import MAX_ROW_SETS, Family, GroupValues, RowSets, require_few_groups
 from basketry.scan.segments import Segments
+
+_GROUP_BYTES = 300
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Groups:
     """The groups of one MINE, over all its grouping sets."""
 
     segments: list[Int64s]  # of each group, ascending; none is empty
+    baskets: Int64s  # of each group
     values: list[pa.Array]  # of each group column
     grouping_ids: Int64s
     keyless_rows: int
@@ -46,6 +49,15 @@ class EncodedBaskets:
     groups: dict[int, Groups]  # by the number of the request in the `ScanPlan`
     bytes_written: int
 
+    @property
+    def size(self) -> int:
+        """In memory, roughly."""
+        items = self.dictionary.values
+        groups = sum(len(each.segments) for each in self.groups.values())
+        names = [items, *(column for each in self.groups.values() for column in each.values)]
+        text = sum(each.get_total_buffer_size() for each in names if each is not None)
+        return int(self.store.size + self.dictionary.ordinals.nbytes + _GROUP_BYTES * groups + text)
+
     def close(self) -> None:
         self.store.close()
 
@@ -58,6 +70,10 @@ class Scan:
     segments: Segments
     encoded: list[EncodedBaskets]
     rows: int
+
+    @property
+    def size(self) -> int:
+        return sum(encoded.size for encoded in self.encoded)
 
     def close(self) -> None:
         for encoded in self.encoded:
@@ -93,7 +109,8 @@ class Scanner:
             for form, builder in builders.items():
                 row_sets = RowSets(segments, values, used[form])
                 builder.finish(row_sets)
-                dictionary, renaming = self._dictionary(form[0], builder.codebook.values)
+                items = self._items(form[0], builder.codebook.values)
+                dictionary, renaming = self._dictionary(form[0], items)
                 segment_count = len(segments) + len(row_sets.segments)
                 builder.store.seal(len(dictionary.ordinals), renaming, segment_count)
                 groups = {
@@ -109,6 +126,14 @@ class Scanner:
 
     def _builder(self, form: BasketForm) -> BasketBuilder:
         return BasketBuilder(len(form) - 1, self.capacity, self.threads)
+
+    def _batches(self, plan: ScanPlan, batch_rows: int) -> Batches:
+        with closing(self.database.batches(plan.sql, self.parameters, batch_rows)) as batches:
+            yield from filled(batches, batch_rows)
+
+    def _items(self, column: BoundColumn, seen: pa.Array) -> pa.Array:
+        """The items that these values of the batches stand for."""
+        return seen
 
     def _read(
         self,
@@ -133,7 +158,7 @@ class Scanner:
         may_join = all(len(at) > 1 and at[0] in items for at in positions.values())
         batch_rows = min(BATCH_ROWS, max(2048, self.capacity.bytes // 4096))
         judged = MAX_ROW_SETS  # fewer segments than that cost little, however many groups they make
-        with closing(self.database.batches(plan.sql, self.parameters, batch_rows)) as stream:
+        with closing(self._batches(plan, batch_rows)) as stream:
             condensed = condense(counted(stream), items, may_join, self.threads)
             for batches, fits in fill_buffers(condensed, cost, self.capacity.bytes):
                 numbers = None if segments.is_single else segments.assign(batches)
@@ -170,12 +195,12 @@ class Scanner:
         builder: BasketBuilder,
         segments: Segments,
     ) -> Groups:
-        members, examples, grouping_ids = [], [], []
+        members, examples, grouping_ids, sizes = [], [], [], builder.store.layout.sizes
         bits = [1 << at for at in reversed(range(len(request.groups)))]
         for family, grouped in zip(families, request.grouping_sets, strict=True):
             for number in self.threads.checking(row_sets.numbers[family]):
                 held = np.append(row_sets.segments[number], row_sets.first_private + number)
-                if len(held := held[builder.store.layout.sizes[held] > 0]):
+                if len(held := held[sizes[held] > 0]):
                     members.append(held)
                     examples.append(row_sets.segments[number][0])
                     grouping_ids.append(sum(bits) - sum(bits[at] for at in grouped))
@@ -186,7 +211,8 @@ class Scanner:
         ]
         passing = segments.passing(families[0].where) if builder.keyless else np.zeros(0, np.bool_)
         keyless = sum(int(counts[passing[: len(counts)]].sum()) for counts in builder.keyless)
-        return Groups(members, columns, ids, keyless)
+        baskets = np.array([sizes[each].sum() for each in members], np.int64)
+        return Groups(members, baskets, columns, ids, keyless)
 
 
 def _families(request: BasketRequest, where: int) -> list[Family]:

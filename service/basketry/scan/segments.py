@@ -133,13 +133,13 @@ class Segments:
         position = len(self._selector.conditions) + list(self.codebooks).index(column)
         return self._segments.field(position) - 1
 
-    def predicates(self, most: int) -> tuple[int, list[tuple[str, list[int]]]]:
+    def predicates(self, most: int, threads: Threads) -> tuple[int, list[tuple[str, list[int]]]]:
         """How many elementary predicates occur, and the first few with the clauses they pass."""
         if not self._tests:
             return 1, [(self._scan.wheres[0].text or "true", list(range(len(self._scan.wheres))))]
         bands, flags = self._describe_classes(0)
         passing = np.array(list(self._selector.passing(bands, flags, len(self._classes))))
-        sets = _Signatures([1] * len(passing), self._threads)
+        sets = _Signatures([1] * len(passing), threads)
         (numbers,) = sets.encode([sets.pack(iter(passing), passing.shape[1])])
         firsts = np.unique(numbers, return_index=True)[1]
         firsts = firsts[passing[:, firsts].any(axis=0)]

@@ -14,6 +14,7 @@ from basketry.db.parser import pure_functions
 from basketry.engine.session import Host, Session
 from basketry.errors import InvalidValue
 from basketry.opening import open_session
+from basketry.runtime.cache import Cache
 from basketry.server.admission import Admission
 from basketry.server.guard import Guard, refused_functions
 from basketry.server.postgres.catalog import install_catalog
@@ -45,6 +46,7 @@ class ServeOptions:
     memory: str | None = None  # for DuckDB; mining gets half as much again
     max_results: int = Settings().mine_max_results
     cluster: str | None = None
+    cache: str | None = None
 
 
 class ServedDatabase:
@@ -64,9 +66,16 @@ class ServedDatabase:
             self.admission = Admission(mining_bytes)
             self.upgrading = threading.Lock()
             self.loads = Admission(1)
-            self.ceiling = Settings(
-                mine_memory=spell_bytes(mining_bytes), mine_max_results=options.max_results
-            ).changed("mine_cluster", options.cluster)
+            self.ceiling = (
+                Settings(
+                    mine_memory=spell_bytes(mining_bytes), mine_max_results=options.max_results
+                )
+                .changed("mine_cluster", options.cluster)
+                .changed("mine_cache", options.cache)
+                .resolved(memory)
+            )
+            self._cache = Cache(self.ceiling.cache_bytes)
+            self._cleanup.callback(self._cache.resize, 0)
             self.schedulers = self._cleanup.enter_context(closing(Schedulers()))
             if self.ceiling.mine_cluster:
                 self.schedulers.client(self.ceiling.mine_cluster)  # to fail now, not at a MINE
@@ -87,7 +96,14 @@ class ServedDatabase:
 
     def open_session(self, recast: Recast) -> Session:
         """A client's session. It streams its rows, and mines within the server's limits."""
-        host = Host(self.defaults, self.ceiling, recast, self.admission.holding, self.schedulers)
+        host = Host(
+            self.defaults,
+            self.ceiling,
+            recast,
+            self.admission.holding,
+            self.schedulers,
+            self._cache,
+        )
         return Session(self.database, False, host)
 
     def guard(self, may_write: bool) -> Guard:
