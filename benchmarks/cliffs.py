@@ -23,7 +23,9 @@ def run() -> None:
     report = Report("Input", "Its twin", "Seconds", "The twin's", "Ratio")
     for (name, twin), (prepare, hard, easy) in CLIFFS.items():
         seconds = [measure(prepare, *each).seconds for each in (hard, easy)]
-        report.row(name, twin, *(f"{each:.2f}" for each in seconds), f"{seconds[0] / seconds[1]:.1f}")
+        report.row(
+            name, twin, *(f"{each:.2f}" for each in seconds), f"{seconds[0] / seconds[1]:.1f}"
+        )
     print(f"\nThe first answer on an empty kernel cache: {first_answer():.1f} s")
 
 
@@ -81,7 +83,11 @@ def _job(connection, statement: str) -> Job:
 
 _FLOOR, _TOP = "HAVING support >= 1%", "HAVING size >= 2 ORDER BY support DESC LIMIT 10"
 CLIFFS: dict[tuple[str, str], tuple[Callable[..., Job], tuple, tuple]] = {
-    ("Closed sets of 2.4 million baskets", "2 million, which fit"): (with_a_kit, (2_400_000,), (2_000_000,)),
+    ("Closed sets of 2.4 million baskets", "2 million, which fit"): (
+        with_a_kit,
+        (2_400_000,),
+        (2_000_000,),
+    ),
     ("Long baskets last", "In random order"): (of_many_lengths, (True, _FLOOR), (False, _FLOOR)),
     ("Their top 10", "In random order"): (of_many_lengths, (True, _TOP), (False, _TOP)),
     ("Top 10 rules of 3 baskets of 3,000", "Of 300"): (nearly_equal, (3000,), (300,)),

@@ -136,6 +136,7 @@ class Items:
     expression: Sql
     keys: tuple[Sql, ...]
     is_select_list: bool = False  # of COLUMNS (...); binding turns it into a list expression
+    flags: tuple[str, ...] = ()  # if all those columns are BOOLEAN: their names, and it is a struct
     spelling: Sql = field(default=Sql(), compare=False)  # as written, once that has happened
 
 

@@ -112,7 +112,7 @@ def test_a_partition_of_repeated_long_baskets_falls_back_to_counting(con):
 
 @given(st.lists(st.integers(1, 500), min_size=1, max_size=12), st.integers(1, 600))
 def test_local_thresholds_lose_nothing(slices, min_count):
-    thresholds = local_thresholds(slices, min_count)
+    thresholds = local_thresholds(slices, [size * (size % 7) for size in slices], min_count)
     assert min(thresholds) >= 1
     assert sum(threshold - 1 for threshold in thresholds) < min_count
     assert min_count <= len(slices) or min(thresholds) >= 2

@@ -6,6 +6,7 @@ collated text, structs...), DuckDB has the last word on which values are equal, 
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import compress
 
 from duckdb.sqltypes import DuckDBPyType
@@ -41,12 +42,15 @@ def bind_form(
     if known is None or "(" in query.where.text:  # the scan would let a window function pass
         known = {}
     groups = [column.expression for column in query.grouping.columns]
-    expressions = [*groups, query.items.expression, *query.items.keys]
+    listed = Sql("[NULL::VARCHAR]") if query.items.flags else query.items.expression
+    expressions = [*groups, listed, *query.items.keys]
     name = query.relation, len(groups), *expressions
     columns = known[name] = known.get(name) or bind_columns(
         query.relation, expressions, query.where, database, values, len(groups)
     )
     items, *keys = columns[len(groups) :]
+    if query.items.flags:
+        items = replace(items, expression=query.items.expression, flags=query.items.flags)
     if not items.is_list and not keys:
         raise _needs_per(items, groups)
     return items, tuple(keys), tuple(columns[: len(groups)])

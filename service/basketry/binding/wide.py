@@ -34,7 +34,12 @@ def with_item_list(query: MiningQuery, database: Database, values: Values) -> Mi
         taken.update(fold(name) for name, _ in columns)
         return columns
 
-    lists, plain = [], []
+    def flags(row: Sql, columns: list[tuple[str, DuckDBPyType]]) -> MiningQuery:
+        """DuckDB hands BOOLEANs over ten times as fast as it makes lists of their names."""
+        names = tuple(name for name, _ in columns)
+        return replace(query, items=Items(row, (), flags=names, spelling=spelling))
+
+    lists, plain, spelling = [], [], compose("COLUMNS ({})", query.items.expression)
     entries = tokenize(query.items.expression).listed("a column")
     for entry, node in zip(entries, _parse_entries(query.items.expression, entries), strict=True):
         is_column = node.get("class") == "COLUMN_REF"  # it may be named like `user`
@@ -51,6 +56,13 @@ def with_item_list(query: MiningQuery, database: Database, values: Values) -> Mi
         elif star := _star_in(node):
             narrowed = _without_groups(entry, star, query, database, values)
             columns = claim(narrowed)
+            if (
+                not entries[1:]
+                and star is node
+                and _are_flags(columns)
+                and "replace_list" not in star
+            ):
+                return flags(compose("row(UNPACK(COLUMNS({})))", narrowed), columns)
             named = _by_name(star, columns, query, is_pattern=star is not node)  # twice as fast
             if not named or not database.binds(select_list_from(query.relation, named), values):
                 named = _unpacked(compose("COLUMNS({})", narrowed), columns)
@@ -62,12 +74,12 @@ def with_item_list(query: MiningQuery, database: Database, values: Values) -> Mi
             lists.append(compose("[{}]", _item(value, *claim(entry.sql)[0])))
     if plain:  # one look-up serves them all
         described = claim(join(", ", plain))
+        if not lists and _are_flags(described):
+            return flags(compose("row({})", join(", ", plain)), described)
         items = (_item(column, *kind) for column, kind in zip(plain, described, strict=True))
         lists.append(compose("[{}]", join(", ", items)))
     expression = compose("list_concat({})", join(", ", lists)) if len(lists) > 1 else lists[0]
-    return replace(
-        query, items=Items(expression, (), spelling=compose("COLUMNS ({})", query.items.expression))
-    )
+    return replace(query, items=Items(expression, (), spelling=spelling))
 
 
 def require_one_collation(written: MiningQuery, database: Database, values: Values) -> None:
@@ -82,6 +94,10 @@ def require_one_collation(written: MiningQuery, database: Database, values: Valu
             hint="Give all the same one, or write lower(name COLLATE C) AS name for those.",
             sqlstate="42P21",
         )
+
+
+def _are_flags(columns: list[tuple[str, DuckDBPyType]]) -> bool:
+    return all(kind.id == "boolean" for _, kind in columns)
 
 
 def _parse_entries(listed: Sql, entries: list[Tokens]) -> list[Node]:

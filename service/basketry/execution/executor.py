@@ -82,7 +82,9 @@ class Executor:
         found = solve(self.passes, plan)
         for task, chunks in found.items() if self.listings else ():
             if task not in plan.top_k:
-                self.listings[task.query or 0].add(task, chunks, layout.lines_of(task.segments))
+                self.listings[task.query or 0].add(
+                    task, chunks, int(layout.lines[task.segments].sum())
+                )
         return answered | found
 
     def run(self, plan: SearchPlan, gives_notices: bool) -> list[PatternTable]:
@@ -160,11 +162,16 @@ class Executor:
             return []
         patterns = {task: patterns.get(task, []) for task in query.tasks}
         passing = self._passing(query, patterns)
-        tasks = [task for task in tasks if len(passing[task]) < ranking.rows]
+        lowest = {task: int(_counts(open_ended[task]).min()) for task in tasks}
+        sure = dict(passing)
+        for task in tasks if ranking.is_only_key else ():
+            if query.rule_spec and isinstance(rules := patterns[task], RuleList):
+                is_sure = rules.precede_unlisted(lowest[task], query.rule_spec.most_consequents)
+                sure[task] = passing[task][is_sure[passing[task]]]
+        tasks = [task for task in tasks if len(sure[task]) < ranking.rows]
         if ranking.is_per_group:
             return tasks
         bar = _bar(query, patterns, passing)
-        lowest = {task: int(_counts(open_ended[task]).min()) for task in tasks}
         return [task for task in tasks if lowest[task] >= bar * _whole(query, task)]
 
     def _passing(self, query: QueryPlan, patterns: PatternSets) -> dict[Task, Int64s]:

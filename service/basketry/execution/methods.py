@@ -7,6 +7,7 @@ import numpy as np
 
 from basketry.execution.budget import ItemsetChunks, Overflow
 from basketry.execution.candidate_table import CandidateTable, bytes_held
+from basketry.execution.hopeless import refuse_if_hopeless
 from basketry.execution.in_memory import mine_partition, within
 from basketry.execution.level_wise import common_counting
 from basketry.execution.passes import Passes
@@ -44,6 +45,8 @@ def list_itemsets(passes: Passes, listing: Listing) -> ItemsetsByTask:
             passes.profile.note("Small partitions gave too many candidates, so PMM+ began again.")
             found |= list_itemsets(passes, plan("pmm_plus", failed))
         else:  # Apriori holds only what is nearly frequent
+            for task in failed:
+                refuse_if_hopeless(passes, task)
             passes.profile.note("Local thresholds gave too many candidates, so Apriori took over.")
             passes.profile.level_wise_fallbacks += len(failed)
             found |= common_counting(passes, failed)
@@ -81,9 +84,11 @@ def pmm_plus(passes: Passes, listing: Listing) -> ItemsetsByTask:
 
 def _mine_merge(passes: Passes, tasks: Sequence[Task], method: str) -> ItemsetsByTask:
     """Mines each segment alone, with the least β and the widest Φ of its tasks; then counts."""
-    sizes = passes.store.layout.sizes
+    sizes, lines = passes.store.layout.sizes, passes.store.layout.lines
     thresholds = {
-        task: local_thresholds(sizes[task.segments].tolist(), task.bounds.min_count)
+        task: local_thresholds(
+            sizes[task.segments].tolist(), lines[task.segments].tolist(), task.bounds.min_count
+        )
         for task in tasks
     }
     merger = _Merger(passes, thresholds)

@@ -127,7 +127,7 @@ def _highest_counts(tasks: list[Task], passes: Passes, size: int) -> dict[Task, 
         replace(task, kind=ALL, constraints=(ItemConstraints(Bounds(1, size, size)),)): task
         for task in tasks
     }
-    top_one = dict.fromkeys(probes, TopK(1, True, True))
+    top_one = dict.fromkeys(probes, TopK(1, True))
     found = solve(passes, passes.planner.plan_search([], top_one, list(probes)))
     return {
         probes[probe]: int(concatenate(chunks).counts.max(initial=0))

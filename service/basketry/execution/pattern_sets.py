@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from basketry.execution.budget import ItemsetChunks, Overflow, blaming
 from basketry.execution.passes import Passes
@@ -32,6 +33,19 @@ class RuleList:
 
     def __len__(self) -> int:
         return len(self.rules.unions)
+
+    def precede_unlisted(self, lowest: int, most_consequents: int) -> NDArray[np.bool_]:
+        """Which surely sort before the rules of the itemsets that a cut tie at `lowest` left out.
+
+        The first rule that an itemset can give has its shortest prefix as the antecedent. Those
+        rules sort as their itemsets do, but any other may come after a later itemset's.
+        """
+        (offsets, ordinals, counts), (unions, lefts, rights) = self.index.itemsets, self.rules
+        sizes = np.diff(offsets)
+        is_shortest = sizes[lefts] == np.maximum(1, sizes[unions] - most_consequents)
+        is_prefix = ordinals[offsets[lefts + 1] - 1] < ordinals[offsets[rights]]
+        precedes: NDArray[np.bool_] = (counts[unions] > lowest) | (is_shortest & is_prefix)
+        return precedes
 
 
 PatternSet = ItemsetChunks | RuleList

@@ -10,6 +10,7 @@ from basketry.execution.dense import condense_dense
 from basketry.execution.in_memory import mine_branches, within
 from basketry.execution.methods import ItemsetsByTask, list_itemsets, pmm_plus
 from basketry.execution.passes import Passes
+from basketry.execution.projecting import condense_projected
 from basketry.execution.top_k import TopKSearch, top_across_partitions
 from basketry.mining.baskets import Baskets
 from basketry.mining.itemsets import concatenate, count_rows
@@ -21,6 +22,8 @@ from basketry.planning.search_plan import Listing, SearchPlan, Slices
 from basketry.planning.tasks import ItemConstraints, Task, TopK
 from basketry.runtime.threads import Threads
 from basketry.scan.basket_store import Partition
+
+_FEW_PROJECTIONS = 30  # each takes a pass, and together they beat counting many candidates
 
 
 def solve(passes: Passes, plan: SearchPlan) -> ItemsetsByTask:
@@ -50,22 +53,46 @@ def _closed_across(
     """A set may be closed in no partition and yet overall, so that is judged after counting."""
     dense = {task: condense_dense(passes, task) for task in tasks}
     found = {task: chunks for task, chunks in dense.items() if chunks is not None}
+    for task in tasks if method == "auto" else ():
+        if task not in found and (chunks := _condense_sparse(passes, task)) is not None:
+            found[task] = chunks
     wider = {task: widened(task) for task in tasks if task not in found}
     if wider:
-        passes.profile.note("Closed sets were sifted from all frequent ones, for want of memory.")
         listed_tasks = [*others.tasks, *others.duplicates, *wider.values()]
         others = passes.planner.plan_listing(method, listed_tasks)
     found |= list_itemsets(passes, others)
     for task, listed in wider.items():
-        closed = only_closed(concatenate(found.pop(listed)), task.kind == MAXIMAL)
-        passes.budget.hold(listed, 0)
-        found[task] = within([closed], task.bounds)
+        found[task] = _sifted(passes, task, listed, found.pop(listed))
     return found
+
+
+def _condense_sparse(passes: Passes, task: Task) -> ItemsetChunks | None:
+    """A listing takes two passes, but one long pattern has too many subsets for it."""
+    planner, listed = passes.planner, widened(task)
+    projections = sum(partition.mean_length for partition, _ in planner.plan_pass([task]))
+    if projections <= _FEW_PROJECTIONS:
+        planner = planner.with_few_candidates()
+    if (
+        frequent := pmm_plus(passes, planner.plan_listing("pmm_plus", [listed])).get(listed)
+    ) is not None:
+        return _sifted(passes, task, listed, frequent)
+    passes.profile.note("Frequent sets abound, so closed ones were sought by ranges of items.")
+    return condense_projected(passes, task)
+
+
+def _sifted(passes: Passes, task: Task, listed: Task, frequent: ItemsetChunks) -> ItemsetChunks:
+    passes.profile.note("Closed sets were sifted from all frequent ones, for want of memory.")
+    closed = only_closed(concatenate(frequent), task.kind == MAXIMAL)
+    passes.budget.hold(listed, 0)
+    return within([closed], task.bounds)
 
 
 def _top_k_across(passes: Passes, task: Task, wanted: TopK) -> ItemsetChunks:
     planner = passes.planner
-    (floor,) = passes.scan(planner.plan_pass([task])[:1], partial(_estimate_floor, wanted))
+    # Too high a floor costs another pass, and too low a one can cost without bound.
+    longest = max(planner.plan_pass([task]), key=lambda each: each[0].mean_length)
+    alike = int(passes.store.layout.lines[task.segments].sum() / (longest[0].mean_length or 1))
+    (floor,) = passes.scan([longest], partial(_estimate_floor, wanted, alike))
 
     def run(attempt: Task) -> ItemsetChunks:
         if attempt.kind == ALL:
@@ -109,11 +136,14 @@ def _mine_whole(
 
 
 def _estimate_floor(
-    wanted: TopK, context: TaskContext, partition: Partition, slices: Slices
+    wanted: TopK, baskets: int, context: TaskContext, partition: Partition, slices: Slices
 ) -> int:
+    """As if the task had this many baskets like the partition's."""
     (task,) = slices
     limit = context.budget.limit
-    search = TopKSearch(task, partition.baskets, context.ordinals, limit, context.threads)
+    search = TopKSearch(
+        replace(task, baskets=baskets), partition.baskets, context.ordinals, limit, context.threads
+    )
     with blaming(task):
         return search.estimate_floor(wanted.rows)
 

@@ -6,6 +6,7 @@ that finds enough itemsets has missed none above its floor, and one that does no
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -109,12 +110,8 @@ class TopKSearch:
         Such a tie is split on one item after another, in the result's order, until a part is small
         enough to list. Parts are taken in that order too, so the rest can be left unsearched.
         """
-        limit = modest if wanted.cuts_within_size else self.limit
-        try:
-            return self._search(constraints, floor, limit)
-        except TooManyResults:
-            if not wanted.cuts_within_size:
-                raise
+        with suppress(TooManyResults):
+            return self._search(constraints, floor, modest)
         codes, _ = frequent_codes(self.baskets, floor, self.threads)
         order = codes[np.argsort(self.ordinals[codes])].tolist()
         found = self._search(constraints, floor + 1, self.limit)

@@ -70,6 +70,7 @@ class Baskets:
     blocks: tuple[Block, ...]
     item_count: int
     ignored: NDArray[np.bool_] | None = None
+    pivots: NDArray[np.bool_] | None = None  # a closed or maximal set must hold one of these
 
     @property
     def basket_count(self) -> int:

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import replace
-from functools import reduce
 
 import numpy as np
+from numpy.typing import NDArray
 
 from basketry.mining.baskets import Baskets, Block
 from basketry.mining.itemsets import Itemsets, TooManyResults, from_matrix
-from basketry.mining.jit import Int32s, kernel, unsigned
+from basketry.mining.jit import Int32s, Int64s, UInt32s, kernel, unsigned
 from basketry.mining.memory import allocate
 from basketry.mining.rows import gather_rows
 from basketry.mining.spec import ALL, SearchSpec, Sizes
@@ -31,9 +31,7 @@ def mine_constrained(
         return miner(baskets, spec, ordinals, threads)
     ignored = np.zeros(baskets.item_count, np.bool_)
     ignored[list(excluded)] = True
-    if required:
-        blocks = threads.map(lambda block: reduce(_holding, required, block), baskets.parts())
-        baskets = replace(baskets, blocks=tuple(blocks))
+    baskets = holding_all(baskets, required, threads)
     if not required or spec.kind != ALL:  # a closed set holds what is in all its baskets anyway
         return miner(replace(baskets, ignored=ignored), spec, ordinals, threads)
 
@@ -50,11 +48,38 @@ def mine_constrained(
     return found + threads.map(lambda chunk: _with_ordinals(chunk, fixed), chunks)
 
 
-def _holding(block: Block, code: int) -> Block:
-    first, last = block.offsets[[0, -1]]
-    lines = first + np.flatnonzero(block.codes[first:last] == code)
-    rows = np.unique(np.searchsorted(block.offsets, lines, side="right")) - 1
-    return gather_rows(block, rows, rows + 1)
+def holding_all(baskets: Baskets, codes: Collection[int], threads: Threads) -> Baskets:
+    for code in codes:
+        is_wanted = np.zeros(baskets.item_count, np.bool_)
+        is_wanted[code] = True
+        baskets = holding_any(baskets, is_wanted, threads)
+    return baskets
+
+
+def holding_any(baskets: Baskets, is_wanted: NDArray[np.bool_], threads: Threads) -> Baskets:
+    def holding(block: Block) -> Block:
+        rows = allocate(block.basket_count + 1, np.int64)
+        rows = rows[: _find_holding(block.offsets, block.codes, is_wanted, rows)]
+        return gather_rows(block, rows, rows + 1)
+
+    return replace(baskets, blocks=tuple(threads.map(holding, baskets.parts())))
+
+
+@kernel
+def _find_holding(
+    offsets: Int64s, codes: UInt32s, is_wanted: NDArray[np.bool_], rows: Int64s
+) -> int:
+    """It goes by lines: the processor could not foresee the end of each basket's loop."""
+    count, basket, line = 0, 0, offsets[0]
+    while line < offsets[len(offsets) - 1]:
+        if is_wanted[codes[unsigned(line)]]:
+            while offsets[unsigned(basket + 1)] <= line:
+                basket += 1
+            rows[unsigned(count)] = basket
+            count, line = count + 1, offsets[unsigned(basket + 1)]
+        else:
+            line += 1
+    return count
 
 
 def _with_ordinals(itemsets: Itemsets, fixed: Int32s) -> Itemsets:

@@ -48,6 +48,7 @@ class Root:
     cells: Int64s
     longest: int  # no basket holds more frequent items
     projection_lines: int  # no pivot's baskets hold more lines; 0 unless the form is LISTS
+    first_pivot: int = 0  # the columns before it only extend others
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,10 @@ def build_root(baskets: Baskets, spec: SearchSpec, threads: Threads) -> Root | N
     codes, _ = frequent_codes(replace(baskets, ignored=None), spec.min_count, threads)
     witnesses = codes[:0] if ignored is None or not is_whole else codes[ignored[codes]]
     codes = codes if ignored is None else codes[~ignored[codes]]
+    first_pivot = 0
+    if baskets.pivots is not None:
+        first_pivot = len(codes) - int(baskets.pivots[codes].sum())
+        codes = codes[np.argsort(baskets.pivots[codes], kind="stable")]
     projection = np.zeros(1, PROJECTION)
     projection["claimable"], projection["whole"] = len(codes), is_whole
     if min(len(codes), sizes.most) < sizes.least:
@@ -80,7 +85,8 @@ def build_root(baskets: Baskets, spec: SearchSpec, threads: Threads) -> Root | N
     if len(parts) > 1 and few_left and not is_shared and all(part.merged for part in parts):
         parts = [_summarize(_concatenate([part.lines for part in parts]), len(codes), longest, 0)]
     has_body = is_whole or is_shared or sizes.most > 1
-    return _assemble(parts, codes, projection, longest, has_body, threads)
+    root = _assemble(parts, codes, projection, longest, has_body, threads)
+    return replace(root, first_pivot=first_pivot)
 
 
 def repeat_much(baskets: Baskets, support: float, threads: Threads) -> bool:

@@ -52,6 +52,9 @@ class Search:
     stop: Int64s
     _shared: Int64s = field(default_factory=lambda: np.zeros(_FLOOR + 1, np.int64))
 
+    def __post_init__(self) -> None:
+        self._shared[_NEXT_PIVOT] = self.root.first_pivot
+
     @property
     def overflowed(self) -> bool:
         return bool(self._shared[_FOUND] > self.spec.max_results)

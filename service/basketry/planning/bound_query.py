@@ -25,6 +25,7 @@ class BoundColumn:
     type_id: str
     is_plain: bool  # Arrow keeps its type, equality and order
     example: Sql = field(compare=False)  # a NULL of its type, collation included
+    flags: tuple[str, ...] = ()  # if it is a struct of BOOLEANs: the item that each stands for
 
     @property
     def is_bare(self) -> bool:
@@ -36,7 +37,7 @@ class BoundColumn:
         brackets = "[]" if self.is_list else ""
         if self.type_id == "null":
             return f"{name}::INTEGER{brackets}"
-        if self.is_plain or self.type_id in ("float", "double"):
+        if self.is_plain or self.flags or self.type_id in ("float", "double"):
             return name
         return f"{name}::VARCHAR{brackets}"
 

@@ -21,6 +21,7 @@ LINE_BYTES = BASKET_BYTES = 32
 CLUSTER_LINES = 4_000_000  # larger partitions are no faster, and lose more when a worker is lost
 _LEAST_PARTITION_BYTES = 8_000
 _LEAST_CANDIDATE_BYTES = 32_000_000  # less than this is lost among the libraries' own needs
+_MUCH_LONGER, _PIECES_IN_A_PARTITION, _GOLDEN_RATIO = 1.5, 64, (5**0.5 - 1) / 2
 _ITEM_BYTES = 16  # counters that each partition has for every item
 _EXTENT_BYTES = 100  # while extents are sorted or planned; many groups make millions of them
 
@@ -90,6 +91,10 @@ class PartitionPlan:
     sizes: Integers  # baskets of each
     lines: Integers  # of each; an estimate where the partition ends within an extent
 
+    @property
+    def mean_length(self) -> float:
+        return float(self.lines.sum() / self.sizes.sum())
+
     def positions_of(self, segments: Integers) -> Integers:
         """Where those of a planned query's segments stand that are in this partition."""
         first, last = np.searchsorted(segments, [self.segments[0], self.segments[-1] + 1])
@@ -117,19 +122,19 @@ class Layout:
         self._first_extents = np.searchsorted(self._table[0], np.arange(segment_count + 1))
         ends = offsets_of(self._table[3] - self._table[2])
         self.sizes: Integers = np.diff(ends[self._first_extents])  # baskets of each segment
-        self._lines = np.diff(offsets_of(self._table[4])[self._first_extents])
+        self.lines: Integers = np.diff(offsets_of(self._table[4])[self._first_extents])
         self.mining_bytes = mining_bytes(int(self.sizes.sum()), int(self._table[4].sum()))
 
     @property
     def size(self) -> int:
         return self._table.nbytes + self._first_extents.nbytes + self.sizes.nbytes
 
-    def lines_of(self, segments: Integers) -> int:
-        return int(self._lines[segments].sum())
-
     def cut(self, segments: Integers, resources: Resources) -> list[PartitionPlan]:
-        ids, runs, firsts, lasts, lines = self._extents_of(segments)
-        baskets, capacity, threads = lasts - firsts, resources.capacity, resources.cluster_threads
+        table, capacity = self._extents_of(segments), resources.capacity
+        if not (self._is_on_workers or capacity.baskets):
+            table = _interleaved(table, capacity)
+        ids, runs, firsts, lasts, lines = table
+        baskets, threads = lasts - firsts, resources.cluster_threads
         places, total = offsets_of(baskets), mining_bytes(int(baskets.sum()), int(lines.sum()))
         is_per_extent = False
         if threads and total >= 2 * PART_LINES * LINE_BYTES:
@@ -157,6 +162,33 @@ class Layout:
         WATCH.require_room(_EXTENT_BYTES * int(counts.sum()))
         skips = np.repeat(self._first_extents[segments] - offsets_of(counts)[:-1], counts)
         return self._table[:, skips + np.arange(len(skips))]
+
+
+def is_skewed(baskets: Integers, lines: Integers) -> bool:
+    """Whether over a tenth of the lines lie in stretches of much longer baskets than the mean."""
+    is_long = lines * float(baskets.sum()) > _MUCH_LONGER * baskets * float(lines.sum())
+    return bool(10 * lines[is_long].sum() > lines.sum())
+
+
+def _interleaved(table: Integers, capacity: Capacity) -> Integers:
+    """Skewed extents, in an order that gives each partition of a segment a sample of all of it.
+
+    Otherwise the partition with the long baskets would find far too many local candidates.
+    """
+    baskets, lines = table[3] - table[2], table[4]
+    costs = BASKET_BYTES * baskets + LINE_BYTES * lines
+    count = math.ceil(costs.sum() / capacity.bytes)
+    if count < 2 or not is_skewed(baskets, lines):
+        return table
+    pieces = np.minimum(baskets, costs * _PIECES_IN_A_PARTITION // capacity.bytes + 1)
+    owners = np.repeat(np.arange(len(pieces)), pieces)
+    numbers = np.arange(len(owners)) - offsets_of(pieces)[owners]
+    starts, ends = (baskets[owners] * each // pieces[owners] for each in (numbers, numbers + 1))
+    ids, runs, firsts = table[:3, owners]
+    shares = lines[owners] * (ends - starts) // baskets[owners]
+    # The golden ratio spreads any stretch of the new order evenly over the old one.
+    order = np.lexsort([np.arange(len(ids)) * _GOLDEN_RATIO % 1, ids])
+    return np.array([ids, runs, firsts + starts, firsts + ends, shares])[:, order]
 
 
 def equal_share(total: int, most: int, threads: int) -> int:

@@ -64,7 +64,7 @@ class QueryPlan:
         if (ranking := self.bound.query.ranking) is None:
             return None
         cuts_ties = ranking.is_only_key or self.ranks_across_groups
-        return TopK(ranking.rows, cuts_ties, cuts_ties and self.rule_spec is None)
+        return TopK(ranking.rows, cuts_ties)
 
 
 def plan_query(

@@ -107,7 +107,7 @@ class ScanPlan:
 
     def _guarded(self, column: BoundColumn) -> Sql:
         """An expression may fail on the rows that only other queries select."""
-        if column.is_bare:
+        if column.is_bare or column.flags:
             return column.expression
         wheres = {each.where: None for each in self.requests if column in each.form + each.groups}
         if not all(wheres):

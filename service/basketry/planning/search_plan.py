@@ -55,7 +55,7 @@ class SearchPlan:
     top_k: Mapping[Task, TopK]
     in_memory: list[PassPlan]  # for those of them whose baskets fit there, whatever the method
     top_k_across: list[Task]  # the others: listings at a falling floor
-    closed_across: list[Task]  # bit vectors if the data is dense, and else a listing that is sifted
+    closed_across: list[Task]  # bit vectors, a listing that is sifted, or ranges of items
     listing: Listing
     layout: Layout
     partition_count: int  # of its longest pass
@@ -175,7 +175,7 @@ class Planner:
         """Each partition is mined once for all tasks, at a local threshold for those that span."""
         plan = self.plan_pass(tasks)
         thresholds = {
-            task: local_thresholds(sizes, task.bounds.min_count)
+            task: local_thresholds(*sizes, task.bounds.min_count)
             for task, sizes in _spanning(plan).items()
         }
         coming = {task: iter(each) for task, each in thresholds.items()}
@@ -204,10 +204,12 @@ class Planner:
         return [each for each in passes if each] + [each for each in apart if len(each) == 1]
 
 
-def _spanning(plan: PassPlan) -> dict[Task, list[int]]:
-    """The tasks that lie in several partitions, with their baskets in each."""
-    sizes: dict[Task, list[int]] = {}
+def _spanning(plan: PassPlan) -> dict[Task, tuple[list[int], list[int]]]:
+    """The tasks that lie in several partitions, with their baskets and their lines in each."""
+    sizes: dict[Task, tuple[list[int], list[int]]] = {}
     for partition, slices in plan if len(plan) > 1 else ():
         for task, positions in slices.items():
-            sizes.setdefault(task, []).append(int(partition.sizes[positions].sum()))
-    return {task: each for task, each in sizes.items() if len(each) > 1}
+            baskets, lines = sizes.setdefault(task, ([], []))
+            baskets.append(int(partition.sizes[positions].sum()))
+            lines.append(int(partition.lines[positions].sum()))
+    return {task: each for task, each in sizes.items() if len(each[0]) > 1}

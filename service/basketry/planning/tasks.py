@@ -26,7 +26,6 @@ class TopK:
 
     rows: int
     cuts_ties: bool
-    cuts_within_size: bool
 
 
 def without_floors(constraints: tuple[ItemConstraints, ...]) -> tuple[ItemConstraints, ...]:

@@ -11,18 +11,25 @@ from collections.abc import Sequence
 _COMFORTABLE = 16  # below this, chance alone makes subsets of long baskets locally frequent
 
 
-def local_thresholds(slices: Sequence[int], min_count: int) -> list[int]:
-    """A threshold for each slice, given their sizes. One above its size leaves a slice unmined.
+def local_thresholds(slices: Sequence[int], lines: Sequence[int], min_count: int) -> list[int]:
+    """A threshold for each slice, given their baskets and lines. One above its size skips it.
 
-    >>> local_thresholds([2000, 2000, 1], 41)
+    Shares go by lines, since long baskets hold more of every itemset.
+
+    >>> local_thresholds([2000, 2000, 1], [8000, 8000, 4], 41)
     [20, 20, 2]
+    >>> local_thresholds([2000, 2000], [2000, 18000], 401)
+    [41, 361]
     """
-    total = sum(slices)
-    if min_count > total:
+    total = sum(lines) or 1
+    if min_count > sum(slices):
         return [size + 1 for size in slices]
 
     def slack(lowest: int, share: int) -> list[int]:
-        return [min(size, max(lowest - 1, share * size // total)) for size in slices]
+        return [
+            min(size, max(lowest - 1, share * held // total))
+            for size, held in zip(slices, lines, strict=True)
+        ]
 
     lowest = max(2, min(_COMFORTABLE, min_count // (2 * len(slices)) + 1))
     while sum(slack(lowest, 0)) >= min_count:

@@ -14,9 +14,10 @@ import numpy as np
 from basketry.mining.baskets import Baskets, Block
 from basketry.mining.jit import Int64s, UInt32s
 from basketry.mining.rows import gather_rows, offsets_of, sort_rows
-from basketry.planning.partitions import Layout, PartitionPlan
+from basketry.planning.partitions import Layout, PartitionPlan, is_skewed
 from basketry.runtime.scratch import discard, scratch_file
 
+_MOST_PIECES, _LEAST_PIECE_LINES = 256, 1 << 14
 _WORTH_A_BLOCK = 4096  # baskets in a range, for it to be used where it lies and not copied
 
 
@@ -115,6 +116,9 @@ class BasketStore:
         if not block.basket_count:
             return
         segments, bounds = np.flatnonzero(sizes), offsets_of(sizes[sizes > 0])
+        if len(pieces := _uneven_pieces(block)):
+            cuts = np.union1d(bounds, pieces)
+            segments, bounds = segments[np.searchsorted(bounds, cuts[:-1], "right") - 1], cuts
         runs, lines = np.full(len(segments), len(self._runs)), np.diff(block.offsets[bounds])
         self._parts.append(np.array([segments, runs, bounds[:-1], bounds[1:], lines]))
         self.longest = max(self.longest, int(np.diff(block.offsets).max()))
@@ -139,6 +143,16 @@ class BasketStore:
         mapped = np.memmap(self._file, np.uint8, "r", run.position, size).view(np.ndarray)
         block = Block(mapped[:split].view(np.int64), mapped[split:].view(np.uint32))
         return gather_rows(block, firsts, lasts)
+
+
+def _uneven_pieces(run: Block) -> Int64s:
+    """Where to cut a run whose baskets grow or shrink along it, so that each extent's are alike."""
+    count = min(_MOST_PIECES, run.line_count // _LEAST_PIECE_LINES)
+    if count < 2:
+        return np.zeros(0, np.int64)
+    places = np.linspace(run.offsets[0], run.offsets[-1], count + 1).astype(np.int64)
+    cuts = np.union1d(np.searchsorted(run.offsets, places), [0, run.basket_count])
+    return cuts if is_skewed(np.diff(cuts), np.diff(run.offsets[cuts])) else cuts[:0]
 
 
 def cut_run(run: Block, firsts: Int64s, lasts: Int64s) -> Block:

@@ -7,10 +7,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from basketry.db.arrays import from_numpy, to_booleans, to_numpy
+from basketry.db.arrays import from_numpy, from_texts, to_booleans, to_numpy
 from basketry.mining.baskets import Block
 from basketry.mining.jit import Int64s
+from basketry.mining.memory import allocate
 from basketry.mining.rows import offsets_of
+from basketry.planning.bound_query import BoundColumn
 from basketry.scan.codebook import Codebook
 
 
@@ -43,6 +45,25 @@ def _one_each(rows: int) -> Int64s:
 
 def as_lists(offsets: Int64s, items: pa.Array) -> pa.Array:
     return pa.LargeListArray.from_arrays(from_numpy(offsets), items)
+
+
+def with_flags_listed(columns: Sequence[BoundColumn], batch: pa.RecordBatch) -> pa.RecordBatch:
+    """Of its first columns, each struct of flags becomes lists of the items that are true."""
+    for at, column in enumerate(columns):
+        if column.flags and pa.types.is_struct(batch.column(at).type):
+            lists = _listed(batch.column(at), from_texts(column.flags).cast(pa.string()))
+            batch = batch.set_column(at, batch.schema.names[at], lists)
+    return batch
+
+
+def _listed(flags: pa.Array, names: pa.Array) -> pa.Array:
+    rows = [to_numpy(pc.indices_nonzero(each)).view(np.int64) for each in flags.flatten()]
+    offsets = offsets_of(np.bincount(np.concatenate(rows), minlength=len(flags)))
+    codes, ends = allocate(offsets[-1], np.int32), offsets[:-1].copy()
+    for code, holding in enumerate(rows):
+        codes[ends[holding]] = code
+        ends[holding] += 1
+    return as_lists(offsets, pa.DictionaryArray.from_arrays(from_numpy(codes), names, safe=False))
 
 
 def as_blocks(chunks: Sequence[pa.Array], codebook: Codebook) -> list[Block]:

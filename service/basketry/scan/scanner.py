@@ -20,6 +20,7 @@ from basketry.scan.basket_store import BasketStore
 from basketry.scan.codebook import Dictionary, merged_dictionary, sorted_dictionary
 from basketry.scan.condensing import condense, filled
 from basketry.scan.hash_partitioner import fill_buffers
+from basketry.scan.item_columns import with_flags_listed
 from basketry.scan.row_sets import MAX_ROW_SETS, Family, GroupValues, RowSets, require_few_groups
 from basketry.scan.segments import Segments
 
@@ -152,7 +153,7 @@ class Scanner:
         def counted(stream: Batches) -> Iterator[pa.RecordBatch]:
             for batch in stream:
                 lengths.append(len(batch))
-                yield batch
+                yield with_flags_listed(plan.values, batch)
 
         items = {at[0] for form, at in positions.items() if form[0] not in segments.codebooks}
         may_join = all(len(at) > 1 and at[0] in items for at in positions.values())
