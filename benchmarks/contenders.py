@@ -19,6 +19,7 @@ _PYFIM_OPTIONS = {
 def connect_with(baskets: pa.ListArray) -> basketry.Connection:
     """A warm connection with the stored table `baskets(id, items)`."""
     connection = basketry.connect()
+    connection.sql("SET mine_cache = '0'")
     connection.register("given", pa.table({"id": np.arange(1, len(baskets) + 1), "items": baskets}))
     connection.sql("CREATE TABLE baskets AS FROM given")
     connection.sql("MINE ITEMSETS OF [1, 2] FROM range(1) HAVING frequency >= 1")

@@ -2,7 +2,9 @@
 
 import hashlib
 import logging
+import math
 import os
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -16,6 +18,9 @@ from numba.core import caching, event
 from numpy.typing import NDArray
 lazy from filelock import FileLock
 
+from basketry.mining import compiling_ahead
+from basketry.mining.compilers import KernelCompiler, StepCompiler, StepDispatcher
+
 Int32s = NDArray[np.int32]
 Int64s = NDArray[np.int64]
 UInt32s = NDArray[np.uint32]  # numba skips the negative-index test for unsigned indices
@@ -27,11 +32,12 @@ unsigned = cast(Callable[[Any], int], np.uint64)
 # Kernels allocate nothing, so reference counting (`_nrt`) would only slow their calls.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _LOCK_SECONDS = 10
+_SAME_PAUSE_SECONDS = 5  # between two kernels that one statement needs
 
 
 def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
-    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    compiled = numba.njit(nogil=True, pipeline_class=KernelCompiler, **_OPTIONS)(function)
     if folder := _cache_folder():
         # numba reads this setting once, as a cache is made; other libraries keep their own.
         original, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
@@ -44,13 +50,23 @@ def kernel[Function: Callable[..., Any]](function: Function) -> Function:
 
 def step[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that only other compiled functions call."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    return cast(Function, _for_kernels(function))
 
 
 def inline[Function: Callable[..., Any]](function: Function) -> Function:
     """Like `step`, for a function that is cheaper than a call."""
-    options = {"no_cpython_wrapper": True, "forceinline": True, **_OPTIONS}
-    return cast(Function, numba.njit(**options)(function))
+    return cast(Function, _for_kernels(function, forceinline=True))
+
+
+def _for_kernels(function: Callable[..., Any], **more: bool) -> Any:
+    options = {
+        "nopython": True,
+        "no_cpython_wrapper": True,
+        "boundscheck": None,
+        **_OPTIONS,
+        **more,
+    }
+    return StepDispatcher(function, targetoptions=options, pipeline_class=StepCompiler)
 
 
 class _QuickCache(caching.FunctionCache):  # type: ignore[misc]
@@ -83,17 +99,20 @@ def _cache_folder() -> Path | None:
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]
-    """Explains the pause when a kernel is not in the cache."""
+    """Explains each pause when a kernel is not in the cache."""
 
-    given = False
+    last_seen = -math.inf
 
     def on_start(self, started: event.Event) -> None:
-        if self.given or not started.data["dispatcher"].__module__.startswith(__package__):
+        if not started.data["dispatcher"].__module__.startswith(__package__):
             return
-        self.given = True
+        is_new_pause = time.monotonic() - self.last_seen > _SAME_PAUSE_SECONDS
+        self.last_seen, folder = time.monotonic(), _cache_folder()
+        if not is_new_pause:
+            return
         how_often = (
             "They are kept for later runs"
-            if _cache_folder()
+            if folder
             else "Set NUMBA_CACHE_DIR to a writable folder to do this only once"
         )
         logging.getLogger("basketry").warning(
@@ -101,7 +120,10 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
         )
 
     def on_end(self, ended: event.Event) -> None:
-        """Required by numba; the end needs no notice."""
+        if ended.data["dispatcher"].__module__.startswith(__package__):
+            self.last_seen = time.monotonic()
 
 
 event.register("numba:compile", _CompileNotice())
+if (_folder := _cache_folder()) and not any(_folder.glob("*/search._search-*")):
+    compiling_ahead.start()

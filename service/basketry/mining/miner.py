@@ -5,10 +5,11 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from basketry.mining import compiling_ahead
 from basketry.mining.baskets import Baskets
 from basketry.mining.itemsets import Itemsets, TooManyResults
 from basketry.mining.jit import Int32s, UInt32s
-from basketry.mining.records import expand, split_records
+from basketry.mining.records import compile_expansion, expand, split_records
 from basketry.mining.root import Root, build_root
 from basketry.mining.search import Search
 from basketry.mining.shared_search import UNSHARED, records_of_query, share_between
@@ -28,6 +29,7 @@ def mine_root(root: Root, spec: SearchSpec, ordinals: Int32s, threads: Threads) 
     if spec.kind != ALL:
         shares = _run(search, lambda: search.closed_sets(column_ordinals), threads)
         return [chunk for share in shares for chunk in share]
+    compiling_ahead.wait(meanwhile=compile_expansion)
     records = _run(search, lambda: search.records(UNSHARED), threads)
     return _expand(records, search.spec.sizes, column_ordinals, threads)
 
@@ -50,6 +52,7 @@ def mine_shared(
         return [[] for _ in min_counts]
     search = _prepare(root, spec, threads)
     sharing, column_ordinals = share_between(min_counts, members), ordinals[search.root.codes]
+    compiling_ahead.wait(meanwhile=compile_expansion)
     shares = _run(search, lambda: search.records(sharing), threads)
 
     def expand_query(query: int) -> list[Itemsets]:

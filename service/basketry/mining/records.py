@@ -83,6 +83,11 @@ def expand(chunk: Chunk, ordinals: Int32s) -> Itemsets:
     return out._replace(ordinals=out.ordinals[: chunk.item_count])
 
 
+def compile_expansion() -> None:
+    (chunk,) = split_records(np.array([[0, 1, 1, 0]], np.uint32), Sizes(1, 1))
+    expand(chunk, np.zeros(1, np.int32))
+
+
 @kernel
 def _measure_chunk(
     records: UInt32s, sizes: Sizes, prefix: UInt32s, perfect: UInt32s

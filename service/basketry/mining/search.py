@@ -28,10 +28,10 @@ from basketry.mining.intrinsics import add_shared, raise_shared, read_shared
 from basketry.mining.itemsets import Itemsets
 from basketry.mining.jit import Int32s, Int64s, UInt32s, kernel, step
 from basketry.mining.memory import allocate
-from basketry.mining.projection import header
+from basketry.mining.projection import PROJECTION, header
 from basketry.mining.root import Root
-from basketry.mining.shared_search import Sharing
-from basketry.mining.spec import SearchSpec
+from basketry.mining.shared_search import UNSHARED, Sharing
+from basketry.mining.spec import SearchSpec, Sizes
 from basketry.mining.workspace import Workspace, allocate_workspace
 
 _NEXT_PIVOT, _FOUND, _FLOOR = 0, 8, 16  # cells that all threads share, a cache line apart
@@ -112,6 +112,12 @@ class Search:
             arena = allocate(2 * space.projections["end"][depth + 1], np.int64)
             arena[: len(space.arena)] = space.arena
             space = space._replace(arena=arena)
+
+
+def compile_search() -> None:
+    """By searching a root without columns."""
+    root = Root(np.zeros(0, np.int64), np.zeros(1, PROJECTION), allocate(8, np.int64), 1, 0)
+    Search(root, SearchSpec(1, Sizes(1, 1), 1), np.zeros(1, np.int64)).records(UNSHARED)
 
 
 @kernel
