@@ -86,11 +86,6 @@ class Analyzer:
         is_script = len(tokens.split(";")) > 1
         return EVERYTHING if writes.is_unknown or is_script else writes.names
 
-    def is_in_any_definition(self, word: str) -> bool:
-        """Of a view, a trigger or a macro."""
-        texts = self._texts_by_name("views") + self._texts_by_name("functions")
-        return any(word in fold(text) for _, text in texts)
-
     def words_behind(self, text: str, values: Values) -> set[str]:
         """Its words, and those of all it may use. That needs no tree, and can rule a name out."""
         words: set[str] = set()

@@ -89,6 +89,10 @@ class Writes:
             return self.clock.committing(self._uncommitted)
         return nullcontext()
 
+    def unseen(self) -> AbstractContextManager[None]:
+        """Around a statement that may write in a transaction of its own."""
+        return self.clock.committing(EVERYTHING)
+
     def running(
         self, statement: str, in_transaction: Callable[[], bool]
     ) -> AbstractContextManager[None]:

@@ -2,11 +2,13 @@
 
 from collections import deque
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from itertools import takewhile
 from typing import Protocol
 
 from basketry.db.destination import Destination
+from basketry.db.write_clock import HIDDEN_WRITER
 from basketry.engine.live_views import live_views, reworded
 from basketry.engine.session import Session
 from basketry.engine.view_statements import run_view_command
@@ -94,9 +96,17 @@ class LocalDriver:
                         list(takewhile(self._reads_no_live_view, following)), session
                     )
                 expected = session.calls = session.calls + 1
-                with kept_true(statement, session.catalog):
+                with kept_true(statement, session.catalog), self._hidden_writes(statement):
                     result = self._run(statement, ahead.popleft() if ahead else None)
             yield result
+
+    def _hidden_writes(self, statement: Statement) -> AbstractContextManager[None]:
+        """The database sees only a statement's own words, not those of its views and macros."""
+        writes, tokens = self.session.database.writes, statement.tokens
+        if not writes.clock.is_watched or tokens.key(tokens.first) in ENDS_TRANSACTION:
+            return nullcontext()
+        words = self.session.analyzer.words_behind(tokens.sql.text, statement.values)
+        return writes.unseen() if HIDDEN_WRITER in words else nullcontext()
 
     def _reads_no_live_view(self, statement: Statement) -> bool:
         return not live_views_in(statement, self.session.catalog, self.session.analyzer)

@@ -13,7 +13,7 @@ from basketry.mining.jit import Int32s, Int64s, UInt32s, kernel, unsigned
 from basketry.mining.memory import allocate
 from basketry.runtime.threads import Threads
 
-_TILE_CELLS = 1 << 17  # a megabyte
+_TILE_CELLS = 1 << 19  # with fewer, many items leave each candidate too few words to count
 _MOST_WORDS = 128
 
 

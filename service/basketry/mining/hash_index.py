@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 
 from basketry.mining.jit import UInt32s, kernel, signed
 
+_CACHED_BUCKETS = 1 << 18  # a nearly empty table spares the processor wrong guesses
+
 Hashes = NDArray[np.uint64]
 
 
@@ -19,7 +21,8 @@ class HashIndex(NamedTuple):
 
 def index_hashes(hashes: Hashes) -> HashIndex | None:
     """None if two are equal."""
-    index = HashIndex(hashes.copy(), np.zeros(2 ** (len(hashes).bit_length() + 2), np.uint32))
+    size = max(2 ** (len(hashes).bit_length() + 1), _CACHED_BUCKETS)
+    index = HashIndex(hashes.copy(), np.zeros(size, np.uint32))
     return index if _fill(index) else None
 
 

@@ -75,6 +75,13 @@ def first_lines(lines: Lines, count: int, words: int) -> Lines:
 def tally(lines: Lines, counts: Int64s) -> None:
     """Add each item's weighted frequency to `counts`."""
     items, slots, tags = lines
+    shifts = 0
+    for tag in tags:
+        shifts |= shift_of(tag)
+    if not shifts:  # the usual case, where no baskets were merged
+        for item in items:
+            counts[item] += 1
+        return
     for line in range(len(items)):
         counts[items[line]] += 1 << shift_of(tags[np.uint32(slots[line] >> 6)])
 

@@ -1,7 +1,8 @@
 """Decides which of a scan's columns are encoded for their whole table, and keeps them."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import cast
 
 from basketry.binding.analyzer import Analyzer
 from basketry.language.syntax import parse_statement
@@ -30,7 +31,7 @@ class ColumnKeeper:
     def scan(self, plan: ScanPlan) -> tuple[Scan, bool]:
         """And whether all that is worth encoding was encoded already."""
         database, wanted = self.scanner.database, self._worth_encoding(plan)
-        rows = TableRows.of(plan.relation, database) if wanted else None
+        rows = self._rows(plan, next(iter(wanted.values()))) if wanted else None
         if rows is None or not self._can_hold(rows):
             return self.scanner.scan(plan), False
         keys = {column: self.shelf.key((column, rows), found) for column, found in wanted.items()}
@@ -45,6 +46,16 @@ class ColumnKeeper:
             return scan, not missing
         scan.close()  # a checkpoint has renumbered the rows meanwhile
         return self.scanner.scan(plan), False
+
+    def _rows(self, plan: ScanPlan, source: Dependencies) -> TableRows:
+        """Without gaps, only a write can change their rowids."""
+        key = self.shelf.key(("rowids", plan.relation), source)
+        if kept := self.shelf.get(key):
+            return replace(cast(TableRows, kept), relation=plan.relation)
+        start, rows = time.perf_counter(), TableRows.of(plan.relation, self.scanner.database)
+        if rows.checksum is None:
+            self.shelf.put(key, rows, 0, time.perf_counter() - start)
+        return rows
 
     def _worth_encoding(self, plan: ScanPlan) -> dict[BoundColumn, Dependencies]:
         """Items, and keys that are text. Other keys are as quick to read as a rowid."""

@@ -9,7 +9,7 @@ from decimal import Decimal
 
 from basketry.binding.analyzer import Analyzer
 from basketry.db.database import Database, Values
-from basketry.db.write_clock import HIDDEN_WRITER, Tables
+from basketry.db.write_clock import Tables
 from basketry.planning.dependencies import Dependencies, Name, Trait
 from basketry.reuse.files import FileState, file_states
 from basketry.sqltext import Sql
@@ -57,7 +57,7 @@ class Stamper:
         """None where Basketry cannot be sure."""
         if not self._database.sees_all_writes or found.has(_UNSTEADY) or found.writes.names:
             return None
-        if not all(map(self._is_steady, found.tables)) or self._may_write_unseen():
+        if not all(map(self._is_steady, found.tables)):
             return None
         parameters = tuple((name, _spelled(values.get(name))) for name in sorted(found.parameters))
         files = file_states(found.files, self._database)
@@ -91,11 +91,6 @@ class Stamper:
             return name in self._namespace.definitions().views
         formulas = (self._analyzer.dependencies(f"SELECT {each}", {}) for each in table.formulas)
         return not any(found.has(_UNSTEADY) for found in formulas)
-
-    def _may_write_unseen(self) -> bool:
-        return self._namespace.remembered(
-            "hidden writers", "views", lambda: self._analyzer.is_in_any_definition(HIDDEN_WRITER)
-        )
 
     def _digest_of_settings(self) -> bytes:
         writes = self._database.writes

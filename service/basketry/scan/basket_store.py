@@ -17,7 +17,7 @@ from basketry.mining.rows import gather_rows, offsets_of, sort_rows
 from basketry.planning.partitions import Layout, PartitionPlan, is_skewed
 from basketry.runtime.scratch import discard, scratch_file
 
-_MOST_PIECES, _LEAST_PIECE_LINES = 256, 1 << 14
+_MOST_PIECES, _LEAST_PIECE_LINES = 256, 1 << 16
 _WORTH_A_BLOCK = 4096  # baskets in a range, for it to be used where it lies and not copied
 
 
