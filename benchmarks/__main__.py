@@ -77,7 +77,8 @@ def main() -> None:
     packages = ", ".join(
         f"{name} {version(name)}" for name in ("duckdb", "numba", "pyfim", "rusket")
     )
-    print(f"{os.cpu_count()} cores, Python {platform.python_version()}, {packages}\n")
+    print(f"{os.cpu_count()} cores, Python {platform.python_version()}, {packages}")
+    print("Only reuse and stress use the cache; all else runs with mine_cache = '0'.\n")
     if arguments.suite in WITH_DATA:
         WITH_DATA[arguments.suite](arguments.data)
     elif arguments.suite == "reuse":

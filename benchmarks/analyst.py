@@ -8,8 +8,7 @@ import numpy as np
 import pandas
 import pyarrow as pa
 
-import basketry
-from benchmarks.contenders import table_fingerprint
+from benchmarks.contenders import connect_uncached, table_fingerprint
 from benchmarks.data import load
 from benchmarks.measure import Job, measure
 from benchmarks.report import Report, require_agreement
@@ -56,7 +55,7 @@ def run(folder: Path | None) -> None:
 
 
 def with_basketry(baskets: pa.ListArray, one_in: int, rolls_up: bool) -> Job:
-    connection = _filled(basketry.connect(), baskets)
+    connection = _filled(connect_uncached(), baskets)
     grouping = "GROUP BY ROLLUP (store)" * rolls_up
     query = (
         f"MINE ITEMSETS OF product PER order_id FROM lines {grouping} HAVING support >= 1/{one_in}"

@@ -9,8 +9,7 @@ from collections.abc import Callable
 import numpy as np
 import pyarrow as pa
 
-import basketry
-from benchmarks.contenders import connect_with
+from benchmarks.contenders import connect_uncached, connect_with
 from benchmarks.measure import Job, measure
 from benchmarks.report import Report
 from tests.support.helpers import command
@@ -65,7 +64,7 @@ def one_hot(is_wide: bool) -> Job:
     names = np.array([f"product {each}" for each in range(holds.shape[1])])
     keys, items = np.nonzero(holds)
     rows = dict(zip(names, holds.T, strict=True)) if is_wide else {"k": keys, "item": names[items]}
-    connection = basketry.connect()
+    connection = connect_uncached()
     connection.register("given", pa.table(rows))
     connection.sql("CREATE TABLE t AS FROM given")
     form = "COLUMNS (*)" if is_wide else "item PER k"
@@ -77,7 +76,7 @@ def _lists(lengths, items) -> pa.ListArray:
 
 
 def _job(connection, statement: str) -> Job:
-    connection.sql(f"{_MEMORY}; SET mine_cache = '0'")
+    connection.sql(_MEMORY)
     return Job(lambda: connection.sql(statement).arrow(), len)
 
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 import basketry
 from basketry.synthetic import SCHEMA, Quest, generate
-from benchmarks.contenders import table_fingerprint
+from benchmarks.contenders import connect_uncached, table_fingerprint
 from benchmarks.measure import Job, measure
 from benchmarks.report import Report, require_agreement
 from tests.support.real_cluster import running_cluster
@@ -63,7 +63,7 @@ def fill(folder: Path, baskets: int) -> int:
 
 
 def mine(folder: str, address: str) -> Job:
-    connection = basketry.connect(cluster=address)
+    connection = connect_uncached(cluster=address)
     source = f"item PER basket_id FROM '{folder}/*.parquet'"
     query = f"MINE ITEMSETS OF {source} HAVING support >= {_SUPPORT}"
     return Job(lambda: connection.sql(query).arrow(), lambda table: table_fingerprint(table, 0))

@@ -16,10 +16,16 @@ _PYFIM_OPTIONS = {
 }
 
 
+def connect_uncached(*arguments, **options) -> basketry.Connection:
+    """A job is timed several times, and must do all its work each time."""
+    connection = basketry.connect(*arguments, **options)
+    connection.sql("SET mine_cache = '0'")
+    return connection
+
+
 def connect_with(baskets: pa.ListArray) -> basketry.Connection:
     """A warm connection with the stored table `baskets(id, items)`."""
-    connection = basketry.connect()
-    connection.sql("SET mine_cache = '0'")
+    connection = connect_uncached()
     connection.register("given", pa.table({"id": np.arange(1, len(baskets) + 1), "items": baskets}))
     connection.sql("CREATE TABLE baskets AS FROM given")
     connection.sql("MINE ITEMSETS OF [1, 2] FROM range(1) HAVING frequency >= 1")

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas
 
-import basketry
+from benchmarks.contenders import connect_uncached
 from benchmarks.measure import Job, measure
 from benchmarks.report import Report
 
@@ -44,7 +44,7 @@ def _basketry(*shape: int) -> Job:
     )
 
     def rules() -> pandas.DataFrame:
-        with basketry.connect() as connection:
+        with connect_uncached() as connection:
             connection.load(frame, "t")
             return connection.sql(mine).df()
 

@@ -31,7 +31,7 @@ _LATER = {
     "One store": f"MINE ITEMSETS {_ROWS} WHERE store_id = 7 HAVING support >= 0.1%",
     "Each store": f"MINE ITEMSETS {_ROWS} GROUP BY store_id HAVING support >= 0.1%",
 }
-_RUNS = 2
+_RUNS = 3
 
 _VIEW = f"""
     CREATE VIEW rules AS MINE RULES WITH (label) {_ROWS}

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 import basketry
 from basketry.synthetic import SCHEMA, Quest, generate
-from benchmarks.contenders import table_fingerprint
+from benchmarks.contenders import connect_uncached, table_fingerprint
 from benchmarks.measure import Job, measure
 from benchmarks.report import Report, require_agreement
 
@@ -60,6 +60,6 @@ def fill(path: Path, size: int) -> None:
 
 
 def statement(path: Path, settings: str, query: str) -> Job:
-    connection = basketry.connect(path, read_only=True)
+    connection = connect_uncached(path, read_only=True)
     connection.sql(settings)
     return Job(lambda: connection.sql(query).arrow(), lambda table: table_fingerprint(table, 0))

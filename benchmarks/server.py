@@ -33,7 +33,7 @@ def run() -> None:
         path = Path(folder, "shop.duckdb")
         generate = ("--table", "baskets", "--baskets", 1_000_000, "--items", 1000)
         subprocess.run(command("generate", path, *generate), check=True, capture_output=True)
-        with serving(path) as served:
+        with serving(path, "--cache", 0) as served:
             _results(served.url, postgres)
             print()
             _latency(served, postgres)

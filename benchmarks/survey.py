@@ -8,7 +8,7 @@ import pyarrow as pa
 
 import basketry
 from basketry.synthetic import SCHEMA, Independent, Quest, generate
-from benchmarks.contenders import connect_with
+from benchmarks.contenders import connect_uncached, connect_with
 from benchmarks.data import load
 from benchmarks.measure import Job, best_seconds, measure
 from benchmarks.report import Report
@@ -84,7 +84,7 @@ def fill(path: Path, size: int) -> Path:
 def statement(path: Path, query: str) -> Job:
     with basketry.connect(sample=True) as spare:  # loads the kernels, which are not its memory
         spare.sql("MINE RULES OF product PER order_id FROM sales HAVING support >= 5%")
-    connection = basketry.connect(path, read_only=True)
+    connection = connect_uncached(path, read_only=True)
     return Job(lambda: connection.sql(query).arrow(), len)
 
 
@@ -92,7 +92,7 @@ def _interfaces(paths: list[Path], report: Report) -> None:
     query = f"MINE {QUERIES['Itemsets']}"
 
     def data_frame(path: Path) -> float:
-        with basketry.connect(path) as connection:
+        with connect_uncached(path) as connection:
             return best_seconds(lambda: connection.sql(query).df())
 
     def command_line(path: Path) -> float:
@@ -100,7 +100,7 @@ def _interfaces(paths: list[Path], report: Report) -> None:
         return best_seconds(lambda: subprocess.run(words, check=True, capture_output=True))
 
     def server(path: Path) -> float:
-        with serving(path) as served, served.connect() as connection:
+        with serving(path, "--cache", 0) as served, served.connect() as connection:
             return best_seconds(lambda: connection.execute(query).fetchall())
 
     ways = {

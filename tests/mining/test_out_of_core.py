@@ -1,6 +1,7 @@
 """Data that does not fit in `mine_memory`."""
 
 import os
+import random
 import tempfile
 import threading
 
@@ -153,3 +154,52 @@ def test_the_result_limit_spans_groups(con):
     query = "MINE ITEMSETS OF [1, 2, 3] FROM range({}) GROUP BY range HAVING support > 0"
     assert len(con.sql(query.format(14))) == 98
     assert "mine_max_results" in failure(con, query.format(15)).message
+
+
+KIT = "SELECT if(range % 50 = 0, range(100, 126), []) || [hash(range) % 40, hash(range, 1) % 40, 41] || if(range % 9 > 0, [42], []) AS items FROM range(3000)"  # fmt: skip
+
+
+@pytest.mark.parametrize("target", ["CLOSED", "MAXIMAL"])
+@pytest.mark.parametrize("rest", ["HAVING frequency >= 4", "HAVING frequency >= 3 AND size BETWEEN 3 AND 29 AND 7 IN itemset"])  # fmt: skip
+def test_closed_sets_beyond_memory_need_no_list_of_all_frequent_ones(con, monkeypatch, target, rest):  # fmt: skip
+    monkeypatch.setattr("basketry.execution.dense.LEAST_DENSITY", 2)
+    con.sql(f"CREATE TABLE t AS {KIT}")
+    query = f"MINE {target} ITEMSETS OF items FROM t {rest}"
+    expected = frequencies(con.sql(query))
+    use(con, memory="400KB", max_results=100_000)
+    assert frequencies(con.sql(query)) == expected
+    assert any("ranges of items" in event for event in explain(con, query)["events"])
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_ranges_of_items_give_the_closed_sets(con, monkeypatch, seed):
+    monkeypatch.setattr("basketry.execution.dense.LEAST_DENSITY", 2)
+    monkeypatch.setattr("basketry.execution.solver.pmm_plus", lambda *_: {})
+    chance = random.Random(seed)
+    store(con, [[item for item in [*range(9), 3] if chance.random() < 0.9 / (1 + item / 2)] for _ in range(60)])  # fmt: skip
+    for target in ("CLOSED", "MAXIMAL"):
+        query = f"MINE {target} ITEMSETS OF items FROM t HAVING frequency >= {1 + seed} AND size <= {3 + seed % 4}"  # fmt: skip
+        use(con)
+        expected = frequencies(con.sql(query))
+        use(con, partition_baskets=25)
+        assert frequencies(con.sql(query)) == expected
+
+
+def test_a_hopeless_listing_is_refused_without_a_pass_for_each_size(con, monkeypatch):
+    con.sql(f"CREATE TABLE t AS {KIT}")
+    use(con, memory="400KB")
+    monkeypatch.setattr("basketry.execution.methods.common_counting", None)
+    assert "mine_max_results" in failure(con, "MINE ITEMSETS OF items FROM t HAVING frequency >= 30").message  # fmt: skip
+
+
+def test_long_baskets_may_come_last(con):
+    con.sql("""CREATE TABLE t AS SELECT [hash(range, place) % 300 FOR place IN range(if(range < 60_000, 3, 40))] AS items
+        FROM range(70_000)""")
+    for wanted in ("HAVING frequency >= 220", "HAVING size > 1 ORDER BY support DESC LIMIT 10"):
+        query = f"MINE ITEMSETS OF items FROM t {wanted}"
+        use(con)
+        expected = frequencies(con.sql(query))
+        use(con, memory="12MB")
+        assert frequencies(con.sql(query)) == expected
+        report = explain(con, query)
+        assert (report["events"], report["candidates"] < 50_000) == ({}, True)

@@ -102,3 +102,25 @@ def test_maximal_has_one_floor_under_or(con):
     assert frequencies(con.sql(f"MINE MAXIMAL ITEMSETS OF items FROM t HAVING {having}")) == {
         ("c",): 1
     }
+
+
+@pytest.mark.parametrize("head", ["", "CONSEQUENTS UP TO 2"])
+@pytest.mark.parametrize("having", ["true", "size = 3", "antecedent[1] % 7 = 5", "antecedent[1] > consequent[1]"])  # fmt: skip
+def test_top_rules_cut_a_huge_tie(con, monkeypatch, head, having):
+    if "consequent" in having and not head:
+        having = "antecedent[1] > consequent"
+    monkeypatch.setattr("basketry.execution.top_k._SPARE_ROWS", 0)
+    monkeypatch.setattr("basketry.execution.top_k._SPARE_FACTOR", 2)
+    store(con, [[each for each in range(25) if each != gone] for gone in range(3)])
+    rules = f"MINE RULES {head} OF items FROM t HAVING size <= 3 AND {having}"
+    listed = f"FROM ({rules} AND frequency >= 1) ORDER BY support DESC, size, antecedent, consequent LIMIT 30"
+    assert (
+        con.sql(f"{rules} ORDER BY support DESC LIMIT 30").fetchall() == con.sql(listed).fetchall()
+    )
+
+
+def test_top_rules_of_long_and_nearly_equal_baskets(con):
+    store(con, [[each for each in range(3000) if each != gone] for gone in range(3)])
+    con.sql("SET mine_max_results = 100_000")
+    rules = con.sql("MINE RULES OF items FROM t ORDER BY support DESC LIMIT 3").fetchall()
+    assert [row[:2] for row in rules] == [([3], 4), ([3], 5), ([3], 6)]

@@ -6,12 +6,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from basketry.mining.baskets import PART_LINES, Block, count_codes
+from basketry.mining.baskets import PART_LINES, Block
 from basketry.mining.jit import Int64s, UInt32s, kernel, unsigned
 from basketry.mining.memory import allocate
 from basketry.runtime.threads import Threads
-
-_WORTH_KEEPING = 4096  # rows in a block, on average; each block has a fixed cost in a search
 
 
 def offsets_of(lengths: np.typing.ArrayLike) -> Int64s:
@@ -57,30 +55,6 @@ def unite_rows(
     ranges = pairwise(key_count * share // shares for share in range(shares + 1))
     threads.map(partial(_deal, rows, keys, nothing, next_line, nothing, codes), ranges)
     return Block(offsets, codes), used
-
-
-def as_baskets(
-    rows: Sequence[Block], keys: Sequence[UInt32s], key_count: int, threads: Threads
-) -> list[Block]:
-    """Like `unite_rows`. Where only the ends of blocks share keys, the rest is not even copied."""
-    inner = [block.between(1, block.basket_count - 1) for block in rows if block.basket_count > 2]
-    inner_rows = sum(block.basket_count for block in inner)
-    if _WORTH_KEEPING * len(rows) <= inner_rows <= key_count:
-        counts = np.zeros(key_count, np.int64)
-        for key in keys:
-            count_codes(_read_only(key), counts)
-        if all(counts.take(key[1:-1]).max(initial=1) == 1 for key in keys):
-            ends = [np.unique([0, len(key) - 1])[: len(key) * 2] for key in keys]
-            outer = join_rows(
-                [gather_rows(*each, each[1] + 1) for each in zip(rows, ends, strict=True)]
-            )
-            known, numbers = np.unique(
-                np.concatenate([key[at] for key, at in zip(keys, ends, strict=True)]),
-                return_inverse=True,
-            )
-            united, _ = unite_rows([outer], [numbers.astype(np.uint32)], len(known), None, threads)
-            return [*inner, united]
-    return [unite_rows(rows, keys, key_count, None, threads)[0]]
 
 
 def gather_rows(block: Block, firsts: Int64s, lasts: Int64s) -> Block:

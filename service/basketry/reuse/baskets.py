@@ -15,7 +15,7 @@ from basketry.reuse.columns import ColumnKeeper
 from basketry.reuse.shelf import Key, Shelf
 from basketry.scan.scanner import Scan
 
-_LEFT_BESIDE_A_SPILL = 8  # the cache shrinks to this part of its size
+_LEAST_PART = 8  # of the cache stays beside a spill, for small results
 
 
 @dataclass(frozen=True)
@@ -41,10 +41,9 @@ def scan_once(plan: ScanPlan, keeper: ColumnKeeper) -> Scanned:
             scanned = Scanned(scan, is_reused, key and key.part(object()))
             is_kept = shelf.put(key, scanned, scan.size, time.perf_counter() - start)
             return scanned if is_kept else Scanned(scan, is_reused)
-    if (
-        shelf.cache
-    ):  # partitions now fill one half of mine_memory, and candidates may fill the other
-        shelf.cache.shrink(shelf.cache.limit // _LEFT_BESIDE_A_SPILL)
+    # Partitions now fill one half of mine_memory, and candidates may need the other.
+    if cache := shelf.cache:
+        cache.shrink(max(cache.limit - keeper.scanner.capacity.bytes, cache.limit // _LEAST_PART))
     return Scanned(scan, is_reused)
 
 

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from basketry.db.arrays import from_booleans, from_numpy, to_numpy
 from basketry.mining.baskets import Block
 from basketry.mining.jit import Int64s, UInt32s
-from basketry.mining.rows import as_baskets, gather_rows, unite_rows
+from basketry.mining.rows import gather_rows, unite_rows
 from basketry.planning.intervals import Mask
 from basketry.planning.partitions import Capacity, mining_bytes
 from basketry.runtime.threads import Threads
@@ -112,7 +112,8 @@ class BasketBuilder:
         key_columns = [[batch[key] for batch in batches] for key in self._keys]
         keys, key_count = _number_keys(key_columns, self._threads)
         if segments is None:
-            self._keep_baskets(as_baskets(rows, keys, key_count, self._threads), None, fits)
+            baskets, _ = unite_rows(rows, keys, key_count, None, self._threads)
+            self._keep_baskets([baskets], None, fits)
             return
         homes, is_split = np.zeros(key_count, np.uint32), np.zeros(key_count, np.bool_)
         for key, segment in zip(keys, segments, strict=True):
