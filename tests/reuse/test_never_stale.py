@@ -26,7 +26,7 @@ SCHEMA = f"""
     CREATE TABLE log (k BIGINT);
     CREATE TRIGGER copied AFTER INSERT ON log FOR EACH STATEMENT INSERT INTO main.t VALUES (0, 'z', 1), (1, 'z', 1), (-(SELECT count(*) FROM main.t), 'a', 2);
     CREATE TABLE moments AS SELECT *, TIMESTAMPTZ '2026-01-01 00:00Z' + INTERVAL (k * 5) HOUR AS seen FROM t;
-    CREATE TABLE derived (k BIGINT, v BIGINT, item AS (v + length(current_setting('TimeZone'))));
+    CREATE TABLE derived (k BIGINT, v BIGINT, item AS (v + coalesce(getvariable('x'), 0)));
     INSERT INTO derived SELECT k, v FROM t;
     CREATE MACRO keeps(v) AS v < 4;
     CREATE VIEW part AS FROM t WHERE v < 4;
@@ -53,10 +53,14 @@ OF_WANTED = [
     mine(having="frequency >= 2 AND list_contains(itemset, (SELECT min(name) FROM wanted))"),
     mine(rest="WHERE item <> (SELECT min(name) FROM wanted)"),
 ]
-OF_ZONE = [mine("moments", "WHERE hour(seen) < 12"), mine("derived")]
+OF_ZONE = [mine("moments", "WHERE hour(seen) < 12")]
 OF_MACRO = [mine(rest="WHERE keeps(v)")]
 OF_FILES = [mine("'{folder}/0.csv'"), mine("read_csv('{folder}/*.csv')")]
-OF_VARIABLE = [mine(rest="WHERE v <> coalesce(getvariable('x'), 0)")]
+OF_VARIABLE = [
+    mine(rest="WHERE v <> coalesce(getvariable('x'), 0)"),
+    mine("derived"),
+    "SELECT * FROM live WHERE g = getvariable('x') % 2",
+]
 ROW = "({n} % 12, chr(97 + {n} % 5), {n} % 5)"
 
 # Each change, with the queries that it may affect.
@@ -85,16 +89,19 @@ CHANGES = {
     "SET SESSION TimeZone = 'Asia/Tokyo'": OF_ZONE,
     "SET SESSION TimeZone = 'America/Lima'": OF_ZONE,
     "SET GLOBAL integer_division = {n} % 2 = 0": [mine(rest="WHERE v / 2 = 1")],
-    "SET VARIABLE x = {n} % 5": OF_VARIABLE,
+    "SET VARIABLE x = 1 + {n} % 4": OF_VARIABLE,
     "SET mine_max_results = 2; " + mine(): OF_T,
     "CHECKPOINT": OF_T,
     "BEGIN": [],
     "BEGIN; " + mine(): [],
     "COMMIT": OF_T,
     "ROLLBACK": OF_T,
-    "file": OF_FILES,
+    "same file": OF_FILES,
+    "new file": OF_FILES,
+    "write within another's transaction": OF_T,
+    "temporary table everywhere": OF_T,
     "frame": [mine("frame")],
-    "load": OF_T,
+    "load": [mine("other.t")],
     "parameter": [],
 }
 CONTROL = ["BEGIN; " + mine(), "COMMIT", "COMMIT", "ROLLBACK"]
@@ -140,10 +147,11 @@ def open_world(folder, name, is_served, cleanup):
     return World(connections, frame)
 
 
-def write_file(folder, number):
+def write_file(path, number):
     """Of the same size and with the same time of modification as the one that it replaces."""
-    path = folder / f"{number % 2 * number}.csv"
-    rows = (f"{at // 3},{'abcd'[(at * at + number * at // 2) % 4]},1" for at in range(30))
+    rows = (
+        f"{at // 3},{'abcd'[random.Random(number * 99 + at).randrange(4)]},1" for at in range(30)
+    )
     path.write_text("\n".join(["k,item,v", *rows]))
     os.utime(path, ns=(10**18 + 1, 10**18 + 1))
     time.sleep(0.06)  # until then it is too new to be trusted
@@ -153,7 +161,7 @@ def write_file(folder, number):
 def test_each_answer_equals_a_fresh_one(tmp_path, monkeypatch, is_served):
     chance, folder, seen, get = random.Random(1), tmp_path / "files", Counter(), Cache.get
     folder.mkdir()
-    write_file(folder, 0)
+    write_file(folder / "0.csv", 0)
 
     def counted(cache, key):
         seen[type(kept := get(cache, key)).__name__] += 1
@@ -176,12 +184,25 @@ def test_each_answer_equals_a_fresh_one(tmp_path, monkeypatch, is_served):
         for n in range(1, STEPS):
             changes = changes or chance.sample([*CHANGES, *CONTROL], len(CHANGES) + len(CONTROL))
             change, number = changes.pop(), chance.randrange(CONNECTIONS)
-            affected = CHANGES[change] and [CHANGES[change][0], chance.choice(CHANGES[change])]
+            affected = CHANGES[change] and [
+                CHANGES[change][0],
+                chance.choice(CHANGES[change][1:] or CHANGES[change]),
+            ]
             asked = [(each, sql) for sql in dict.fromkeys(affected) for each in range(CONNECTIONS)]
-            for each in chance.sample(asked, len(asked) * 2 // 3):
+            for each in chance.sample(asked, len(asked) * 5 // 6):
                 both(*each, n)
-            if change == "file":
-                write_file(folder, n)
+            if change.endswith("file"):
+                write_file(folder / f"{n if change == 'new file' else 0}.csv", n)
+            elif change == "write within another's transaction":
+                for world in worlds:
+                    world.run(number, "ROLLBACK")
+                    world.run(number - 1, "ROLLBACK")
+                both(number, f"{mine('shop.t')}; BEGIN; {mine('shop.t')}", n)
+                both(number - 1, f"INSERT INTO shop.t VALUES {ROW}, (700 + {{n}}, 'a', 1)", n)
+                both(number, f"{mine('shop.t')}; COMMIT", n)
+            elif change == "temporary table everywhere":
+                for each in range(CONNECTIONS):
+                    both(each, f"CREATE OR REPLACE TEMP TABLE t AS {LINES}", n + each)
             elif change == "frame":
                 for world in worlds:
                     world.frame["item"].array[n % 30] += 7
@@ -189,10 +210,11 @@ def test_each_answer_equals_a_fresh_one(tmp_path, monkeypatch, is_served):
                 rows = pd.DataFrame({"k": [600 + n] * 2, "item": ["a", "b"], "v": [1, 1]})
                 for world in worlds:
                     world.run(0, "ROLLBACK")
-                    world.connections[0].load(rows, "t", append=True)
+                    world.connections[0].load(rows, "other.t", append=True)
             elif change == "parameter":
                 for value in (1, 2, "2", 2.5):
                     both(number, mine(rest="WHERE v < ?"), n, [value])
+                    both(number, "SELECT * FROM live WHERE g + 1 = ?", n, [value])
             else:
                 both(number, change, n)
             for each in chance.sample(asked, len(asked)):

@@ -20,13 +20,14 @@ CONDITIONS = [
     "size = 2", "size = '2.4'", "frequency >= '5.4'", "frequency > 6 AND size <= 2", "support >= 0.1 + 0.2",
     "support >= 1 / 3", "support >= 0.3333333333333333333333333334", "support >= 2", "frequency < 5", "support > 0.5::FLOAT",
     "'a' IN itemset", "NOT list_has_any(itemset, ['a', 'b'])", "'a' IN itemset OR frequency % 2 = 0",
-    "itemset = ['a', NULL]", "store = $store", "1 = 0", "store = 1 AND (SELECT count(*) FROM t) > 0",
+    "size < (0.1e0 + 0.2e0) * 10", "size = 9 AND list_contains(itemset, chr(-1))", "itemset = ['a', NULL]", "store = $store", "1 = 0", "store = 1 AND (SELECT count(*) FROM t) > 0",
 ]  # fmt: skip
 AROUND = [
     "SELECT * FROM {m} AS m WHERE m.store = 1 AND m.size = 2",
     "SELECT * FROM (SELECT size AS store, store AS size, frequency FROM {m}) WHERE store = 1",
     "SELECT * FROM (SELECT 1 AS store, * FROM {m}) WHERE store = 1",
     "SELECT * FROM (SELECT * REPLACE (1 AS store) FROM {m}) WHERE store = 1",
+    "FROM (SELECT {{'size': 1}} AS s), LATERAL (SELECT s.* FROM {m}) WHERE size = 1",
     "SELECT * FROM {m} AS m(month, store) WHERE month = 1",
     "SELECT * FROM (SELECT *, count(*) OVER () AS n FROM {m}) WHERE store = 1",
     "SELECT * FROM (SELECT *, total() AS n FROM {m}) WHERE store = 1",
@@ -133,3 +134,12 @@ def test_a_view_that_another_reads_is_mined_whole(stores):
         stores.sql(both).fetchall()[1]
         == stores.sql("SELECT sum(frequency) FROM above").fetchall()[0]
     )
+
+
+@pytest.mark.parametrize(("condition", "values"), [("store = ?", [0, 1, 2]), ("? IN itemset", "abc"), ("store = getvariable('s') AND size <= ?", [2, 2, 2])])  # fmt: skip
+def test_a_kept_result_is_for_its_filter_s_values(stores, condition, values):
+    stores.sql("SET mine_cache = '0'; RESET mine_cache")
+    for at, value in enumerate(values):
+        stores.sql(f"SET VARIABLE s = {at}")
+        live, stored = (stores.sql(f"FROM {each} WHERE {condition} ORDER BY ALL", [value]) for each in ("itemsets", '"stored itemsets"'))  # fmt: skip
+        assert live.fetchall() == stored.fetchall() != []

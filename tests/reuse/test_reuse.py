@@ -168,6 +168,17 @@ def test_settings_that_reuse_nothing(shop, setting):
     assert report_on(shop, FIRST)["reused"] == "nothing"
 
 
+def test_a_listing_does_not_lift_a_lower_limit(shop):
+    sql = f"MINE ITEMSETS {ROWS} ORDER BY frequency DESC LIMIT 4"
+    shop.sql(f"{FIRST}; SET mine_max_results = 4")
+    assert answer(shop, sql) == fresh_answer(shop, sql)
+
+
+def test_duckdb_s_default_connection_is_shared_with_others():
+    with basketry.connect(":default:") as con:
+        assert [report_on(con, "MINE ITEMSETS OF [1] FROM range(1) HAVING support = 1")["reused"] for _ in range(2)] == ["nothing"] * 2  # fmt: skip
+
+
 def test_a_borrowed_connection_keeps_nothing():
     plain = duckdb.connect()
     plain.execute("CREATE TABLE t AS SELECT [1] AS items")

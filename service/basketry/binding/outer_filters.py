@@ -125,9 +125,7 @@ class _Pusher:
                 self.into_table(table[side], wanted)
             return
         name = fold(table.get("table_name", ""))
-        qualifiers = (
-            [[], [fold(table.get("alias", name))]] if "column_name_alias" not in table else []
-        )
+        qualifiers = [[], [_name_of(table)]] if "column_name_alias" not in table else []
         wanted = wanted.renamed(
             lambda parts: parts[-1:] if list(map(fold, parts[:-1])) in qualifiers else None
         )
@@ -139,6 +137,11 @@ class _Pusher:
                     self.into_query(body["query_node"], wanted)
                 case [], [reference] if reference.target and reference.offset is not None:
                     self.filters[reference.target] &= wanted
+
+
+def _name_of(table: Node) -> str:
+    """By which its query knows it."""
+    return fold(table.get("alias") or table.get("table_name", ""))
 
 
 def _offset_of_mine(query: Node) -> int | None:
@@ -174,10 +177,12 @@ def _sources_of_columns(select: Node) -> Callable[[list[str]], list[str] | None]
     for each in select["select_list"]:
         if each["class"] != "STAR":
             named[fold(each.get("alias") or each.get("column_names", [""])[-1])].append(each)
+    table = select["from_table"]
     has_plain_star = (
         len(stars) == 1
         and not any(field.endswith("_list") for field in stars[0])
-        and select["from_table"]["type"] != "JOIN"
+        and table["type"] != "JOIN"
+        and fold(stars[0].get("relation_name", _name_of(table))) == _name_of(table)  # no struct's
         and "" not in named
     )
 

@@ -4,7 +4,6 @@ DuckDB still applies the filter itself. So the condition may let more rows pass,
 """
 
 import math
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
@@ -24,6 +23,7 @@ from basketry.query import AllOf, AnyOf, Comparison, Condition, ItemTest, Opaque
 from basketry.sqltext import Sql, compose, fold, under_with_clauses
 
 _ROUNDING = Fraction(1, 10**6)  # more than a FLOAT's; outside a MINE, shares compare as floats
+_ARITHMETIC = ("+", "-", "*", "/")
 _INTEGERS = frozenset("tinyint smallint integer bigint utinyint usmallint uinteger ubigint".split())
 
 
@@ -73,7 +73,7 @@ class Pushdown:
 
     def _spelled(self, condition: Node) -> Sql | None:
         """None unless it means the same here. A mistake in it is for DuckDB to report, in place."""
-        text = Sql(spell_query(select_of([condition | {"alias": ""}])).removeprefix("SELECT "))
+        text = Sql(_text_of(condition))
         found = self.constants.dependencies(text)
         if not is_transparent(found) or any(
             each.kind == "type" and each.target for each in found.references
@@ -84,15 +84,25 @@ class Pushdown:
         return text if self.database.binds(trial, self._values) else None
 
     def _on_patterns(self, node: Node, text: Sql) -> Condition:
-        # In HAVING a quotient is exact, but here that depends on a setting.
-        if not any(part.get("function_name") == "/" for part in walk(node)):
-            with suppress(
-                InvalidSyntax, InvalidValue
-            ):  # such as for support >= 2, a slip in HAVING
-                return self._loosened(
-                    parse_having(tokenize(text), self.bound.query.target, self.constants)
-                )
-        return AllOf()
+        # HAVING calculates with exact fractions, where the outer query may round.
+        if any(part.get("function_name") in _ARITHMETIC for part in walk(node)):
+            return AllOf()
+        if self._has_failing_constant(node):
+            return AllOf()
+        try:
+            return self._loosened(
+                parse_having(tokenize(text), self.bound.query.target, self.constants)
+            )
+        except InvalidSyntax, InvalidValue:  # such as for support >= 2, which is a slip in HAVING
+            return AllOf()
+
+    def _has_failing_constant(self, condition: Node) -> bool:
+        """The search would compute it, where the outer query might never come to it."""
+        calls = (
+            part for part in walk(condition) if part.get("class") in ("FUNCTION", "CAST", "CASE")
+        )
+        tests = [f"TRY({_text_of(part)}) IS NULL" for part in calls if not column_names(part)]
+        return bool(tests and self.constants.evaluate(" OR ".join(tests)))
 
     def _loosened(self, condition: Condition) -> Condition:
         match condition:
@@ -106,12 +116,12 @@ class Pushdown:
                 )
             case Comparison():
                 return _allowing_for_rounding(condition)
-            case ItemTest() if self._cannot_fail(condition):
+            case ItemTest() if self._has_item_type(condition):
                 return condition
         return AllOf()
 
-    def _cannot_fail(self, test: ItemTest) -> bool:
-        """The search compares all items with these, and not only those of the result."""
+    def _has_item_type(self, test: ItemTest) -> bool:
+        """Otherwise a cast could fail on an item that is in no row of the result."""
         listed = ", ".join(f"({item})[1]" if test.is_list else item for item in test.items)
         kinds = {
             str(kind.id)
@@ -119,6 +129,10 @@ class Pushdown:
         }
         kinds.add(self.bound.items.type_id)
         return kinds == {"varchar"} or kinds <= _INTEGERS
+
+
+def _text_of(expression: Node) -> str:
+    return spell_query(select_of([expression | {"alias": ""}])).removeprefix("SELECT ")
 
 
 def _allowing_for_rounding(comparison: Comparison) -> Condition:

@@ -16,7 +16,7 @@ _ONE_AT_A_TIME = threading.Lock()
 
 
 def open_file(path: str, read_only: bool) -> tuple[duckdb.DuckDBPyConnection, bool]:
-    """And whether only Basketry's connections can reach it."""
+    """A connection to it, and whether only Basketry's connections can reach it."""
     with _ONE_AT_A_TIME:
         if os.path.exists(f"{path}.wal"):
             with suppress(duckdb.ConnectionException):  # this process has it open, so it is sound
@@ -24,6 +24,7 @@ def open_file(path: str, read_only: bool) -> tuple[duckdb.DuckDBPyConnection, bo
                 if read_only:
                     return replayed, True
                 replayed.close()
-        with suppress(duckdb.ConnectionException):  # a plain connection was there first
+        # A plain connection may be there first, or the path may be DuckDB's :default: one.
+        with suppress(duckdb.ConnectionException, duckdb.InvalidInputException):
             return duckdb.connect(path, read_only=read_only, config=dict(_OURS)), True
         return duckdb.connect(path, read_only=read_only), False

@@ -102,9 +102,8 @@ class _Batch:
                     if self.is_explained:
                         self.report.scans.append((scanned.scan, bound))
                     before = most = profile.scans
-                    for (
-                        encoded
-                    ) in scanned.scan.encoded:  # these hold other columns of the same rows
+                    # These hold other columns of the same rows.
+                    for encoded in scanned.scan.encoded:
                         profile.scans = before
                         budget = ResultBudget(resources.max_results)
                         ordinals, store = encoded.dictionary.ordinals, encoded.store
@@ -138,7 +137,7 @@ class _Batch:
         report, chosen = self.report, {number: queries[number] for number in encoded.groups}
         passes.resources.require_room(encoded.store.longest, len(encoded.dictionary.ordinals))
         duckdb, searches = DuckDBFilter(self.session.database, self.values), report.profile.searches
-        with kept_listings(scanned, chosen, self.shelf) as listings:
+        with kept_listings(scanned, chosen, passes.budget.limit, self.shelf) as listings:
             executor = Executor(encoded, passes, duckdb, listings if report.analyzes else {})
             plan = executor.plan([self._plan(*each, executor) for each in chosen.items()])
             if self.is_explained:

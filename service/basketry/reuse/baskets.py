@@ -49,13 +49,13 @@ def scan_once(plan: ScanPlan, keeper: ColumnKeeper) -> Scanned:
 
 @contextmanager
 def kept_listings(
-    scanned: Scanned, queries: Mapping[int, BoundQuery], shelf: Shelf
+    scanned: Scanned, queries: Mapping[int, BoundQuery], max_results: int, shelf: Shelf
 ) -> Iterator[dict[int, Listings]]:
     """For each query, by its number in the scan. What is added to them meanwhile is kept."""
     if scanned.key is None:
         yield {}
         return
-    keys = {number: scanned.key.part(number) for number in queries}
+    keys = {number: scanned.key.part((number, max_results)) for number in queries}
     # Nobody waits for a search at another floor, which might take far longer than their own.
     turns = (keys[at].part(floor_of(bound.query.having)) for at, bound in queries.items())
     with shelf.claiming(turns):

@@ -29,7 +29,7 @@ class ColumnKeeper:
     shelf: Shelf
 
     def scan(self, plan: ScanPlan) -> tuple[Scan, bool]:
-        """And whether all that is worth encoding was encoded already."""
+        """Its scan, and whether all that is worth encoding was encoded already."""
         database, wanted = self.scanner.database, self._worth_encoding(plan)
         rows = self._rows(plan, next(iter(wanted.values()))) if wanted else None
         if rows is None or not self._can_hold(rows):
@@ -107,15 +107,11 @@ class ColumnKeeper:
     def _encode(
         self, plan: ScanPlan, rows: TableRows, missing: dict[BoundColumn, Key | None]
     ) -> dict[BoundColumn, CodedColumn]:
-        scanner, is_large = self.scanner, rows.count >= LEAST_HASHED_ROWS
-        is_unfiltered = {
-            each for request in plan.requests if not request.where for each in request.form
-        }
+        scanner = self.scanner
         chosen = {
             column: key
             for column, key in missing.items()
-            if (key or (is_large and _is_text(column))) and not self.shelf.get(_too_large(key))
-            if column.is_bare or column in is_unfiltered  # it may fail on rows that WHERE drops
+            if self._may_encode(column, key, plan, rows)
         }
         if not chosen or not self._pays(plan, rows, next(iter(chosen.values()))):
             return {}
@@ -131,6 +127,16 @@ class ColumnKeeper:
             else:
                 self.shelf.put(_too_large(key), True, 0, time.perf_counter() - start)
         return coded
+
+    def _may_encode(
+        self, column: BoundColumn, key: Key | None, plan: ScanPlan, rows: TableRows
+    ) -> bool:
+        is_quicker = _is_text(column) and rows.count >= LEAST_HASHED_ROWS  # even if it is not kept
+        # An expression may fail on the rows that WHERE drops.
+        is_safe = column.is_bare or any(
+            column in each.form and not each.where for each in plan.requests
+        )
+        return (key is not None or is_quicker) and is_safe and not self.shelf.get(_too_large(key))
 
     def _pays(self, plan: ScanPlan, rows: TableRows, key: Key | None) -> bool:
         """Narrow filters are read on their own, until together they have read much of the table."""

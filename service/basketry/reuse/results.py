@@ -8,7 +8,7 @@ from itertools import chain, combinations
 from basketry.binding.analyzer import Analyzer
 from basketry.execution.result_builder import PatternTable
 from basketry.planning.bound_query import BoundQuery
-from basketry.query import AllOf, conjuncts
+from basketry.query import AllOf, Condition, ItemTest, Opaque, conjuncts, leaves
 from basketry.reuse.shelf import Key, Shelf
 from basketry.settings import Settings
 from basketry.sqltext import under_with_clauses
@@ -32,7 +32,7 @@ def results_once(
     analyzer: Analyzer,
     settings: Settings,
 ) -> tuple[list[Mined], bool]:
-    """And whether any was kept. The others are mined as one batch."""
+    """Each query's result, and whether any was kept. The others are mined as one batch."""
     if not shelf.cache:
         return mine(queries), False
     limits = replace(settings, mine_cache=None)  # under others, the same query may be refused
@@ -42,18 +42,26 @@ def results_once(
         whole = (replace(bound, outer=AllOf()), limits)
         return shelf.key(whole, analyzer.dependencies(text, shelf.values))
 
+    def stamped(condition: Condition) -> Key | None:
+        """With what its parameters mean. None if that may change, as `current_date` does."""
+        texts = [leaf.sql.text for leaf in leaves(condition) if isinstance(leaf, Opaque | ItemTest)]
+        found = analyzer.dependencies(f"SELECT {', '.join([*texts, '1'])}", shelf.values)
+        return shelf.key(condition, found)
+
     wholes = list(map(key_of, queries))
+    filters = [list(map(stamped, conjuncts(bound.outer))) for bound in queries]
     keys = [
-        key and key.part(frozenset(conjuncts(bound.outer)))
-        for key, bound in zip(wholes, queries, strict=True)
+        whole.part(frozenset(parts)) if whole and all(parts) else None
+        for whole, parts in zip(wholes, filters, strict=True)
     ]
 
     def look_up(at: int) -> Mined | None:
         """The query around it filters again, so a result for some of its conditions will do."""
-        whole, parts = wholes[at], conjuncts(queries[at].outer)
-        counts = range(min(len(parts), _MOST_CONDITIONS + 1) - 1, -1, -1)
-        fewer = (some for count in counts for some in combinations(parts[:_MOST_CONDITIONS], count))
-        looser = (whole and whole.part(frozenset(some)) for some in fewer)
+        whole, parts = wholes[at], list(filter(None, filters[at]))[:_MOST_CONDITIONS]
+        subsets = (
+            some for count in range(len(parts), -1, -1) for some in combinations(parts, count)
+        )
+        looser = (whole and whole.part(frozenset(some)) for some in subsets)
         return next(filter(None, map(shelf.get, chain([keys[at]], looser))), None)
 
     found = {at: kept for at in range(len(queries)) if (kept := look_up(at))}

@@ -23,9 +23,8 @@ from basketry.scan.scanner import Scanner
 class CodedScanner(Scanner):
     rows: TableRows
     coded: Mapping[BoundColumn, CodedColumn]
-    _counts: dict[BoundColumn, Int64s] = field(
-        default_factory=dict
-    )  # of the codes that WHERE keeps
+    # How often each code occurs in the rows that WHERE keeps.
+    _counts: dict[BoundColumn, Int64s] = field(default_factory=dict)
 
     def _batches(self, plan: ScanPlan, batch_rows: int) -> Batches:
         columns = [*plan.values, *plan.keys]
