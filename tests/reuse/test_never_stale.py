@@ -202,6 +202,8 @@ def test_each_answer_equals_a_fresh_one(tmp_path, monkeypatch, is_served):
                 both(number, f"{mine('shop.t')}; COMMIT", n)
             elif change == "temporary table everywhere":
                 for each in range(CONNECTIONS):
+                    both(each, "ROLLBACK")
+                    both(each, "RESET search_path; SET SESSION TimeZone = 'UTC'")
                     both(each, f"CREATE OR REPLACE TEMP TABLE t AS {LINES}", n + each)
             elif change == "frame":
                 for world in worlds:

@@ -145,7 +145,7 @@ def test_a_file_that_changes_while_it_is_read_is_read_again(con, tmp_path):
 
 @pytest.mark.parametrize(
     "change",
-    ["CREATE TABLE notes AS SELECT 1", "CREATE VIEW v AS FROM sales", "BEGIN; DELETE FROM sales; ROLLBACK", "SET VARIABLE x = 1", "EXPLAIN SELECT 1"],
+    ["CREATE TABLE notes AS SELECT 1", "CREATE VIEW v AS FROM sales", "BEGIN; DELETE FROM sales; ROLLBACK", "SET VARIABLE x = 1", "EXPLAIN SELECT 1", "SELECT count(*) FROM sales"],
 )  # fmt: skip
 def test_what_changes_no_source_keeps_the_result(shop, change):
     shop.sql(f"{FIRST}; SELECT 1")

@@ -86,6 +86,14 @@ class Analyzer:
         is_script = len(tokens.split(";")) > 1
         return EVERYTHING if writes.is_unknown or is_script else writes.names
 
+    def may_write_unseen(self, statement: str, values: Values) -> bool:
+        """Through a view or a macro. That the database has no such one is quicker to see."""
+        texts = [statement, *(text for _, text in self._texts_by_name("views"))]
+        may_call = any("(" in text for text in texts)
+        if not may_call or not self.namespace.is_in_any_definition(HIDDEN_WRITER):
+            return False
+        return HIDDEN_WRITER in self.words_behind(statement, values)
+
     def words_behind(self, text: str, values: Values) -> set[str]:
         """Its words, and those of all it may use. That needs no tree, and can rule a name out."""
         words: set[str] = set()

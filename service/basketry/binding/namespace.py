@@ -172,6 +172,21 @@ class Namespace:
 
         return self.remembered("functions", "functions", read)
 
+    def is_in_any_definition(self, word: str) -> bool:
+        """Of a view or a macro. This takes a fraction of the time that `functions` does."""
+
+        def is_in(listing: Listing, texts: str) -> bool:
+            query = Sql(f"SELECT 1 FROM ({texts}) AS t(text) WHERE contains(lower(text), $word)")
+            return self.remembered(
+                f"{word} in {listing}",
+                listing,
+                lambda: bool(self._database.rows(query, {"word": word})),
+            )
+
+        return is_in("views", "SELECT sql FROM duckdb_views()") or is_in(
+            "functions", "SELECT macro_definition FROM duckdb_functions()"
+        )
+
     def named_by(self, kind: Kind, words: set[str]) -> list[Name]:
         """In any schema, those whose names have only these words."""
         return [name for name in self._names(kind).values() if words_in(name.name) <= words]

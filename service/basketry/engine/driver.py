@@ -8,7 +8,6 @@ from itertools import takewhile
 from typing import Protocol
 
 from basketry.db.destination import Destination
-from basketry.db.write_clock import HIDDEN_WRITER
 from basketry.engine.live_views import live_views, reworded
 from basketry.engine.session import Session
 from basketry.engine.view_statements import run_view_command
@@ -105,8 +104,8 @@ class LocalDriver:
         writes, tokens = self.session.database.writes, statement.tokens
         if not writes.clock.is_watched or tokens.key(tokens.first) in ENDS_TRANSACTION:
             return nullcontext()
-        words = self.session.analyzer.words_behind(tokens.sql.text, statement.values)
-        return writes.unseen() if HIDDEN_WRITER in words else nullcontext()
+        may_write = self.session.analyzer.may_write_unseen(tokens.sql.text, statement.values)
+        return writes.unseen() if may_write else nullcontext()
 
     def _reads_no_live_view(self, statement: Statement) -> bool:
         return not live_views_in(statement, self.session.catalog, self.session.analyzer)
