@@ -33,7 +33,7 @@ class TaskContext:
     ) -> dict[Task, Outcome]:
         """Work on each slice. Small ones get a thread each, if there are enough of them."""
         sizes = {task: partition.lines[at].sum() for task, at in slices.items()}
-        most = min(2 * PART_LINES, sum(sizes.values()) / (2 * self.threads.count))
+        most = min(8 * PART_LINES, sum(sizes.values()) / (2 * self.threads.count))
         small = sorted((task for task in slices if sizes[task] <= most), key=lambda at: -sizes[at])
         small = small if len(small) >= 2 * self.threads.count else []
 

@@ -22,6 +22,8 @@ from basketry.planning.thresholds import local_thresholds
 
 ItemsetsByTask = dict[Task, ItemsetChunks]
 
+_MOST_BITS = 63
+
 # The methods that run another: for one task at a time, or for one segment at a time.
 _ONE_BY_ONE = {"seqp": "pmm_plus", "seqa": "common_counting"}
 _MINE_MERGE = {"pmm": "pmm_plus", "amm": "common_counting"}
@@ -70,16 +72,18 @@ def pmm_plus(passes: Passes, listing: Listing) -> ItemsetsByTask:
 
     passes.profile.partitions += len(searches)
     outcomes = passes.scan(remaining(), mine_partition, count=len(searches))
-    for results, (_, search) in zip(outcomes, searches, strict=True):
+    # With few partitions, each gets a bit, and need not count what it has reported.
+    bits = [1 << at if len(searches) <= _MOST_BITS else 0 for at in range(len(searches))]
+    for results, (_, search), bit in zip(outcomes, searches, bits, strict=True):
         with passes.profile.timing("mine"):
             for task, chunks in results.items():
                 if (spec := search.specs[task]).is_local:
-                    merger.add(task, chunks, spec.bounds.min_count)
+                    merger.add(task, chunks, spec.bounds.min_count, bit)
                 else:
                     finished[task] = chunks or []
                     passes.budget.hold(task, count_rows(finished[task]))
                     passes.profile.candidates += count_rows(finished[task])
-    return finished | merger.finish()
+    return finished | merger.finish(listing.tasks if any(bits) else None)
 
 
 def _mine_merge(passes: Passes, tasks: Sequence[Task], method: str) -> ItemsetsByTask:
@@ -123,14 +127,14 @@ class _Merger:
         self._tables = {task: CandidateTable(each) for task, each in thresholds.items()}
         self.given_up: set[Task] = set()
 
-    def add(self, task: Task, found: ItemsetChunks | None, threshold: int) -> None:
+    def add(self, task: Task, found: ItemsetChunks | None, threshold: int, bit: int = 0) -> None:
         """None stands for more local patterns than may be held."""
         if (table := self._tables.pop(task, None)) is None:
             return  # it was given up while this slice was being mined
         budget, resources = self._passes.budget, self._passes.resources
         self._bytes -= bytes_held(table.itemsets)
         if found is not None:
-            table.add(found, threshold)
+            table.add(found, threshold, bit)
         rows, needed = len(table.itemsets.counts), self._bytes + bytes_held(table.itemsets)
         if found is None or rows > budget.room(task) or needed > resources.candidate_bytes:
             self.given_up.add(task)
@@ -139,16 +143,21 @@ class _Merger:
             self._tables[task], self._bytes = table, needed
         budget.hold(task, rows)
 
-    def finish(self) -> ItemsetsByTask:
-        found, doubtful = {}, {}
+    def finish(self, planned: Sequence[Task] | None = None) -> ItemsetsByTask:
+        """`planned` are the tasks from which the partitions with bits were cut."""
+        found, doubtful, reporters = {}, {}, {}
         for task, table in self._tables.items():
             self._passes.profile.candidates += len(table.itemsets.counts)
-            certain, unsure = table.sort_out(task.bounds.min_count)
+            certain, unsure, reporters[task] = table.sort_out(task.bounds.min_count)
             found[task] = [certain]
             if len(unsure.counts):
                 doubtful[task] = unsure
         self._tables.clear()
-        for task, counted in self._passes.count(doubtful).items():
+        passes = self._passes
+        totals = (
+            passes.complete(doubtful, reporters, planned) if planned else passes.count(doubtful)
+        )
+        for task, counted in totals.items():
             found[task] += within([counted], task.bounds)
         for task, chunks in found.items():
             self._passes.budget.hold(task, count_rows(chunks))

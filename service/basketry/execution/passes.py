@@ -1,6 +1,6 @@
 """Passes over encoded baskets, a partition at a time. Every method is built from these."""
 
-from collections.abc import Iterable, Iterator, Sized
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass
 from functools import partial
 
@@ -14,7 +14,7 @@ from basketry.mining.itemsets import Itemsets
 from basketry.mining.jit import Int64s
 from basketry.mining.root import repeat_much
 from basketry.planning.partitions import PartitionPlan
-from basketry.planning.search_plan import Planner, Slices
+from basketry.planning.search_plan import PassPlan, Planner, Slices
 from basketry.planning.tasks import Task
 from basketry.runtime.threads import Threads
 from basketry.scan.basket_store import BasketStore, Partition
@@ -46,17 +46,61 @@ class Passes(TaskContext):
 
     def count(self, candidates: dict[Task, Itemsets]) -> dict[Task, Itemsets]:
         """One pass that gives each task's candidates their counts."""
+        return self._count(candidates, self.planner.plan_pass(list(candidates)), None)
+
+    def complete(
+        self,
+        candidates: dict[Task, Itemsets],
+        reporters: Mapping[Task, Int64s],
+        planned: Sequence[Task],
+    ) -> dict[Task, Itemsets]:
+        """Like `count`, but it adds to their counts what the partitions without a bit there hold.
+
+        The partitions are those of a pass for the `planned` tasks.
+        """
+        counted = self._count(candidates, self.planner.plan_pass(planned), reporters)
+        return {
+            task: each._replace(counts=each.counts + candidates[task].counts)
+            for task, each in counted.items()
+        }
+
+    def _count(
+        self,
+        candidates: dict[Task, Itemsets],
+        plan: PassPlan,
+        reporters: Mapping[Task, Int64s] | None,
+    ) -> dict[Task, Itemsets]:
         if not candidates:
             return {}
         different = {id(each): each for each in candidates.values()}  # ANY GROUP's are all one
         ready = {key: prepare_candidates(each, self.ordinals) for key, each in different.items()}
         prepared = {task: ready[id(itemsets)] for task, itemsets in candidates.items()}
-        work = partial(_count_partition, prepared)
+        shares = [
+            (
+                partition,
+                _Share({task: at for task, at in slices.items() if task in candidates}, number),
+            )
+            for number, (partition, slices) in enumerate(plan)
+            if not candidates.keys().isdisjoint(slices)
+        ]
         totals = {task: np.zeros(len(each.counts), np.int64) for task, each in candidates.items()}
-        for by_task in self.scan(self.planner.plan_pass(list(candidates)), work, "Counting"):
+        for by_task in self.scan(
+            shares, partial(_count_partition, prepared, reporters), "Counting"
+        ):
             for task, counts in by_task.items():
                 totals[task] += counts
         return {task: each._replace(counts=totals[task]) for task, each in candidates.items()}
+
+
+@dataclass(frozen=True)
+class _Share:
+    """One partition's part in a counting pass."""
+
+    slices: Slices
+    number: int
+
+    def __iter__(self) -> Iterator[Task]:
+        return iter(self.slices)
 
 
 def count_items(context: TaskContext, partition: Partition, _: Slices) -> tuple[Int64s, Int64s]:
@@ -65,10 +109,15 @@ def count_items(context: TaskContext, partition: Partition, _: Slices) -> tuple[
 
 
 def _count_partition(
-    candidates: dict[Task, Candidates], context: TaskContext, partition: Partition, slices: Slices
+    candidates: dict[Task, Candidates],
+    reporters: Mapping[Task, Int64s] | None,
+    context: TaskContext,
+    partition: Partition,
+    share: _Share,
 ) -> dict[Task, Int64s]:
     def count_slice(task: Task, baskets: Baskets, threads: Threads) -> Int64s:
-        return count(baskets, candidates[task], threads)
+        is_known = (reporters[task] >> share.number & 1) > 0 if reporters else None
+        return count(baskets, candidates[task], threads, is_known)
 
     with context.profile.timing("count"):
-        return context.each(partition, slices, count_slice)
+        return context.each(partition, share.slices, count_slice)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from basketry.mining.baskets import Baskets, Block
 from basketry.mining.intrinsics import WIDE_LANES, load, popcount, read_shared, spread, store, total
@@ -44,8 +45,18 @@ def prepare_candidates(itemsets: Itemsets, ordinals: Int32s) -> Candidates:
     )
 
 
-def count(baskets: Baskets, candidates: Candidates, threads: Threads) -> Int64s:
-    """Each candidate's frequency, in the order in which they were given."""
+def count(
+    baskets: Baskets,
+    candidates: Candidates,
+    threads: Threads,
+    is_skipped: NDArray[np.bool_] | None = None,
+) -> Int64s:
+    """Each candidate's frequency, in the order in which they were given; 0 for a skipped one."""
+    wanted = (
+        np.arange(len(candidates.order))
+        if is_skipped is None
+        else np.flatnonzero(~is_skipped[candidates.order])
+    )
     words = min(
         _TILE_CELLS // candidates.row_count, _MOST_WORDS, baskets.basket_count // 64 + WIDE_LANES
     )
@@ -64,7 +75,14 @@ def count(baskets: Baskets, candidates: Candidates, threads: Threads) -> Int64s:
         for tile in share:
             _fill_tile(tile.offsets, tile.codes, candidates.row_of_code, words, vectors)
             _count_tile(
-                candidates.offsets, candidates.rows, vectors, words, prefixes, counts, threads.stop
+                candidates.offsets,
+                candidates.rows,
+                wanted,
+                vectors,
+                words,
+                prefixes,
+                counts,
+                threads.stop,
             )
         return counts
 
@@ -89,6 +107,7 @@ def _fill_tile(
 def _count_tile(
     offsets: Int32s,
     rows: UInt32s,
+    wanted: Int64s,
     vectors: Int64s,
     words: int,
     prefixes: Int64s,
@@ -97,7 +116,7 @@ def _count_tile(
 ) -> None:
     """Row d of `prefixes` is the AND of the previous candidate's first d items."""
     previous, known = 0, 0
-    for candidate in range(len(counts)):
+    for candidate in wanted:
         if read_shared(stop, 0):
             return
         start = offsets[candidate]
