@@ -7,6 +7,7 @@ import duckdb
 import pytest
 
 import basketry
+from basketry.execution.executor import Executor
 from basketry.runtime.cache import Cache
 from basketry.runtime.memory_watch import WATCH
 from basketry.scan.coded_columns import ColumnReader
@@ -256,3 +257,16 @@ class TestEviction:
         monkeypatch.setattr("basketry.runtime.memory_watch._held", lambda: WATCH.machine_bytes * bool(cache.size))  # fmt: skip
         WATCH.require_room(100_000_000)
         assert cache.size == 0
+
+
+def test_explain_leaves_out_a_batch_that_failed(shop, monkeypatch):
+    shop.sql(f"CREATE VIEW a AS {FIRST}; CREATE VIEW b AS {FIRST} AND size = 2")
+    run = Executor.run
+
+    def only_alone(executor, plan, gives_notices):
+        if plan.queries[1:]:
+            raise basketry.Error("Too much at once.")
+        return run(executor, plan, gives_notices)
+
+    monkeypatch.setattr(Executor, "run", only_alone)
+    assert len(report_on(shop, "FROM a UNION ALL FROM b")["plans"]) == 2

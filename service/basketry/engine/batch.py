@@ -143,27 +143,28 @@ class _Batch:
             if self.is_explained:
                 report.searches.append(plan)
             try:
-                gives_notices = not self.is_explained or bool(self.shelf.cache)
-                tables = (
-                    executor.run(plan, gives_notices)
-                    if report.analyzes
-                    else executor.empty_results(plan)
-                )
+                tables = self._run(executor, plan)
             except Overflow as overflow:
-                number, limit = overflow.task.query or 0, passes.budget.limit
-                raise _too_many(
-                    overflow.task, queries[number], encoded.groups[number], limit
-                ) from None
-        has_searched = report.profile.searches > searches or not any(
-            each.known for each in listings.values()
-        )
-        report.reused.add(
-            "nothing" if not scanned.is_reused else "baskets" if has_searched else "result"
-        )
+                task, number = overflow.task, overflow.task.query or 0
+                groups, limit = encoded.groups[number], passes.budget.limit
+                raise _too_many(task, queries[number], groups, limit) from None
+        is_listed = any(each.known for each in listings.values())
+        if not scanned.is_reused:
+            report.reused.add("nothing")
+        elif is_listed and report.profile.searches == searches:
+            report.reused.add("result")
+        else:
+            report.reused.add("baskets")
         return {
             query.number: Mined(table, plan.prunes(query), len(query.tasks))
             for query, table in zip(plan.queries, tables, strict=True)
         }
+
+    def _run(self, executor: Executor, plan: SearchPlan) -> list[PatternTable]:
+        if not self.report.analyzes:
+            return executor.empty_results(plan)
+        # EXPLAIN shows no notices, but a result that it leaves in the cache needs them.
+        return executor.run(plan, gives_notices=not self.is_explained or bool(self.shelf.cache))
 
     def _plan(self, number: int, bound: BoundQuery, executor: Executor) -> QueryPlan:
         groups, dictionary = executor.encoded.groups[number], executor.encoded.dictionary

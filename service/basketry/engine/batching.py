@@ -38,6 +38,7 @@ def mine_together(
     runs: list[MiningStatement | None] = [None] * len(statements)
     if len(statements) < 2:
         return runs
+    reported = explanation and (len(explanation.scans), len(explanation.searches))
     try:
         with session.database.snapshot():
             known: Known = {}
@@ -53,6 +54,8 @@ def mine_together(
     except Error as error:
         if isinstance(error, Interrupted) or session.database.is_aborted():
             raise
+        if explanation and reported:
+            del explanation.scans[reported[0] :], explanation.searches[reported[1] :]
         return [None] * len(statements)
     for run in filter(None, runs):
         run.mined_ahead = list(islice(results, len(run.ready)))

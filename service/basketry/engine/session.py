@@ -68,10 +68,8 @@ class Session:
         self.namespace = Namespace(self.database)
         self.analyzer = Analyzer(self.namespace)
         self.database.writes.tables_written_by = self.analyzer.tables_written_by
-        self.cache, self._stamper = (
-            self.host.cache or Cache(),
-            Stamper(self.database, self.analyzer),
-        )
+        self.cache = self.host.cache or Cache()
+        self._stamper = Stamper(self.database, self.analyzer)
         self.catalog = Catalog(self.database, self.namespace)
         self.settings = self.host.defaults
         self._known_limits: tuple[int | None, Any] = None, ()
