@@ -34,7 +34,7 @@ def test_a_dropped_connection_cancels_its_query(server, pg, query):
 
 def test_mining_waits_for_memory():
     with (
-        serving_here(options=ServeOptions(memory="400MB")) as served,
+        serving_here(options=ServeOptions(memory="400MB", cache="0")) as served,
         served.connect() as greedy,
         served.connect() as other,
         served.connect() as watcher,

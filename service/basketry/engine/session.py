@@ -58,6 +58,7 @@ def _empty_database(*values: str) -> Database:
 class Session:
     def __init__(self, place: Place, read_only: bool, host: Host | None = None) -> None:
         self.host = host or Host()
+        self.cache = self.host.cache or Cache()
         self.threads, self.schedulers = Threads(), self.host.schedulers or Schedulers()
         self.database = Database(place, read_only, self.threads.check)
         if not isinstance(place, Database):
@@ -68,7 +69,6 @@ class Session:
         self.namespace = Namespace(self.database)
         self.analyzer = Analyzer(self.namespace)
         self.database.writes.tables_written_by = self.analyzer.tables_written_by
-        self.cache = self.host.cache or Cache()
         self._stamper = Stamper(self.database, self.analyzer)
         self.catalog = Catalog(self.database, self.namespace)
         self.settings = self.host.defaults
