@@ -9,7 +9,7 @@ from fractions import Fraction
 
 from basketry.binding.outer_filters import OuterFilter, column_names, is_transparent
 from basketry.db.database import Database, Values
-from basketry.db.parser import Node, select_of, spell_query, walk
+from basketry.db.parser import Node, spell_expression, walk
 from basketry.errors import InvalidSyntax, InvalidValue
 from basketry.language.conditions import combine
 from basketry.language.constants import Constants
@@ -73,7 +73,7 @@ class Pushdown:
 
     def _spelled(self, condition: Node) -> Sql | None:
         """None unless it means the same here. A mistake in it is for DuckDB to report, in place."""
-        text = Sql(_text_of(condition))
+        text = Sql(spell_expression(condition))
         found = self.constants.dependencies(text)
         if not is_transparent(found) or any(
             each.kind == "type" and each.target for each in found.references
@@ -101,7 +101,9 @@ class Pushdown:
         calls = (
             part for part in walk(condition) if part.get("class") in ("FUNCTION", "CAST", "CASE")
         )
-        tests = [f"TRY({_text_of(part)}) IS NULL" for part in calls if not column_names(part)]
+        tests = [
+            f"TRY({spell_expression(part)}) IS NULL" for part in calls if not column_names(part)
+        ]
         return bool(tests and self.constants.evaluate(" OR ".join(tests)))
 
     def _loosened(self, condition: Condition) -> Condition:
@@ -129,10 +131,6 @@ class Pushdown:
         }
         kinds.add(self.bound.items.type_id)
         return kinds == {"varchar"} or kinds <= _INTEGERS
-
-
-def _text_of(expression: Node) -> str:
-    return spell_query(select_of([expression | {"alias": ""}])).removeprefix("SELECT ")
 
 
 def _allowing_for_rounding(comparison: Comparison) -> Condition:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from basketry.binding.analyzer import Analyzer
 from basketry.binding.namespace import beside
-from basketry.db.parser import Node, parse_query, spell_query
+from basketry.db.parser import Node, parse_query, spell_expression, spell_query
 from basketry.language.syntax import parse_statement
 from basketry.planning.dependencies import SearchPath, Trait
 from basketry.planning.scan_plan import ScanPlan
@@ -64,9 +64,14 @@ def _over_files(
         if fold(call["function_name"]) not in _READERS or {*map(fold, names)} - {*_OPTIONS}:
             return None
         spelled = (
-            f", {name} = {_spell(each['right'])}" for name, each in zip(names, options, strict=True)
+            f", {name} = {spell_expression(each['right'])}"
+            for name, each in zip(names, options, strict=True)
         )
-        return files | {"alias": call["function_name"]} | named, _spell(paths), "".join(spelled)
+        return (
+            files | {"alias": call["function_name"]} | named,
+            spell_expression(paths),
+            "".join(spelled),
+        )
     if table["type"] == "BASE_TABLE":
         parts, name = tuple(table["qualified_name"]["path"]), table["table_name"]
         found = analyzer.namespace.resolve("table", parts, path)
@@ -98,9 +103,3 @@ def _is_row_wise(select: str, analyzer: Analyzer, path: SearchPath) -> bool:
         and found.columns.isdisjoint(_OF_ONE_FILE)
         and all(function.database == "system" for function in found.functions)
     )
-
-
-def _spell(expression: Node) -> str:
-    select: Node = {"type": "SELECT_NODE", "cte_map": {}, "from_table": {"type": "EMPTY"}}
-    select |= {"select_list": [expression], "aggregate_handling": "STANDARD_HANDLING"}
-    return spell_query(select).removeprefix("SELECT ")

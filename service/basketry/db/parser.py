@@ -42,6 +42,11 @@ def spell_query(node: Node) -> str:
         return _spelled_in_parts(node)
 
 
+def spell_expression(node: Node) -> str:
+    """Without its alias."""
+    return spell_query(select_of([node | {"alias": ""}])).removeprefix("SELECT ")
+
+
 def _spelled(node: Node) -> str:
     tree = json.dumps({"error": False, "statements": [{"node": node}]})
     return str(_cursor().execute("SELECT json_deserialize_sql(?)", [tree]).fetchall()[0][0])

@@ -32,6 +32,10 @@ class BoundColumn:
         """Whether it is just a column, which no row can make fail."""
         return _BARE_COLUMN.fullmatch(self.expression.text) is not None
 
+    @property
+    def is_text(self) -> bool:
+        return self.type_id == "varchar" and not self.is_list
+
     def as_value(self, name: str) -> str:
         """How the column, selected as `name`, is read when its values are needed."""
         brackets = "[]" if self.is_list else ""

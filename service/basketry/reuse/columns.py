@@ -64,7 +64,7 @@ class ColumnKeeper:
             column
             for column in dict.fromkeys([*plan.values, *plan.keys])
             if column.is_plain and column.type_id != "null" and column not in groups
-            if _is_text(column) or (self.shelf.cache and column not in plan.keys)
+            if column.is_text or (self.shelf.cache and column not in plan.keys)
         ]
         if not columns or not self._reads_one_table(plan):
             return {}
@@ -131,7 +131,7 @@ class ColumnKeeper:
     def _may_encode(
         self, column: BoundColumn, key: Key | None, plan: ScanPlan, rows: TableRows
     ) -> bool:
-        is_quicker = _is_text(column) and rows.count >= LEAST_HASHED_ROWS  # even if it is not kept
+        is_quicker = column.is_text and rows.count >= LEAST_HASHED_ROWS  # even if it is not kept
         # An expression may fail on the rows that WHERE drops.
         is_safe = column.is_bare or any(
             column in each.form and not each.where for each in plan.requests
@@ -147,10 +147,6 @@ class ColumnKeeper:
         read = selected + (self.shelf.get(tally) or 0)
         self.shelf.put(tally, read, 0, 0.01)
         return bool(read >= _WORTHWHILE_SHARE * rows.count)
-
-
-def _is_text(column: BoundColumn) -> bool:
-    return column.type_id == "varchar" and not column.is_list
 
 
 def _too_large(key: Key | None) -> Key | None:

@@ -83,9 +83,8 @@ class ColumnReader:
 
     def read(self, column: BoundColumn, most_bytes: int) -> CodedColumn | None:
         """None if storing its baskets would take more memory than that."""
-        is_text = column.type_id == "varchar" and not column.is_list
         is_large = self.rows.count >= LEAST_HASHED_ROWS
-        by_hash = self._by_hash(column) if is_text and is_large else None
+        by_hash = self._by_hash(column) if column.is_text and is_large else None
         return by_hash or self._by_value(column, most_bytes)
 
     def _by_hash(self, column: BoundColumn) -> CodedColumn | None:

@@ -5,7 +5,13 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from typing import Any
 
-from basketry.db.parser import Node, parse_query, pure_functions, select_of, spell_query, walk
+from basketry.db.parser import (
+    Node,
+    parse_query,
+    pure_functions,
+    spell_expression,
+    walk,
+)
 from basketry.server.postgres.sql_types import (
     BIGINT,
     BOOLEAN,
@@ -84,7 +90,7 @@ class Expr(dict[str, Any]):
         is_typed_text = self["class"] == "CAST" and self["child"].string is not None
         if is_typed_text and self.type != UNKNOWN:  # an INSERT may have thousands
             return f"{quote_text(self['child'].string)}::{self.type.name}"
-        return spell_query(select_of([self.named("")])).removeprefix("SELECT ")
+        return spell_expression(self)
 
     def named(self, alias: str) -> Expr:
         return Expr(self | {"alias": alias}, lambda _: self.type)
