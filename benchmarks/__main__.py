@@ -14,6 +14,7 @@ from benchmarks import (
     fastarm_paper,
     frames,
     interfaces,
+    outages,
     pmm_paper,
     pruning,
     reuse,
@@ -41,6 +42,7 @@ SELF_MADE = {
     "interfaces": interfaces.run,
     "server": server.run,
     "stress": stress.run,
+    "outages": outages.run,
     "cluster": cluster.run,
 }
 

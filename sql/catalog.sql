@@ -2,7 +2,7 @@
 -- It spares a first load the time that Alembic takes to import.
 CREATE SCHEMA IF NOT EXISTS _basketry;
 CREATE TABLE _basketry.alembic_version (version_num VARCHAR NOT NULL, PRIMARY KEY (version_num));
-INSERT INTO _basketry.alembic_version VALUES ('0003');
+INSERT INTO _basketry.alembic_version VALUES ('0004');
 CREATE TABLE _basketry.views (
     id TEXT NOT NULL,
     kind TEXT NOT NULL,
@@ -22,4 +22,11 @@ CREATE TABLE _basketry.loaded_files (
     start_sha256 TEXT,
     loaded_at TIMESTAMPTZ NOT NULL,
     PRIMARY KEY (table_schema, table_name, number)
+);
+CREATE TABLE _basketry.grants (
+    table_schema TEXT,
+    table_name TEXT,
+    grantee TEXT,
+    granted_at TIMESTAMPTZ NOT NULL,
+    PRIMARY KEY (table_schema, table_name, grantee)
 );

@@ -1,5 +1,6 @@
 """The one way in: SQL text to Arrow."""
 
+import os
 from collections.abc import Iterable, Iterator
 from dataclasses import fields
 from itertools import islice
@@ -7,10 +8,12 @@ from typing import Any, Self
 
 from basketry.db.frames import for_duckdb
 from basketry.engine.driver import Driver, run_script
+from basketry.engine.session import Session
 from basketry.errors import InvalidValue
 from basketry.language.script import Parameters, split_script
 from basketry.query import Query
 from basketry.result import Result
+from basketry.runtime.forks import require_own_process
 lazy from basketry.loading.loader import load
 lazy from basketry.loading.options import Options
 lazy from basketry.loading.summary import LoadSummary
@@ -20,7 +23,12 @@ class Connection:
     """Runs one statement at a time; calls from several threads wait their turn."""
 
     def __init__(self, driver: Driver) -> None:
-        self._driver, self._session = driver, driver.session
+        self._driver, self._process = driver, os.getpid()
+
+    @property
+    def _session(self) -> Session:
+        require_own_process(self._process)
+        return self._driver.session
 
     def __enter__(self) -> Self:
         return self
@@ -29,8 +37,9 @@ class Connection:
         self.close()
 
     def close(self) -> None:
-        with self._session.turn:
-            self._driver.close()
+        if self._process == os.getpid():  # a forked child must leave it to its parent
+            with self._session.turn:
+                self._driver.close()
 
     def sql(self, text: str, params: Parameters = None) -> Result:
         """Run a statement or a script now, and return the last result."""
@@ -50,6 +59,7 @@ class Connection:
 
     def stream(self, text: str, params: Parameters = None) -> Iterator[Result]:
         """Run a script as its results are asked for, one for each statement."""
+        require_own_process(self._process)
         return run_script(self._driver, split_script(text, params))
 
     def load(self, sources: object, table: str | None = None, **options: Any) -> LoadSummary:
@@ -57,7 +67,7 @@ class Connection:
         if unknown := options.keys() - {field.name for field in fields(Options)}:
             raise InvalidValue(f"load() has no option {min(unknown)}.")
         session = self._session
-        with session.turn, session.working():
+        with session.turn, session.working(), session.database.with_plain_arrow():
             session.threads.resume()
             session.calls += 1
             return load(sources, Options(table, **options), self._driver)

@@ -80,6 +80,12 @@ class LimitExceeded(Error):
     sqlstate = "54000"
 
 
+class Invalidated(Error):
+    """After a fatal error, DuckDB refuses all work until the database is opened anew."""
+
+    sqlstate = "57P02"
+
+
 class Interrupted(Error):
     sqlstate = "57014"
 

@@ -102,6 +102,11 @@ def under_with_clauses(with_clauses: Sequence[Sql], query: Sql) -> Sql:
     return query
 
 
+def behind_barrier(query: Sql) -> Sql:
+    """DuckDB moves no outer condition past an OFFSET, so none can fail on a row that is hidden."""
+    return compose("FROM ({}) OFFSET 0", query)
+
+
 def fold(name: str) -> str:
     """Equal for names that DuckDB takes for the same. It ignores the case of ASCII letters only.
 

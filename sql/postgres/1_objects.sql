@@ -9,11 +9,44 @@ CREATE MACRO own.session() AS getvariable('basketry session');
 CREATE MACRO own.owner() AS 10::UINTEGER;
 CREATE MACRO own.none() AS 0::UINTEGER;
 
-CREATE VIEW own.schemas AS
+-- A guest is shown only what was granted, and none of its SQL. These views are SECURE, so that no
+-- condition of a client's can fail on a hidden row, and quote it.
+CREATE MACRO own.is_shown(home, in_schema, relation) AS NOT _pg.own.session().is_guest OR (
+    home = current_database() AND list_contains(_pg.own.session().grants,
+        {'grantee': _pg.own.session().user, 'schema': in_schema, 'name': relation}));
+CREATE MACRO own.shown_sql(text) AS
+if(_pg.own.session().is_guest, regexp_extract(text, '''basketry view [0-9a-f]{32}'), text);
+
+CREATE SECURE VIEW own.shown_tables AS
+SELECT * REPLACE (_pg.own.shown_sql(sql) AS sql) FROM system.main.duckdb_tables()
+WHERE _pg.own.is_shown(database_name, schema_name, table_name);
+CREATE SECURE VIEW own.shown_views AS
+SELECT * REPLACE (_pg.own.shown_sql(sql) AS sql) FROM system.main.duckdb_views()
+WHERE _pg.own.is_shown(database_name, schema_name, view_name);
+CREATE SECURE VIEW own.shown_columns AS
+FROM duckdb_columns() WHERE _pg.own.is_shown(database_name, schema_name, table_name);
+CREATE SECURE VIEW own.shown_constraints AS
+FROM duckdb_constraints() WHERE _pg.own.is_shown(database_name, schema_name, table_name)
+    AND _pg.own.is_shown(database_name, schema_name, coalesce(referenced_table, table_name));
+CREATE SECURE VIEW own.shown_indexes AS
+FROM duckdb_indexes() WHERE _pg.own.is_shown(database_name, schema_name, table_name);
+CREATE SECURE VIEW own.shown_sequences AS
+FROM duckdb_sequences() WHERE NOT _pg.own.session().is_guest;
+CREATE SECURE VIEW own.shown_types AS FROM duckdb_types() WHERE NOT _pg.own.session().is_guest;
+
+-- For a guest, these stand for DuckDB's own.
+CREATE MACRO own.duckdb_tables() AS TABLE FROM _pg.own.shown_tables;
+CREATE MACRO own.duckdb_views() AS TABLE FROM _pg.own.shown_views;
+
+CREATE VIEW own.grants AS SELECT unnest(_pg.own.session().grants, recursive := true);
+
+CREATE SECURE VIEW own.schemas AS
 SELECT oid::UINTEGER AS oid, if(database_name = 'temp', 'pg_temp_1', schema_name) AS name,
        database_name, schema_name, comment
 FROM duckdb_schemas()
-WHERE database_name IN (current_database(), 'temp') AND schema_name <> '_basketry';
+WHERE database_name IN (current_database(), 'temp') AND schema_name <> '_basketry'
+  AND (NOT _pg.own.session().is_guest OR schema_name = 'main' OR list_contains(
+      list_transform(_pg.own.session().grants, lambda each: each.schema), schema_name));
 
 -- A materialized view counts as a view, because most tools list only tables and views.
 CREATE VIEW own.relations AS
@@ -26,13 +59,17 @@ FROM (
     SELECT *, regexp_extract(sql, '''basketry view ([0-9a-f]{32})', 1) AS mark FROM (
         SELECT table_oid AS oid, table_name AS name, database_name, schema_name, 'r' AS kind,
                temporary, estimated_size AS rows, column_count AS columns, comment, sql
-        FROM duckdb_tables()
+        FROM own.shown_tables
         UNION ALL
         SELECT view_oid, view_name, database_name, schema_name, 'v', temporary, -1, column_count,
                comment, sql
-        FROM duckdb_views() WHERE NOT internal AND NOT starts_with(view_name, 'MINE ')
+        FROM own.shown_views WHERE NOT internal AND NOT starts_with(view_name, 'MINE ')
     )
 ) AS own JOIN own.schemas USING (database_name, schema_name);
+
+CREATE VIEW own.privileges AS
+SELECT grantee, schema, name, oid AS relation_oid
+FROM own.grants JOIN own.relations USING (schema, name);
 
 -- server/postgres/declarations.py says why a default may hold the column's declared type.
 CREATE VIEW own.columns AS
@@ -43,7 +80,7 @@ SELECT table_oid::UINTEGER AS relation_oid, schemas.name AS schema, table_name A
        if(stored_default = '' OR contains(stored_default, '''basketry view '), NULL,
           nullif(_basketry_default(stored_default), '')) AS column_default,
        is_generated, listed.comment
-FROM (SELECT *, coalesce(column_default, '') AS stored_default FROM duckdb_columns()) AS listed
+FROM (SELECT *, coalesce(column_default, '') AS stored_default FROM own.shown_columns) AS listed
 JOIN own.schemas USING (database_name, schema_name)
 WHERE NOT internal;
 
@@ -62,7 +99,7 @@ SELECT (1e9 + hash(table_oid, constraint_index) % 1_000_000_000)::UINTEGER AS oi
            ELSE constraint_type || ' (' || _pg.own.names(constraint_column_names) || ')'
        END || coalesce(' REFERENCES ' || _basketry_quote_name(referenced_table)
                        || '(' || _pg.own.names(referenced_column_names) || ')', '') AS definition
-FROM duckdb_constraints() JOIN own.schemas USING (database_name, schema_name)
+FROM own.shown_constraints JOIN own.schemas USING (database_name, schema_name)
 WHERE constraint_type <> 'NOT NULL' AND NOT contains(constraint_text, '''basketry view ');
 
 CREATE VIEW own.indexes AS
@@ -80,9 +117,9 @@ FROM (
            list_transform(expressions::VARCHAR[],
                lambda key: coalesce(list_position(names, trim(key, '"')), 0))::SMALLINT[],
            expressions::VARCHAR[], is_unique, false
-    FROM duckdb_indexes() JOIN own.schemas USING (database_name, schema_name)
+    FROM own.shown_indexes JOIN own.schemas USING (database_name, schema_name)
     JOIN (SELECT table_oid, list(column_name ORDER BY column_index) AS names
-          FROM duckdb_columns() GROUP BY ALL) USING (table_oid)
+          FROM own.shown_columns GROUP BY ALL) USING (table_oid)
 );
 
 CREATE TABLE own.system_relations AS

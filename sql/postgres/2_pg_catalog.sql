@@ -12,7 +12,7 @@ SELECT oid::UINTEGER AS oid, name AS relname, schema_oid::UINTEGER AS relnamespa
        _pg.own.none() AS relfilenode, _pg.own.none() AS reltablespace, 0 AS relpages,
        rows::FLOAT AS reltuples, 0 AS relallvisible, _pg.own.none() AS reltoastrelid,
        oid IN (SELECT relation_oid FROM own.constraints WHERE type IN ('PRIMARY KEY', 'UNIQUE')
-               UNION ALL SELECT table_oid FROM duckdb_indexes()) AS relhasindex,
+               UNION ALL SELECT table_oid FROM own.shown_indexes) AS relhasindex,
        false AS relisshared, if(temporary, 't', 'p') AS relpersistence, kind AS relkind,
        columns::SMALLINT AS relnatts,
        (SELECT count(*) FROM own.constraints WHERE relation_oid = listed.oid AND type = 'CHECK')
@@ -22,16 +22,18 @@ SELECT oid::UINTEGER AS oid, name AS relname, schema_oid::UINTEGER AS relnamespa
        kind = 'r' AS relhastriggers,
        false AS relhassubclass, false AS relrowsecurity, false AS relforcerowsecurity,
        true AS relispopulated, 'd' AS relreplident, false AS relispartition,
-       NULL::VARCHAR[] AS relacl, NULL::VARCHAR[] AS reloptions, NULL::VARCHAR AS relpartbound
+       (SELECT list(_basketry_quote_name(grantee) || '=r/' || _pg.own.session().user ORDER BY grantee)
+        FROM own.privileges WHERE relation_oid = listed.oid) AS relacl,
+       NULL::VARCHAR[] AS reloptions, NULL::VARCHAR AS relpartbound
 FROM (
     SELECT oid, name, schema_oid, kind, temporary, rows, columns FROM own.relations
     UNION ALL SELECT oid, name, schema_oid, 'i', schema = 'pg_temp_1', 0, len(numbers)
               FROM own.constraints WHERE type IN ('PRIMARY KEY', 'UNIQUE')
     UNION ALL SELECT index_oid, index_name, schemas.oid, 'i', database_name = 'temp', 0,
                      len(expressions::VARCHAR[])
-              FROM duckdb_indexes() JOIN own.schemas USING (database_name, schema_name)
+              FROM own.shown_indexes JOIN own.schemas USING (database_name, schema_name)
     UNION ALL SELECT sequence_oid, sequence_name, schemas.oid, 'S', temporary, 1, 0
-              FROM duckdb_sequences() JOIN own.schemas USING (database_name, schema_name)
+              FROM own.shown_sequences JOIN own.schemas USING (database_name, schema_name)
     UNION ALL SELECT oid, name, 11, 'r', false, 0, 0 FROM own.system_relations
 ) AS listed;
 
@@ -57,7 +59,7 @@ FROM (
 -- Tools look an enum up before they create it. Its columns and values still go as text.
 CREATE VIEW own.enums AS
 SELECT type_oid::UINTEGER AS oid, type_name AS name, schemas.oid AS schema_oid, labels
-FROM duckdb_types() JOIN own.schemas USING (database_name, schema_name)
+FROM own.shown_types JOIN own.schemas USING (database_name, schema_name)
 WHERE NOT internal AND logical_type = 'ENUM';
 
 CREATE VIEW pg_type AS
@@ -179,7 +181,7 @@ CREATE VIEW pg_sequence AS
 SELECT sequence_oid::UINTEGER AS seqrelid, 20::UINTEGER AS seqtypid, start_value AS seqstart,
        increment_by AS seqincrement, max_value AS seqmax, min_value AS seqmin, 1::BIGINT AS seqcache,
        cycle AS seqcycle
-FROM duckdb_sequences();
+FROM own.shown_sequences;
 
 CREATE VIEW pg_am AS
 FROM (VALUES (2::UINTEGER, 'heap', 't'), (403::UINTEGER, 'btree', 'i')) AS _(oid, amname, amtype);

@@ -106,12 +106,19 @@ CREATE MACRO pg_indexes_size(which) AS NULL::BIGINT;
 CREATE MACRO pg_total_relation_size(which) AS NULL::BIGINT;
 CREATE MACRO pg_database_size(name) AS (
     SELECT total_blocks * block_size FROM pragma_database_size()
-    WHERE database_name = current_database());
+    WHERE database_name = current_database() AND NOT _pg.own.session().is_guest);
 CREATE MACRO pg_size_pretty(bytes) AS format_bytes(bytes::BIGINT);
 
 CREATE MACRO own.may(privileges) AS
 _pg.own.session().may_write OR regexp_matches(privileges, 'select|usage|connect|temp|execute', 'i');
-CREATE MACRO has_table_privilege(a, what) AS _pg.own.may(what), (a, b, what) AS _pg.own.may(what);
+CREATE MACRO own.may_use(who, which, privileges) AS
+CASE WHEN list_contains(_pg.own.session().guests, who::VARCHAR)
+     THEN privileges ILIKE '%select%' AND coalesce([who::VARCHAR, _pg.to_regclass(which)::VARCHAR]
+          IN (SELECT [grantee, relation_oid::VARCHAR] FROM _pg.own.privileges), false)
+     ELSE _pg.own.may(privileges) END;
+CREATE MACRO has_table_privilege
+    (a, what) AS _pg.own.may_use(_pg.own.session().user, a, what),
+    (a, b, what) AS _pg.own.may_use(a, b, what);
 CREATE MACRO has_schema_privilege(a, what) AS _pg.own.may(what), (a, b, what) AS _pg.own.may(what);
 CREATE MACRO has_database_privilege(a, what) AS _pg.own.may(what), (a, b, what) AS _pg.own.may(what);
 CREATE MACRO has_any_column_privilege

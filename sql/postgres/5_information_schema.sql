@@ -51,3 +51,11 @@ FROM _pg.own.constraints;
 CREATE VIEW info.character_sets AS
 SELECT NULL::VARCHAR AS character_set_catalog, NULL::VARCHAR AS character_set_schema,
        'UTF8' AS character_set_name;
+
+CREATE VIEW info.table_privileges AS
+SELECT _pg.own.session().user AS grantor, grantee, current_database() AS table_catalog,
+       schema AS table_schema, name AS table_name, 'SELECT' AS privilege_type,
+       'NO' AS is_grantable, 'YES' AS with_hierarchy
+FROM _pg.own.grants;
+
+CREATE VIEW info.role_table_grants AS FROM _pg.info.table_privileges;

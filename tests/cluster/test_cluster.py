@@ -8,6 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 import dask
 import pytest
 import trustme
+from distributed.core import Status
+from distributed.worker_state_machine import PauseEvent
 
 import basketry
 from basketry.cluster import run as cluster_run
@@ -191,6 +193,31 @@ def test_a_frozen_worker_is_waited_for(pair, cluster):
         assert_same(pair, QUERIES[0].format("lines"))
     finally:
         thaw.join()
+
+
+def test_a_paused_worker_is_passed_over(pair, cluster, monkeypatch):
+    def set_status(status, dask_worker):
+        dask_worker.memory_manager.memory_pause_fraction = False  # or it would go on by itself
+        dask_worker.status = Status[status]
+
+    def stop_working(dask_worker):
+        dask_worker.memory_manager.memory_pause_fraction = False
+        dask_worker.handle_stimulus(PauseEvent(stimulus_id="test"))
+
+    first, query = list(cluster.client.nthreads())[:1], QUERIES[0].format("sales")
+    pair[1].sql("SET mine_partition_baskets = 1000; SET mine_cache = '0'")
+    # The scheduler hears of the pause only once it has given that worker tasks.
+    telling = threading.Timer(1.5, cluster.client.run, [set_status, "paused"], {"workers": first})
+    try:
+        cluster.client.run(stop_working, workers=first)
+        telling.start()
+        assert_same(pair, query)
+        cluster.client.run(set_status, "paused")
+        monkeypatch.setattr(cluster_run, "_PATIENCE_SECONDS", 2)
+        assert "has paused" in failure(pair[1], query).message
+    finally:
+        telling.join()
+        cluster.client.run(set_status, "running")
 
 
 def before_each_announcement(monkeypatch, phase, action):

@@ -62,3 +62,31 @@ def test_the_command_opens_a_file_beside_other_readers(tmp_path):
         assert run_cli(path, "--read-only", "-c", MINE)[0] == 0
         status, _, error = run_cli(path, "--read-only", "-c", "DROP TABLE t")
     assert (status, "read-only" in error) == (1, True)
+
+
+@pytest.mark.parametrize("scope", ["GLOBAL", "SESSION"])
+@pytest.mark.parametrize(
+    "setting",
+    ["produce_arrow_string_view", "arrow_output_list_view", "arrow_lossless_conversion", "arrow_large_buffer_size"],
+)  # fmt: skip
+def test_arrow_settings_change_no_answer(tmp_path, scope, setting):
+    (tmp_path / "day.csv").write_text("order_id,product,price\n1,tea,1.5\n1,jam,2.5\n2,tea,1.5\n")
+    queries = [
+        "MINE RULES WITH (label) OF product PER order_id FROM t GROUP BY price > 0, 'a' || '' HAVING support > 0",
+        "MINE ITEMSETS OF [price::DECIMAL(4, 1)] FROM t GROUP BY order_id::HUGEINT HAVING support > 0",
+        "MINE ITEMSETS OF md5(product)::UUID PER order_id::TEXT FROM t HAVING support > 0",
+        "MINE ITEMSETS OF COLUMNS (price > 2 AS dear, product) FROM t HAVING support > 0",
+        "FROM (MINE ITEMSETS OF [product] FROM t HAVING support > 0) JOIN t ON product IN itemset",
+    ]
+
+    def answers(*changes):
+        with duckdb.connect() as own, basketry.connect(own) as con:
+            for change in changes:
+                own.execute(f"SET {scope} {change}")
+            before = own.execute("FROM duckdb_settings()").fetchall()
+            con.load(tmp_path / "day.csv", table="t")
+            results = list(map(con.sql, queries))
+            assert own.execute("FROM duckdb_settings()").fetchall() == before
+            return [(sorted(each.fetchall()), each.df().shape) for each in results]
+
+    assert answers("arrow_output_version = '1.5'", f"{setting} = true") == answers()

@@ -15,6 +15,7 @@ import pyarrow as pa
 import pytest
 
 import basketry
+from basketry.mining.jit import _cache_folder
 from basketry.runtime import memory_watch
 from basketry.runtime.progress import Progress
 from basketry.settings import parse_bytes
@@ -203,3 +204,15 @@ def test_a_storm_of_cancels_leaves_no_transaction_behind(con):
         assert con.sql(
             "FROM t, (SELECT count(*) FROM duckdb_views() WHERE NOT internal)"
         ).fetchall() == [(7, 0)]
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+def test_a_damaged_kernel_cache_mends_itself(tmp_path, suffix):
+    folder = shutil.copytree(_cache_folder(), tmp_path / _cache_folder().name)
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    run_cli(*count_in_csv(), env=environment)
+    for file in folder.glob(f"*/baskets.count_codes*.{suffix}"):
+        file.write_bytes(b"")
+    first, second = (run_cli(*count_in_csv(), env=environment) for _ in range(2))
+    assert (first[0], first[1].split()[-1], "Compiling" in first[2]) == (0, "7", True)
+    assert second == (0, first[1], "")

@@ -53,7 +53,7 @@ def wait_for_mines(served, count):
 @pytest.mark.parametrize(("first_one", "searches"), [("finishes", 1), ("cancels", 2), ("fails", 2)])
 def test_one_scan_and_one_search_serve_all(held, first_one, searches):
     with serving_here() as served, ThreadPoolExecutor(4) as pool:
-        clients = [served.connect() for _ in range(4)]
+        clients = [served.connect(user) for user in ("admin", "admin", "viewer", "viewer")]
         first = pool.submit(rows, clients[0])
         wait_until(lambda: held.searches)
         texts = [MINE, MINE.lower(), f"SELECT * FROM ({MINE}) WHERE size > 0"]

@@ -9,9 +9,11 @@ from pathlib import Path
 import psycopg
 import pytest
 
+import basketry
+from tests.server.test_guests import make_shop
 from tests.support.differences import REFUSED, answer, connected, copy_the_shop, difference
 from tests.support.random_sql import TABLE, random_query
-from tests.support.serving import serving_here
+from tests.support.serving import serving, serving_here
 
 CASES = Path(__file__).with_name("postgres_cases.sql").read_text("utf-8").splitlines()
 REFUSALS = {
@@ -67,6 +69,27 @@ def test_the_cases(both):
     assert {sql for sql, outcome in found.items() if outcome == REFUSED} == REFUSALS
     different = {sql: each for sql, each in found.items() if each and each != REFUSED}
     assert different.keys() == OTHERWISE, different
+
+
+def test_a_guest_gets_a_writers_answers(tmp_path):
+    """Its functions are listed and capped, which must change nothing else."""
+    script = "CREATE TABLE sales AS FROM given; GRANT SELECT ON sales TO north"
+    with basketry.connect(sample=True) as shop, basketry.connect(tmp_path / "shop.duckdb") as con:
+        con.register("given", shop.sql("FROM sales").arrow())
+        con.sql(script)
+    with (
+        serving(make_shop(tmp_path, "SELECT 1")) as served,
+        connected(served.url) as writer,
+        connected(served.url_of("north")) as guest,
+    ):
+        writer.execute(TABLE.replace("TEMP ", "") + "; GRANT SELECT ON ALL TABLES IN SCHEMA main TO north")  # fmt: skip
+        queries = [sql for sql in CASES if sql.startswith(("SELECT", "WITH"))]
+        queries += (random_query(number)[0] for number in range(100))
+        expected = ((sql, answer(writer, sql)) for sql in queries)
+        answers = {
+            sql: (rows, answer(guest, sql)) for sql, rows in expected if isinstance(rows, list)
+        }
+    assert {sql: str(both[1]) for sql, both in answers.items() if difference(*both)} == {}
 
 
 def test_random_queries(both):

@@ -1,5 +1,7 @@
 import gzip
 import shutil
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from pathlib import Path
 
 import duckdb
@@ -9,6 +11,7 @@ import basketry
 from basketry.views import catalog, catalog_schema, catalog_upgrade
 from tests.language.test_scripts import scans  # noqa: F401
 from tests.support.helpers import failure, spelled, store
+from tests.support.serving import serving
 
 MINE = "MINE ITEMSETS OF items FROM t HAVING frequency >= 2"
 BEFORE, AFTER = {"a": 2}, {"a": 3, "b": 2, "ab": 2}
@@ -226,3 +229,44 @@ def test_indirect_reads_of_a_live_view(db):
     circle = "CREATE OR REPLACE VIEW live AS MINE ITEMSETS OF itemset FROM live HAVING support > 0"
     assert "cannot read itself" in failure(db, circle).message
     assert spelled(db.sql("FROM live")) == BEFORE
+
+
+def test_mining_views_lists_them(con):
+    mine = "MINE ITEMSETS OF [1] FROM range(1) HAVING support > 0"
+    empty = con.sql("FROM mining_views()")
+    assert (empty.columns, len(empty)) == (["schema", "name", "kind", "definition", "refreshed_at"], 0)  # fmt: skip
+    con.sql(f"""
+        CREATE SCHEMA s; CREATE VIEW s.live AS {mine}; CREATE MATERIALIZED VIEW kept AS {mine};
+        CREATE VIEW ages AS SELECT name, refreshed_at FROM mining_views()""")
+    listed = (
+        "SELECT * REPLACE (refreshed_at <= now() AS refreshed_at) FROM mining_views() ORDER BY 2"
+    )
+    assert con.sql(listed).fetchall() == [("main", "kept", "materialized", mine, True), ("s", "live", "live", mine, None)]  # fmt: skip
+    (before,) = con.sql("SELECT max(refreshed_at) FROM ages").fetchall()
+    assert con.sql("REFRESH MATERIALIZED VIEWS; SELECT max(refreshed_at) FROM ages").fetchall() > [before]  # fmt: skip
+    kinds = "MINE ITEMSETS OF [kind] FROM mining_views() HAVING support > 0"
+    assert list(map(len, con.batch([kinds, kinds, "DROP VIEW s.live", kinds]))) == [2, 2, 0, 1]
+
+
+@pytest.mark.parametrize("body", ["MINE ITEMSETS OF [n::INT] FROM t HAVING support > 0", "SELECT n::INT FROM t"])  # fmt: skip
+@pytest.mark.parametrize("change", ["DROP TABLE t", "INSERT INTO t VALUES ('x')"])
+def test_a_failed_refresh_names_its_view(con, body, change):
+    con.sql(f"""
+        CREATE TABLE t AS SELECT '1' AS n; CREATE MATERIALIZED VIEW v AS {body};
+        CREATE MATERIALIZED VIEW fine AS MINE ITEMSETS OF [1] FROM range(1) HAVING support > 0; {change}""")
+    assert failure(con, "REFRESH MATERIALIZED VIEWS").message.startswith("In the view v: ")
+
+
+@pytest.mark.parametrize("is_served", [False, True])
+def test_refreshes_at_once_take_turns(tmp_path, is_served):
+    def refresh(_):
+        with basketry.connect(place) as con:
+            for _ in range(5):
+                con.sql("REFRESH MATERIALIZED VIEWS")
+            return len(con.sql("FROM v"))
+
+    with basketry.connect(place := tmp_path / "shop.duckdb") as con:
+        con.sql("CREATE MATERIALIZED VIEW v AS MINE ITEMSETS OF [range % 7] FROM range(99_000) HAVING support > 0")  # fmt: skip
+    with serving(place) if is_served else nullcontext() as served, ThreadPoolExecutor() as pool:
+        place = served.url if served else place
+        assert list(pool.map(refresh, range(3))) == [7] * 3

@@ -94,6 +94,17 @@ class Analyzer:
             return False
         return HIDDEN_WRITER in self.words_behind(statement, values)
 
+    def may_call(self, function: str, statement: str) -> bool:
+        """Itself, or through views. That no view has the word is quicker to see."""
+        if function in statement.lower():
+            return True
+        in_any_view = self.namespace.remembered(
+            f"a view calls {function}",
+            "views",
+            lambda: any(function in text.lower() for _, text in self._texts_by_name("views")),
+        )
+        return in_any_view and function in self.words_behind(statement, {})
+
     def words_behind(self, text: str, values: Values) -> set[str]:
         """Its words, and those of all it may use. That needs no tree, and can rule a name out."""
         words: set[str] = set()

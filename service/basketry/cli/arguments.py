@@ -4,6 +4,7 @@ import argparse
 import getpass
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import basketry
@@ -29,13 +30,17 @@ def database_file(text: str) -> Path:
 
 
 def open_database(name: str | None, sample: bool = False, read_only: bool = False) -> Connection:
+    return asking_for_password(partial(basketry.connect, name, sample=sample, read_only=read_only))
+
+
+def asking_for_password[Outcome](connect: Callable[..., Outcome]) -> Outcome:
     """Asks for a server's password, if none is known and there is someone to ask."""
     try:
-        return basketry.connect(name, sample=sample, read_only=read_only)
+        return connect()
     except basketry.Error as error:
         if error.sqlstate != "28P02" or not sys.stderr.isatty():
             raise
     try:
-        return basketry.connect(name, read_only=read_only, password=getpass.getpass())
+        return connect(password=getpass.getpass())
     except EOFError:
         raise KeyboardInterrupt from None

@@ -28,7 +28,9 @@ _RELATIONS = f"""
            CASE WHEN sql LIKE '%''{MARK}%'
                 THEN if(table_type = 'VIEW', 'live view', 'materialized view')
                 WHEN table_type = 'VIEW' THEN 'view' ELSE 'table' END AS kind,
-           estimated_size AS rows, regexp_extract(sql, '{MARK}(\\w+)', 1) AS id
+           estimated_size AS rows, table_name,
+           CASE table_catalog WHEN 'temp' THEN 'temp' WHEN current_database() THEN table_schema END
+               AS schema
     FROM information_schema.tables JOIN (
         SELECT database_name, schema_name, table_name AS name, sql, estimated_size
         FROM duckdb_tables()
@@ -97,18 +99,12 @@ def _schema(console: Console, *name: str) -> None:
 
 
 def _views(console: Console) -> None:
-    has_catalog = (
-        "FROM duckdb_tables() WHERE (database_name, schema_name, "
-        f"table_name) = (current_database(), '{SCHEMA}', 'views')"
-    )
-    catalog = "(SELECT NULL AS id, NULL AS definition, NULL::TIMESTAMP AS refreshed_at)"
-    if len(console.connection.sql(has_catalog)):
-        catalog = f"{SCHEMA}.views"
     query = (
-        "SELECT name, listed.kind, refreshed_at::TIMESTAMP(0) AS refreshed, "
+        "SELECT listed.name, listed.kind, refreshed_at::TIMESTAMP(0) AS refreshed, "
         "regexp_replace(definition, '\\s+', ' ', 'g') AS definition "
-        f"FROM ({_RELATIONS}) AS listed LEFT JOIN {catalog} AS catalog USING (id) "
-        "WHERE listed.kind <> 'table' ORDER BY name"
+        f"FROM ({_RELATIONS}) AS listed LEFT JOIN mining_views() AS mining "
+        "ON (mining.schema, mining.name) = (listed.schema, table_name) "
+        "WHERE listed.kind <> 'table' ORDER BY 1"
     )
     console.deliver(console.connection.sql(query))
 

@@ -26,12 +26,13 @@ other commands, each with its own --help:
   basketry generate     make a table of synthetic baskets
   basketry serve        let BI tools connect, as if to PostgreSQL
   basketry user         add, remove or list the server's users
+  basketry backup       copy a database, also while it is served
 
 example:
   basketry --sample -c "MINE ITEMSETS OF product PER order_id FROM sales
                         HAVING support >= 2% AND size >= 2 ORDER BY support DESC"
 """
-_COMMANDS = ("generate", "load", "serve", "user")
+_COMMANDS = ("backup", "generate", "load", "serve", "user")
 _INTERRUPTED, _BROKEN_PIPE = 130, 141  # as a shell reports those signals
 
 

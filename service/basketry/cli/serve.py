@@ -29,6 +29,7 @@ example:
   psql postgresql://admin@127.0.0.1:5433/memory
 """
 _FIRST_USER = "admin"
+_ISO_MOMENT = "%Y-%m-%dT%H:%M:%S%z"
 
 
 def parser() -> argparse.ArgumentParser:
@@ -62,6 +63,19 @@ def parser() -> argparse.ArgumentParser:
     add("--memory", metavar="SIZE", help="for SQL; mining gets half as much again (half the RAM)")
     add("--cache", metavar="SIZE", help="to reuse baskets and results; 0: none (half of mining's)")
     add("--cluster", metavar="ADDRESS", help="a Dask scheduler, to mine on its workers")
+    add("--read-only", action="store_true", help="change nothing, and let others read the file too")
+    duration = partial(add, type=within(float, 0, 10**8), metavar="SECONDS")
+    duration(
+        "--statement-timeout",
+        default=Limits.statement_seconds,
+        help="for readers and guests; 0: none (%(default)s)",
+    )
+    duration(
+        "--idle-timeout",
+        default=Limits.idle_transaction_seconds,
+        help="within a transaction; 0: none (%(default)s)",
+    )
+    duration("--log-slow", default=Limits.slow_seconds, help="log longer statements (%(default)s)")
     add = partial(add, type=within(int, 1, 2**62), metavar="N")
     most = Settings().mine_max_results
     add("--max-results", default=most, help=f"highest mine_max_results ({most:,})")
@@ -74,6 +88,8 @@ def run(arguments: argparse.Namespace) -> None:
         raise InvalidValue("--tls-key needs --tls-cert.")
     if arguments.files:
         require_apart(arguments.files, arguments.database, arguments.tls_key or arguments.tls_cert)
+    if arguments.read_only and not (arguments.database and arguments.database.exists()):
+        raise InvalidValue("--read-only needs a database file that exists.")
     if arguments.database and not arguments.database.exists():
         say(f"Notice: There is no {arguments.database} yet, so it starts empty.")
     users = Users(arguments.database)
@@ -90,9 +106,15 @@ def run(arguments: argparse.Namespace) -> None:
             arguments.max_results,
             arguments.cluster,
             arguments.cache,
+            arguments.read_only,
         ),
         users,
-        Limits(connections=arguments.max_connections),
+        Limits(
+            connections=arguments.max_connections,
+            statement_seconds=arguments.statement_timeout,
+            slow_seconds=arguments.log_slow,
+            idle_transaction_seconds=arguments.idle_timeout,
+        ),
     )
     if not names:
         given = os.environ.get(PASSWORD_VARIABLE)
@@ -101,9 +123,11 @@ def run(arguments: argparse.Namespace) -> None:
         if given:
             shown = f"the password in {PASSWORD_VARIABLE}"
         print(f"Made the user {_FIRST_USER}, with {shown}")
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: server.stop())
-    logging.basicConfig(format="%(asctime)s %(message)s")
+    for name in ("SIGTERM", "SIGINT", "SIGHUP"):
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), partial(_on_signal, server))
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt=_ISO_MOMENT)
+    logging.getLogger("basketry").setLevel(logging.INFO)
     gc.freeze()
     gc.set_threshold(20_000)
     sys.setswitchinterval(0.0005)  # a small query takes the interpreter's lock some twenty times
@@ -115,3 +139,10 @@ def run(arguments: argparse.Namespace) -> None:
     threading.Thread(target=warm_up, daemon=True).start()
     server.run()
     os._exit(0)  # without waiting for kernels that are still being compiled
+
+
+def _on_signal(server: Server, number: int, _: object) -> None:
+    """SIGHUP asks a service to read its settings again. The users, it follows anyway."""
+    server.note_signal(name := signal.Signals(number).name)
+    if name != "SIGHUP":
+        server.stop()

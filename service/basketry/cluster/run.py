@@ -33,7 +33,7 @@ class ClusterRun:
         self._futures: WeakSet[Future] = WeakSet()
         self._sent = 0
         self._transfers: dict[str, list[int]] = {}  # each worker's bytes, at first and at last
-        self._surveyed = self._last_seen = time.monotonic()
+        self._surveyed = self._last_seen = self._last_able = time.monotonic()
         with self._reported():
             found = self._survey()
             if not found:
@@ -98,11 +98,25 @@ class ClusterRun:
         if (now := time.monotonic()) > self._surveyed + _SURVEY_SECONDS:
             if found := self._survey():
                 self.worker_count, self._last_seen = len(found), now
+                self._pass_over([each for each in found if _is_stalled(each)], len(found), now)
                 # After a worker is lost, Dask can leave tasks queued beside idle workers. It looks
                 # at its queue again whenever a future is dropped.
                 self.submit("nudge", id).release()
             elif now > self._last_seen + _PATIENCE_SECONDS:
                 raise self._no_workers()
+
+    def _pass_over(self, stalled: list[dict[str, Any]], worker_count: int, now: float) -> None:
+        """Dask leaves tasks with a worker that has paused, though it may never go on."""
+        if len(stalled) < worker_count:
+            self._last_able = now
+            if stalled:
+                self._client.run_on_scheduler(_moving_tasks(self._name))
+        elif now > self._last_able + _PATIENCE_SECONDS:
+            raise Error(
+                "Every worker of the Dask cluster has paused, as it is short of memory.",
+                hint="Restart them, give them a higher --memory-limit, or lower mine_memory.",
+                sqlstate="53200",
+            )
 
     def _survey(self) -> list[dict[str, Any]]:
         self._surveyed = time.monotonic()
@@ -158,3 +172,21 @@ class ClusterRun:
             raise Error(
                 f"The connection to the Dask cluster was lost: {error}", sqlstate="08006"
             ) from None
+
+
+def _is_stalled(worker: dict[str, Any]) -> bool:
+    """A paused worker still finishes what it has begun."""
+    counts = worker["metrics"].get("task_counts", {})
+    return worker["status"] == "paused" and not counts.get("executing")
+
+
+def _moving_tasks(run: str) -> Callable[[Any], None]:
+    """An inner function travels as code, so the scheduler needs no Basketry."""
+
+    def move(dask_scheduler: Any) -> None:
+        for worker in dask_scheduler.workers.values():
+            for task in list(worker.processing) if worker.status.name == "paused" else ():
+                if run in str(task.key) and task not in worker.executing:
+                    dask_scheduler._reschedule(task.key, stimulus_id=f"basketry-{run}")
+
+    return move

@@ -1,7 +1,7 @@
 """One DuckDB connection, behind the few calls that Basketry makes."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from importlib.resources import files
@@ -12,6 +12,7 @@ import pyarrow as pa
 from duckdb.sqltypes import DuckDBPyType
 
 from basketry.db.arrays import ArrowStream, safe_for_arrow
+from basketry.db.arrow_settings import plain_arrow
 from basketry.db.database_file import open_file
 from basketry.db.failures import on_ctrl_c, reported
 from basketry.db.private_view import private_cursor
@@ -19,8 +20,10 @@ from basketry.db.row_stream import Batches, RowStream
 from basketry.db.rows import NO_ROWS, Rows
 from basketry.db.schema_changes import SchemaChanges, shared_by
 from basketry.db.tidying import Tidying
+from basketry.db.turns import LOADING
 from basketry.db.write_clock import Writes
 from basketry.errors import Error, InvalidValue
+from basketry.runtime.forks import require_own_process
 from basketry.sqltext import Sql, compose, fold
 
 Values = Mapping[str, object]
@@ -35,7 +38,8 @@ _TRANSACTION_CONTROL = re.compile(r"(?i)BEGIN|START|COMMIT|END|ROLLBACK|ABORT|EX
 _BEGINS, _ENDS = re.compile(r"(?i)BEGIN|START"), re.compile(r"(?i)COMMIT|END|ROLLBACK|ABORT")
 _STREAM_ROWS = 16_384
 _PATH = "SELECT path FROM duckdb_databases() WHERE database_name = current_database()"
-_HAS_RECOMMEND = "FROM duckdb_functions() WHERE function_name = 'recommend'"
+_MACROS = ("recommend", "mining_views")  # each has its file in sql/
+_DEFINED = f"SELECT function_name FROM duckdb_functions() WHERE function_name IN {_MACROS}"
 _OUTCOME_COLUMNS = (["Count"], ["Success"])
 
 
@@ -52,6 +56,7 @@ class Database:
                 self._connection, self.sees_all_writes = place, False
                 shared = shared_by(place.execute(_PATH).fetchall()[0][0] or ":memory:")
             elif isinstance(place, str):
+                require_own_process(shared_by(place).process)
                 self._connection, self.sees_all_writes = open_file(place, read_only)
                 shared = shared_by(self._connection.execute(_PATH).fetchall()[0][0] or place)
             else:
@@ -63,16 +68,21 @@ class Database:
         self._tidying = Tidying(self._connection)
 
     def _set_up(self) -> None:
-        recommend = files("basketry.sql").joinpath("recommend.sql").read_text("utf-8")
+        defined = self._connection.execute(_DEFINED).fetchall() if self.is_borrowed else []
+        script = "".join(
+            files("basketry.sql").joinpath(f"{name}.sql").read_text("utf-8")
+            for name in _MACROS
+            if (name,) not in defined
+        )
         if not self.is_borrowed:
             # JSON errors carry positions. Replacement scans would find Basketry's own variables.
-            self._connection.execute(
+            script += (
                 "SET errors_as_json = true; "
                 "SET enable_progress_bar = true; SET enable_progress_bar_print = false;"
-                f"SET SESSION python_enable_replacements = false; {recommend}"
+                "SET SESSION python_enable_replacements = false"
             )
-        elif not self._connection.execute(_HAS_RECOMMEND).fetchall():
-            self._connection.execute(recommend)
+        if script:
+            self._connection.execute(script)
 
     def expect_changes(self) -> None:
         """The owner of a borrowed connection may have done anything with it since the last call."""
@@ -229,6 +239,12 @@ class Database:
             name, function, types, duckdb.sqltype(result), side_effects=varies
         )
 
+    def define_on_columns(self, name: str, test: Callable[[pa.ChunkedArray], Any]) -> None:
+        """Likewise, for a test that sees a whole batch of DOUBLEs at once."""
+        kind: Any = "arrow"
+        number, truth = duckdb.sqltype("DOUBLE"), duckdb.sqltype("BOOLEAN")
+        self._connection.create_function(name, test, [number], truth, type=kind)
+
     @contextmanager
     def registered(self, name: str, table: pa.Table) -> Iterator[None]:
         self.register(name, ArrowStream(table))
@@ -267,14 +283,20 @@ class Database:
 
     @contextmanager
     def turn_to_load(self) -> Iterator[None]:
-        turn = self.changes.shared.turn_to_load
-        while not turn.acquire(timeout=0.05):
-            self._check_interrupt()
-        try:
-            with self.snapshot():
-                yield
-        finally:
-            turn.release()
+        with (
+            self.changes.shared.turns.taken([LOADING], self, self._check_interrupt),
+            self.snapshot(),
+        ):
+            yield
+
+    def turns(self, keys: Iterable[str]) -> AbstractContextManager[None]:
+        """In a transaction it does not wait: its snapshot would be too old by then anyway."""
+        while_waiting = None if self._in_transaction() else self._check_interrupt
+        return self.changes.shared.turns.taken(keys, self, while_waiting)
+
+    def with_plain_arrow(self) -> AbstractContextManager[None]:
+        self._settle()
+        return plain_arrow(self._connection, self._tidying)
 
     def begin(self, read_only: bool = False) -> None:
         self.changes.note_begin()

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 import duckdb
 
-from basketry.errors import Error, Interrupted, InvalidValue
+from basketry.errors import Error, Interrupted, Invalidated, InvalidValue
 from basketry.sqltext import Sql
 
 # By DuckDB's name for the kind of error, or for its subtype.
@@ -34,7 +34,7 @@ _SQLSTATES = {
 # Clients act on these, so they are told apart by DuckDB's words.
 _FINER_SQLSTATES = {
     "40001": r"TransactionContext: .*[Cc]onflict",
-    "25006": r"TransactionContext: .*read-only mode",
+    "25006": r"(TransactionContext|Invalid Input): .*read-only mode",
     "23505": r"(Constraint|TransactionContext): .*[Dd]uplicate key",
     "23502": r"Constraint: NOT NULL",
     "23503": r"Constraint: Violates foreign key",
@@ -75,6 +75,8 @@ def _translate(text: str, sql: Sql) -> Error:
     kind, message = match.groups()
     if kind == "INTERRUPT":
         return Interrupted()
+    if kind == "FATAL":
+        return _invalidated(message)
     try:
         details = dict(json.loads(message))
     except ValueError, TypeError:
@@ -100,6 +102,15 @@ def _translate(text: str, sql: Sql) -> Error:
         )
     message = message.replace("syntax error", "Syntax error", message.startswith("syntax error"))
     return Error(message, at=location, sqlstate=sqlstate)
+
+
+def _invalidated(message: str) -> Invalidated:
+    cause = re.split(r"\n|\\n", re.split(r'Original error: \\?"', message)[-1])[0]
+    return Invalidated(
+        f"DuckDB has shut the database down after a fatal error: {cause}",
+        hint="Close every connection to it, and connect again. A file keeps all that was "
+        "committed; TEMP tables and a database in memory are lost.",
+    )
 
 
 @contextmanager

@@ -9,7 +9,9 @@ from typing import Any
 
 import duckdb
 
+from basketry.db.failures import reported
 from basketry.db.private_view import private_cursor
+from basketry.sqltext import Sql
 
 Node = dict[str, Any]  # of the syntax tree, as `json_serialize_sql` writes it
 
@@ -91,6 +93,11 @@ def is_statement(text: str) -> bool:
     except duckdb.Error, TypeError:  # the latter for text that is not Unicode
         return False
     return True
+
+
+def require_parsable(statement: Sql) -> None:
+    with reported(statement):
+        _cursor().extract_statements(statement.text)
 
 
 def is_expression(text: str) -> bool:

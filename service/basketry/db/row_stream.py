@@ -1,13 +1,12 @@
 """The rows of a query that may still be running."""
 
 from collections.abc import Generator, Iterator
-from tempfile import SpooledTemporaryFile
 from typing import IO
 
 import pyarrow as pa
 
 from basketry.errors import Error, LimitExceeded
-from basketry.runtime.scratch import discard, scratch_errors
+from basketry.runtime.scratch import discard, scratch_errors, scratch_file
 
 _BYTES_KEPT_IN_MEMORY, _MOST_BYTES = 4_000_000, 20 * 10**9
 
@@ -32,7 +31,7 @@ class RowStream(Iterator[pa.RecordBatch]):
             with scratch_errors():
                 for batch in self._rest:
                     if not writer:
-                        self._file = SpooledTemporaryFile(_BYTES_KEPT_IN_MEMORY)  # noqa: SIM115
+                        self._file = scratch_file(_BYTES_KEPT_IN_MEMORY)
                         writer = pa.ipc.new_stream(self._file, batch.schema)
                     writer.write_batch(batch)
                     count, size = count + 1, size + batch.get_total_buffer_size()

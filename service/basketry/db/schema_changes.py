@@ -7,9 +7,10 @@ from collections import Counter
 from typing import Literal
 from weakref import WeakValueDictionary
 
+from basketry.db.turns import Turns
 from basketry.db.write_clock import WriteClock
 
-Listing = Literal["names", "views", "functions"]
+Listing = Literal["names", "views", "functions", "grants"]
 
 _ANYTHING = r"ATTACH|DETACH|IMPORT|COPY\s+FROM|EXPLAIN\W+ANALY"
 # The later listings are slow to read, so what only makes or drops a table leaves them alone.
@@ -32,7 +33,8 @@ class Shared:
     def __init__(self) -> None:
         self.counts: Counter[Listing] = Counter()
         self.clock = WriteClock()
-        self.turn_to_load = threading.Lock()
+        self.turns = Turns()
+        self.process = os.getpid()
 
 
 _BY_DATABASE: WeakValueDictionary[str, Shared] = WeakValueDictionary()
@@ -57,6 +59,10 @@ class SchemaChanges:
 
     def version(self, listing: Listing) -> tuple[int, int]:
         return self.shared.counts[listing], self._overtaken[listing]
+
+    def is_behind(self, listing: Listing) -> bool:
+        """Whether it may have changed since this connection's transaction began."""
+        return self.shared.counts[listing] != self._at_begin[listing]
 
     def note(self, *listings: Listing) -> None:
         self.shared.counts.update(listings)

@@ -85,12 +85,14 @@ class _Batch:
     is_explained: bool  # or else the report must not keep baskets alive
 
     def mine(self, queries: Sequence[BoundQuery]) -> list[Mined]:
-        session, settings, profile = self.session, self.settings, self.report.profile
+        session, profile = self.session, self.report.profile
         database, threads = session.database, session.threads
+        settings = session.host.within_share(self.settings)
         scan_plans = plan_scans(queries, bind_filters(queries, database, self.values))
         results: dict[int, Mined] = {}
         with (
-            session.host.admit(settings.memory_bytes, threads.check),
+            session.host.admit(settings.memory_bytes),
+            database.with_plain_arrow(),
             _backend(session, profile) as backend,
             _naming_limits(settings),
         ):

@@ -10,9 +10,11 @@ from typing import Protocol
 from basketry.db.destination import Destination
 from basketry.engine.live_views import live_views, reworded
 from basketry.engine.session import Session
+from basketry.engine.view_listing import listing_views, lists_views
 from basketry.engine.view_statements import run_view_command
 from basketry.errors import Error, Interrupted, LimitExceeded
 from basketry.language.commands import SettingCommand, parse_explain, parse_setting_command
+from basketry.language.grant_commands import parse_grant_command
 from basketry.language.script import Statement
 from basketry.language.spans import find_mines
 from basketry.language.statements import ENDS_TRANSACTION
@@ -20,6 +22,7 @@ from basketry.language.view_commands import parse_view_command
 from basketry.result import Result
 from basketry.runtime.memory_watch import tidy_up
 from basketry.sqltext import Sql, compose, quote_name
+from basketry.views.grants import following_grants, run_grant_command
 from basketry.views.load_record import Load, kept_true, record
 from basketry.views.uses import live_views_in, refuse_changes
 
@@ -95,7 +98,11 @@ class LocalDriver:
                         list(takewhile(self._reads_no_live_view, following)), session
                     )
                 expected = session.calls = session.calls + 1
-                with kept_true(statement, session.catalog), self._hidden_writes(statement):
+                with (
+                    kept_true(statement, session.catalog),
+                    following_grants(statement.tokens, session.catalog),
+                    self._hidden_writes(statement),
+                ):
                     result = self._run(statement, ahead.popleft() if ahead else None)
             yield result
 
@@ -108,7 +115,11 @@ class LocalDriver:
         return writes.unseen() if may_write else nullcontext()
 
     def _reads_no_live_view(self, statement: Statement) -> bool:
-        return not live_views_in(statement, self.session.catalog, self.session.analyzer)
+        """Nor their list. Either is made ready only in the statement's own turn."""
+        return not (
+            live_views_in(statement, self.session.catalog, self.session.analyzer)
+            or lists_views(statement, self.session)
+        )
 
     def _run(self, statement: Statement, mined_ahead: MiningStatement | None) -> Result:
         session, tokens = self.session, statement.tokens
@@ -119,6 +130,14 @@ class LocalDriver:
             return Result(session.database.run(tokens.sql, {}))
         if view_command := parse_view_command(tokens):
             return Result(None, run_view_command(view_command, statement, session))
+        if grant_command := parse_grant_command(tokens):
+            run_grant_command(grant_command, session.catalog)
+            return Result(None)
+        with listing_views(statement, session):
+            return self._run_query(statement, mined_ahead)
+
+    def _run_query(self, statement: Statement, mined_ahead: MiningStatement | None) -> Result:
+        session, tokens = self.session, statement.tokens
         refuse_changes(statement, session.catalog, session.analyzer)
         views = [] if mined_ahead else live_views_in(statement, session.catalog, session.analyzer)
         has_mine = bool(mined_ahead or find_mines(tokens))

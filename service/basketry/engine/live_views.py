@@ -12,10 +12,10 @@ from basketry.binding.outer_filters import NO_FILTER, OuterFilter, find_outer_fi
 from basketry.db.database import Values
 from basketry.db.marks import MARK
 from basketry.engine.session import Session
-from basketry.errors import Error, Interrupted, NotSupported
+from basketry.errors import Error, Interrupted, Invalidated, NotSupported
 from basketry.language.script import Statement
 from basketry.planning.dependencies import Name, Place, SearchPath, Trait
-from basketry.sqltext import Sql, compose, quote_name
+from basketry.sqltext import Sql, behind_barrier, compose, quote_name
 from basketry.views.catalog import MiningView
 from basketry.views.definitions import ViewQuery, prepare_query
 from basketry.views.stored_forms import UNMINED, columns_of
@@ -45,7 +45,7 @@ def live_views(
             miner.provide(views, reader)
             if explanation and miner.failures:
                 raise next(iter(miner.failures.values()))
-            yield miner.notices
+            yield [] if session.is_guest else miner.notices  # they may tell of hidden rows
         except Error as error:
             # A view that could not be mined gives its refusal, in place of the reason.
             refusal = UNMINED.search(error.message)
@@ -90,19 +90,29 @@ def mine_views(
         by_path.setdefault(query.path, []).append(view)
     for path, views in by_path.items():
         with session.namespace.searching(path):
-            ahead = mine_together([partial(begin, view) for view in views], session, explanation)
+            try:
+                ahead = mine_together(
+                    [partial(begin, each) for each in views], session, explanation
+                )
+            except Error as error:  # it has ended the transaction, so none can be tried alone
+                text = error.location and error.location.text
+                causes = [view for view in views if queries[view].tokens.source.text == text]
+                with naming(*causes or views):
+                    raise
             for view, run in zip(views, ahead, strict=True):
-                yield view, run or begin(view)
+                with naming(view):
+                    begun = run or begin(view)
+                yield view, begun
 
 
 @contextmanager
-def naming(view: MiningView) -> Iterator[None]:
+def naming(*views: MiningView) -> Iterator[None]:
     try:
         yield
-    except Interrupted:
+    except Interrupted, Invalidated:
         raise
     except Error as error:
-        message = f"In the view {view.name.name}: {error.message}"
+        message = f"In the view {' or '.join(view.name.name for view in views)}: {error.message}"
         raise type(error)(
             message, at=error.location, hint=error.hint, sqlstate=error.sqlstate
         ) from None
@@ -154,6 +164,8 @@ class _LiveViews:
             table = f"temp.{quote_name(f'MINE view {next(self._session.numbers)}')}"
             self._cleanup.enter_context(database.stored(table, select, {}))
             select = Sql(f"FROM {table}")
+        if self._session.is_guest:
+            select = behind_barrier(select)
         database.rows(Sql(f"SET VARIABLE {variable} = $sql"), {"sql": select.text})
         self._cleanup.callback(database.clean_up, f"RESET VARIABLE {variable}")
 

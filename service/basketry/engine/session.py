@@ -3,7 +3,7 @@
 import os
 import re
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -18,6 +18,7 @@ from basketry.cluster.schedulers import Schedulers
 from basketry.db.database import Database, Place, Recast, Values
 from basketry.db.private_view import default_memory_limit
 from basketry.errors import Forbidden, InvalidValue, LimitExceeded, NotSupported
+from basketry.planning.dependencies import Name
 from basketry.reuse.shelf import Shelf
 from basketry.reuse.stamps import Stamper
 from basketry.runtime.cache import Cache
@@ -27,8 +28,7 @@ from basketry.settings import Settings, parse_bytes
 from basketry.sqltext import Sql, quote_text
 from basketry.views.catalog import Catalog
 
-# Waits until that many bytes of mining memory are free, calling the given check meanwhile.
-Admit = Callable[[int, Callable[[], None]], AbstractContextManager[object]]
+Admit = Callable[[int], AbstractContextManager[object]]  # waits for that much mining memory
 
 
 @dataclass(frozen=True)
@@ -38,9 +38,17 @@ class Host:
     defaults: Settings = field(default_factory=Settings)
     ceiling: Settings | None = None
     recast: Recast | None = None  # with one, the user's rows come as a stream
-    admit: Admit = lambda *_: nullcontext()
+    admit: Admit = lambda _: nullcontext()
     schedulers: Schedulers | None = None  # they outlast the session
     cache: Cache | None = None  # likewise
+    user: str = ""
+    largest_share: int | None = None  # of mining memory, for one MINE
+    granted: Callable[[], Container[Name]] | None = None  # for a guest: what it may read
+
+    def within_share(self, settings: Settings) -> Settings:
+        if self.largest_share and settings.memory_bytes > self.largest_share:
+            return replace(settings, mine_memory=f"{self.largest_share // 1000}KB")
+        return settings
 
 
 _PRIVATE_SETTINGS = ("memory_limit", "threads", "TimeZone")
@@ -77,6 +85,13 @@ class Session:
         self.calls = 0  # rises with each statement, load and registration
         self.numbers = count()  # for the names of temporary objects
         self.helpers: list[Callable[[], None]] = []  # interrupts of those who work for it
+
+    @property
+    def is_guest(self) -> bool:
+        return self.host.granted is not None
+
+    def may_read(self, table: Name) -> bool:
+        return self.host.granted is None or table in self.host.granted()
 
     def change_setting(self, name: str, value: str | None) -> None:
         """None restores its default."""
@@ -135,8 +150,7 @@ class Session:
         except RecursionError:
             raise LimitExceeded("An expression is too long or too deeply nested.") from None
         except NotImplementedError as error:
-            hint = "RESET any of DuckDB's Arrow settings that you changed."
-            raise NotSupported(f"Arrow cannot handle this data: {error}", hint=hint) from None
+            raise NotSupported(f"Arrow cannot handle this data: {error}") from None
 
     def interrupt(self) -> None:
         self.threads.interrupt()
@@ -193,4 +207,4 @@ class Session:
         reuses = settings.cache_bytes and settings.mine_method == settings.mine_kernel == "auto"
         cache, clock = self.cache if reuses else None, self.database.writes.clock
         self.cache.drop_outdated(clock.now)
-        return Shelf(cache, self._stamper, clock, values, self.threads.check)
+        return Shelf(cache, self._stamper, clock, values, self.threads.check, self.host.user)

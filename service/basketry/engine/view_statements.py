@@ -37,17 +37,24 @@ def run_view_command(command: ViewCommand, statement: Statement, session: Sessio
         raise NotSupported(
             "A view cannot have parameters.", at=statement.tokens.locate(), hint=hint
         )
-    with session.database.snapshot():
+    with session.database.turns(refreshed_ids(command, session)), session.database.snapshot():
         if isinstance(command, CreateView):
             return _create(command, session)
         if isinstance(command, Refresh):
-            session.namespace.forget("names", "views")
             return _refresh(_chosen(command, session), session)
         if isinstance(command, Rename):
             _rename(command, session)
         else:
             _drop(command, statement, session)
         return []
+
+
+def refreshed_ids(command: ViewCommand, session: Session) -> list[str]:
+    """Two refreshes of one view must take turns, or the later one would fail."""
+    if not isinstance(command, Refresh):
+        return []
+    session.namespace.forget("names", "views")
+    return [view.id for view in _chosen(command, session)]
 
 
 def _create(command: CreateView, session: Session) -> list[str]:
@@ -125,7 +132,7 @@ def _refresh(views: Sequence[MiningView], session: Session) -> list[str]:
             for view, run in runs:
                 with ExitStack() as cleanup, naming(view):
                     fill_table(view, run.resolve(cleanup), queries[view], session.database)
-                session.catalog.note_refresh(view)
+                    session.catalog.note_refresh(view)
                 notices += run.notices
     return notices
 

@@ -73,10 +73,14 @@ class _QuickCache(caching.FunctionCache):  # type: ignore[misc]
     """Loads machine code without first importing numba's whole compiler, which takes 0.1 s."""
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        with self._guard_against_spurious_io_errors():
+        try:
             loaded = self._load_overload(signature, context)
-            # numba lists a file before it writes it, so an older one may still lie there.
-            return loaded if loaded and loaded.signature.args == tuple(signature) else None
+        except Exception:  # a damaged file can raise nearly anything when it is unpickled
+            with suppress(OSError):
+                self.flush()  # so that the kernel is compiled and saved again
+            return None
+        # numba lists a file before it writes it, so an older one may still lie there.
+        return loaded if loaded and loaded.signature.args == tuple(signature) else None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         """Without the lock, two processes could give two versions of a kernel the same file."""

@@ -79,6 +79,14 @@ class Link:
                 for start in range(0, len(data), _COPY_BYTES):
                     copy.write(data[start : start + _COPY_BYTES])
 
+    def download(self, statement: str) -> Iterator[bytes]:
+        with (
+            _reported(),
+            self._connection.cursor() as cursor,
+            cursor.copy(statement.encode()) as copy,
+        ):
+            yield from map(bytes, copy)
+
     def _answers(self) -> list[tuple[PGresult, list[str]]]:
         """After Ctrl-C they are still read to their end, so that the connection stays usable."""
         line, is_interrupted = self._connection.pgconn, False

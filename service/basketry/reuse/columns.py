@@ -35,7 +35,7 @@ class ColumnKeeper:
         if rows is None or not self._can_hold(rows):
             return self.scanner.scan(plan), False
         keys = {column: self.shelf.key((column, rows), found) for column, found in wanted.items()}
-        with self.shelf.claiming(keys.values()):
+        with self.shelf.claiming_as_user(keys.values()):
             coded = {column: kept for column, key in keys.items() if (kept := self.shelf.get(key))}
             missing = {column: key for column, key in keys.items() if column not in coded}
             coded |= self._encode(plan, rows, missing)

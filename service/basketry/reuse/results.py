@@ -66,7 +66,7 @@ def results_once(
 
     found = {at: kept for at in range(len(queries)) if (kept := look_up(at))}
     missing = [at for at in range(len(queries)) if at not in found]
-    with shelf.claiming(keys[at] for at in missing):
+    with shelf.claiming_as_user(keys[at] for at in missing):
         found |= {at: kept for at in missing if (kept := look_up(at))}
         is_any_kept, start = bool(found), time.perf_counter()
         if missing := [at for at in missing if at not in found]:

@@ -33,6 +33,7 @@ class Shelf:
     clock: WriteClock
     values: Values
     check_interrupt: Callable[[], None]
+    user: str
 
     def key(self, subject: Hashable, source: Dependencies) -> Key | None:
         stamp = self.cache and self.stamper.stamp(source, self.values)
@@ -52,6 +53,10 @@ class Shelf:
         """Statements that want the same at one moment take turns, so that only one makes it."""
         wanted: Collection[Key] = set(filter(None, keys))
         return (self.cache or _NOTHING).claiming(wanted, self.check_interrupt)
+
+    def claiming_as_user(self, keys: Iterable[Key | None]) -> AbstractContextManager[None]:
+        """For a claim that may last far longer than the work on one key. No other user waits."""
+        return self.claiming(key and key.part(self.user) for key in keys)
 
 
 _NOTHING = Cache()

@@ -6,12 +6,13 @@ Settings bound what DuckDB and a search hold, but not how large a result is.
 import ctypes
 import gc
 import math
+import os
 import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 from weakref import WeakSet
 
@@ -19,9 +20,11 @@ lazy import psutil
 lazy import pyarrow as pa
 
 from basketry.errors import Interrupted, LimitExceeded
+from basketry.runtime.blame import SMALL_BYTES, Rise, likeliest_cause
 
 _FULL = 0.85  # the rest is for what statements allocate while they stop
-_SMALL_BYTES = 16_000_000  # a statement that grows less is not to blame
+_BRIMMING = 0.93  # from here on, there is no time to wait for one before the next is stopped
+_STOPPING_SECONDS = 2  # for one to end and free its memory
 _FASTEST_GROWTH = 8e9  # bytes a second
 _PAUSE_SECONDS = 0.005, 0.1
 
@@ -33,8 +36,8 @@ class SpareMemory(Protocol):
 @dataclass(eq=False)
 class _Watched:
     interrupt: Callable[[], None]
-    least: int | None = None  # that the process has held while it ran
-    is_stopped: bool = False
+    rise: Rise = field(default_factory=lambda: Rise(time.monotonic()))
+    stopped_at: float | None = None
 
 
 class MemoryWatch:
@@ -43,6 +46,13 @@ class MemoryWatch:
         self.spare_memory: WeakSet[SpareMemory] = WeakSet()  # given up before anything is stopped
         self._last_room = math.inf
         self._unjudged = 0  # bytes; a race over it only moves the next look
+        self._start_afresh()
+        if hasattr(
+            os, "register_at_fork"
+        ):  # a child has none of the threads, but may have the lock
+            os.register_at_fork(after_in_child=self._start_afresh)
+
+    def _start_afresh(self) -> None:
         self._watched: set[_Watched] = set()
         self._lock = threading.Lock()
         self._thread: threading.Thread | None = None
@@ -61,19 +71,19 @@ class MemoryWatch:
         try:
             yield
         except Interrupted:
-            if watched.is_stopped:
+            if watched.stopped_at:
                 raise MemoryError from None
             raise
         finally:
             with self._lock:
                 self._watched.remove(watched)
-                if watched.is_stopped:
+                if watched.stopped_at:
                     resume()
 
     def require_room(self, size: int) -> None:
         """Before filling that much in one step, which cannot be interrupted. Small ones add up."""
         self._unjudged += size
-        if self._unjudged > 2 * _SMALL_BYTES:
+        if self._unjudged > 2 * SMALL_BYTES:
             self._unjudged = 0
             if self._room(size) < size:
                 raise MemoryError
@@ -96,12 +106,22 @@ class MemoryWatch:
                 if not self._watched:
                     self._thread = None
                     return
-                room, held = self._room(0), _held()
+                is_short, held = self._room(0) < 0, _held()
                 for each in self._watched:
-                    each.least = min(each.least or held, held)
-                    if room < 0 and held - each.least > _SMALL_BYTES:
-                        each.is_stopped = True
+                    each.rise.note(held)
+                if is_short:
+                    self._stop_one(is_brimming=held > _BRIMMING * self.machine_bytes)
+                for each in self._watched:
+                    if each.stopped_at:  # an interrupt that falls between two queries is lost
                         each.interrupt()
+
+    def _stop_one(self, is_brimming: bool) -> None:
+        now = time.monotonic()
+        latest = max(each.stopped_at or -math.inf for each in self._watched)
+        if is_brimming or now > latest + _STOPPING_SECONDS:
+            running = {each: each.rise for each in self._watched if not each.stopped_at}
+            if cause := likeliest_cause(running, now):
+                cause.stopped_at = now
 
 
 def tidy_up() -> None:

@@ -19,9 +19,10 @@ from basketry.server.postgres.edits import Edits, lower_name, string_at
 from basketry.sqltext import Sql, quote_text, words_in
 
 _OTHER_VERBS = CHANGES_ROWS | {"COMMENT", "REFRESH", "EXECUTE", "DEALLOCATE", "USE"}
-_FOR_WRITERS = frozenset("CHECKPOINT ANALYZE ANALYSE VACUUM".split())
+_ONLY_ALONE = frozenset(("CHECKPOINT", "GRANT", "REVOKE"))  # the server must see them by their verb
+_FOR_WRITERS = _ONLY_ALONE | {"ANALYZE", "ANALYSE", "VACUUM"}
 _REFUSED_VERBS = frozenset(
-    "ATTACH DETACH INSTALL LOAD FORCE IMPORT EXPORT PRAGMA CALL CONNECT DISCONNECT GRANT REVOKE "
+    "ATTACH DETACH INSTALL LOAD FORCE IMPORT EXPORT PRAGMA CALL CONNECT DISCONNECT "
     "SET RESET BEGIN START COMMIT END ROLLBACK ABORT LISTEN NOTIFY DO LOCK".split()
 )
 _OBJECTS = frozenset("TABLE VIEW MACRO FUNCTION SCHEMA SEQUENCE TYPE INDEX TRIGGER".split())
@@ -78,7 +79,7 @@ class Guard:
         return Forbidden("Clients cannot read or write the server's files.", at=at, hint=hint)
 
     def _check_kind(self, tokens: Tokens, edits: Edits) -> None:
-        tokens = inner_statement(tokens)
+        is_outermost, tokens = len(inner_statement(tokens)) == len(tokens), inner_statement(tokens)
         verb = tokens.key(tokens.first)
         if verb == "WITH" or verb not in QUERIES:
             _keep_out_of_catalog(tokens)
@@ -93,9 +94,9 @@ class Guard:
                 raise Forbidden("That variable is Basketry's own.", at=tokens.locate())
         elif verb in ("SET", "RESET") and parse_setting_command(tokens):
             pass
-        elif verb in _FOR_WRITERS:
+        elif verb in _FOR_WRITERS and (is_outermost or verb not in _ONLY_ALONE):
             self._require_writer(verb, tokens)
-        elif verb in _REFUSED_VERBS or tokens.starts_with("UPDATE", "EXTENSIONS"):
+        elif verb in _REFUSED_VERBS | _ONLY_ALONE or tokens.starts_with("UPDATE", "EXTENSIONS"):
             raise _not_through_server(verb, tokens)
         elif verb not in QUERIES and verb not in _OTHER_VERBS:
             raise tokens.expected("a statement", tokens.first)

@@ -1,30 +1,32 @@
 """Accepts connections, gives each a thread, and watches over them all."""
 
+import gc
 import ipaddress
-import logging
+import os
 import socket
 import ssl
 import threading
 import time
 from contextlib import closing, suppress
+from copy import copy
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from basketry.errors import Error, InvalidValue
+import basketry
+from basketry.errors import Error, Invalidated, InvalidValue
+from basketry.server import log
 from basketry.server.auth.lockout import Lockout
 from basketry.server.auth.scram import channel_binding
-from basketry.server.auth.users import Users
+from basketry.server.auth.users import User, Users
 from basketry.server.commands.client import Client
 from basketry.server.limits import Limits
 from basketry.server.protocol import backend
-from basketry.server.protocol.handler import ProtocolHandler
+from basketry.server.protocol.handler import ProtocolHandler, reopening
 from basketry.server.protocol.handshake import Authenticator
 from basketry.server.protocol.wire import Disconnected, Wire
 from basketry.server.registry import Member, SessionRegistry
 from basketry.server.served_database import ServedDatabase, ServeOptions
-
-_log = logging.getLogger("basketry.server")
 
 _TICK_SECONDS = 0.05
 _USERS_SECONDS = 1
@@ -55,7 +57,9 @@ class Server:
     ) -> None:
         self._limits, self._registry = limits, SessionRegistry(limits.connections)
         self._connections: dict[_Connection, threading.Thread] = {}
-        self._is_stopping = False
+        self._options, self._users = options, users
+        self._is_stopping, self._signals = False, list[str]()
+        self._is_open = threading.Event()
         tls = _tls(address)
         self._socket, is_loopback = _listen(address, has_tls=tls is not None)
         binding = channel_binding(address.certificate.read_bytes()) if address.certificate else None
@@ -64,42 +68,88 @@ class Server:
             users, self._registry, limits, lockout, tls, binding, needs_tls=not is_loopback
         )
         try:
-            self.served = ServedDatabase(options, self._registry)
+            self.served = ServedDatabase(options, self._registry, users)
         except BaseException:
             self._socket.close()
             raise
-        self.port: int = self._socket.getsockname()[1]
+        self._is_open.set()
+        self.host, self.port = address.host, int(self._socket.getsockname()[1])
 
     def run(self) -> None:
         """Serves until `stop`, then rolls back open transactions and closes the database."""
-        with closing(self.served):
+        log.note(
+            "start",
+            version=basketry.__version__,
+            database=self._options.database or "memory",
+            host=self.host,
+            port=self.port,
+            process=os.getpid(),
+        )
+        try:
             with self._socket:
-                self._socket.settimeout(_TICK_SECONDS)
-                watched = users_read = 0.0
-                while not self._is_stopping:
-                    self._accept()
-                    if (now := time.monotonic()) >= watched + _TICK_SECONDS:
-                        self._watch(watched := now)
-                    if now >= users_read + _USERS_SECONDS:
-                        users_read = now
-                        self._follow_users()
-            self._shut_down()
-
-    def _shut_down(self) -> None:
-        """What is committed is safe in the log, should a statement refuse to stop."""
-        deadline = time.monotonic() + _SHUTDOWN_SECONDS
-        while self._connections and time.monotonic() < deadline:
-            for connection in list(self._connections):
-                if not (member := connection.member):
-                    connection.wire.shut(socket.SHUT_RDWR)
-                elif not member.dismissal:
-                    member.dismiss(Error("The server is shutting down.", sqlstate="57P01"))
-            time.sleep(_TICK_SECONDS)
-            self._watch(time.monotonic())
+                self._serve_until_stopped()
+            self._dismiss_all(Error("The server is shutting down.", sqlstate="57P01"))
+        finally:
+            self.served.close()
+            self._log_signals()
+            log.note("stop")
 
     def stop(self) -> None:
         """Safe in a signal handler."""
         self._is_stopping = True
+
+    def note_signal(self, name: str) -> None:
+        """Safe in a signal handler, as logging is not."""
+        self._signals.append(name)
+
+    def _log_signals(self) -> None:
+        while self._signals:
+            log.note("signal", name=self._signals.pop(0))
+
+    def _serve_until_stopped(self) -> None:
+        self._socket.settimeout(_TICK_SECONDS)
+        watched = users_read = 0.0
+        while not self._is_stopping:
+            self._accept()
+            self._log_signals()
+            if invalidation := self.served.pressure.invalidation:
+                self._reopen(invalidation)
+            if (now := time.monotonic()) >= watched + _TICK_SECONDS:
+                self._watch(watched := now)
+            if now >= users_read + _USERS_SECONDS:
+                users_read = now
+                self._follow_users()
+
+    def _reopen(self, invalidation: Invalidated) -> None:
+        """New clients wait meanwhile. If it fails, the server stops, so that it is started anew."""
+        log.warn("invalidated", error=log.masked_message(invalidation, ""))
+        self._is_open.clear()
+        if not self._dismiss_all(reopening()):
+            raise Error("A statement does not stop, so the database cannot be opened again.")
+        self.served.close()
+        gc.collect()  # DuckDB hands out the failed instance for as long as anything refers to it
+        self.served = ServedDatabase(self._options, self._registry, self._users)
+        self._is_open.set()
+        log.warn("reopened", lost=None if self._options.database else "all that was in memory")
+
+    def _dismiss_all(self, reason: Error) -> bool:
+        """False if a statement refuses to stop. What is committed is safe in DuckDB's log."""
+        deadline = time.monotonic() + _SHUTDOWN_SECONDS
+        while time.monotonic() < deadline:
+            self._log_signals()
+            connections = list(self._connections)
+            for connection in connections if self._is_stopping else ():
+                if not connection.member:
+                    connection.wire.shut(socket.SHUT_RDWR)
+            members = self._registry.members()
+            if not members and not (connections and self._is_stopping):
+                return True
+            for member in members:
+                if not member.dismissal:
+                    member.dismiss(copy(reason))
+            time.sleep(_TICK_SECONDS)
+            self._watch(time.monotonic())
+        return False
 
     def _accept(self) -> None:
         try:
@@ -113,6 +163,7 @@ class Server:
             other for other in list(self._connections) if not other.member and other.deadline
         ]
         if len(waiting) >= self._limits.handshakes:
+            log.warn("limit", address=waiting[0].address, error="Too many are logging in at once.")
             waiting[0].deadline = None
             waiting[0].wire.shut(socket.SHUT_RDWR)
         _tune(sock)
@@ -152,24 +203,53 @@ class Server:
                 try:
                     self._serve_client(connection)
                 except Error as error:
-                    if not connection.member:
-                        _log.warning("Refused %s: %r", connection.address, error.message)
+                    _log_end(connection, error)
                     connection.wire.send(backend.error_response(error, severity="FATAL"))
-        except Exception:
-            _log.exception("A connection met a fault in Basketry.")
+        except Exception as error:
+            log.fault(error, address=connection.address)
         finally:
             del self._connections[connection]
 
     def _serve_client(self, connection: _Connection) -> None:
         user, settings = self._authenticator.admit(connection.wire, connection.address)
+        connection.deadline = None
+        while self._is_open.wait(_SHUTDOWN_SECONDS) and not self._is_stopping:
+            served = self.served
+            try:
+                if self._serve_user(connection, user, dict(settings), served):
+                    return
+            except Invalidated as error:  # at its login, which can still wait
+                served.pressure.invalidation = error
+            time.sleep(_TICK_SECONDS)
+        raise Error("The server is not ready for connections.", sqlstate="57P03")
+
+    def _serve_user(
+        self, connection: _Connection, user: User, settings: dict[str, str], served: ServedDatabase
+    ) -> bool:
+        """False if the database must first be opened again."""
         hang_up = partial(connection.wire.shut, socket.SHUT_RD)
         with self._registry.joined(user, connection.address, hang_up) as member:
-            connection.deadline, connection.member = None, member
-            with closing(Client(self.served, member, settings, self._limits)) as client:
+            if served.pressure.invalidation:
+                return False
+            with closing(Client(served, member, settings, self._limits)) as client:
+                connection.member = member
+                application = settings.get("application_name")
+                facts = {"role": user.role, "address": member.address, "application": application}
+                log.note("login", **member.identity, **facts)
                 with suppress(Disconnected):
                     ProtocolHandler(connection.wire, client).run()
                 if member.dismissal:
                     raise member.dismissal
+        return True
+
+
+def _log_end(connection: _Connection, error: Error) -> None:
+    if member := connection.member:
+        log.note("disconnected", **member.identity, reason=log.masked_message(error, ""))
+    else:
+        is_of_setting = not error.sqlstate.startswith(("08", "28", "53"))
+        reason = log.masked_message(error, "") if is_of_setting else error.message
+        log.warn("refused", address=connection.address, sqlstate=error.sqlstate, reason=reason)
 
 
 def _tls(address: Address) -> ssl.SSLContext | None:

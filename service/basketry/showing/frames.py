@@ -9,11 +9,13 @@ import numpy as np
 import pyarrow as pa
 
 _NUMBERS = ("SMALLINT", "INTEGER", "BIGINT", "DOUBLE")
+_SCALARS = (pa.int16(), pa.int32(), pa.int64(), pa.float64(), pa.string())
+_LAYOUTS = [*_SCALARS, *map(pa.list_, _SCALARS)]  # DuckDB's settings can choose others
 
 
 def plain_column(column: pa.ChunkedArray, type_name: str) -> Any:
     """None for a column that must be left to DuckDB."""
-    if not len(column):
+    if not len(column) or column.type not in _LAYOUTS:
         return None
     if type_name == "VARCHAR" and column.null_count < len(column):
         return column.to_pandas()

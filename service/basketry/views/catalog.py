@@ -92,6 +92,15 @@ class Catalog:
         self.tidy(database)
         return view
 
+    def refreshed_at(self, view: MiningView) -> str | None:
+        if not view.is_materialized or not self._revision(view.name.database):
+            return None
+        query = (
+            f"SELECT max(refreshed_at)::VARCHAR FROM {_table(view.name.database)} WHERE id = $id"
+        )
+        moment: str | None = self.database.row(Sql(query), {"id": view.id})[0]
+        return moment
+
     def note_refresh(self, view: MiningView) -> None:
         update = f"UPDATE {_table(view.name.database)} SET refreshed_at = now() WHERE id = $id"
         self.database.rows(Sql(update), {"id": view.id})
@@ -104,6 +113,10 @@ class Catalog:
                 Sql(f"DELETE FROM {_table(database)} WHERE NOT list_contains($ids::VARCHAR[], id)"),
                 {"ids": ids},
             )
+
+    def has_table(self, database: str, name: str) -> bool:
+        table = Name(database, SCHEMA, name)
+        return self.namespace.resolve("table", table, (Place(database, SCHEMA),)) is not None
 
     def is_current(self, database: str) -> bool:
         return self._revision(database) == _revisions()[-1]
@@ -119,7 +132,7 @@ class Catalog:
     def _revision(self, database: str) -> str | None:
         """None if the database has no catalog. One that is too new is refused."""
         table = Name(database, SCHEMA, "alembic_version")
-        if not self.namespace.resolve("table", table, (Place(database, SCHEMA),)):
+        if not self.has_table(database, table.name):
             return None
         (revision,) = self.database.row(Sql(f"SELECT max(version_num) FROM {table.sql}"), {})
         if revision not in (known := _revisions()):

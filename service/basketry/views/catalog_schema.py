@@ -32,3 +32,13 @@ loaded_files = sa.Table(
     sa.Column("start_sha256", sa.Text),
     sa.Column("loaded_at", sa.DateTime(timezone=True), nullable=False),
 )
+
+# The tables and views that each guest may read. Their names are folded, as DuckDB compares them.
+grants = sa.Table(
+    "grants",
+    metadata,
+    sa.Column("table_schema", sa.Text, primary_key=True),
+    sa.Column("table_name", sa.Text, primary_key=True),
+    sa.Column("grantee", sa.Text, primary_key=True),
+    sa.Column("granted_at", sa.DateTime(timezone=True), nullable=False),
+)

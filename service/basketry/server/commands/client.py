@@ -1,8 +1,10 @@
 """The state of one client's session."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
+from copy import copy
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 from basketry.addresses import NATIVE
@@ -13,9 +15,10 @@ from basketry.language.script import Statement
 from basketry.language.tokens import Tokens
 from basketry.result import Result
 from basketry.server.commands.portals import Portal, Prepared
+from basketry.server.commands.rights import Rights
 from basketry.server.commands.transaction import Transaction
 from basketry.server.commands.translation import Translator
-from basketry.server.commands.variables import Variables
+from basketry.server.commands.variables import IDLE_TIMEOUT, STATEMENT_TIMEOUT, Variables
 from basketry.server.limits import Limits
 from basketry.server.postgres.catalog import SessionFacts
 from basketry.server.registry import Member
@@ -29,7 +32,7 @@ class Client:
         self, served: ServedDatabase, member: Member, startup: dict[str, str], limits: Limits
     ) -> None:
         self.served, self.member, self.limits = served, member, limits
-        self.may_write = member.user.role == "writer"
+        self.may_write = member.user.may_write and not served.is_read_only
         self.guard = served.guard(self.may_write)
         self.is_native = startup.pop(NATIVE, None) is not None
         self.portals: dict[str, Portal] = {}
@@ -40,19 +43,28 @@ class Client:
         self._connect()
 
     def _connect(self) -> None:
-        self.session = self.served.open_session(safe_for_arrow if self.is_native else recast)
+        self.rights = Rights(self)
+        granted = self.rights.granted if self.member.user.is_guest else None
+        types = safe_for_arrow if self.is_native else recast
+        self.session = self.served.open_session(self.member, types, granted)
         self.member.interrupt = self.session.interrupt
-        self.transaction = Transaction(self.session.database, self.may_write, self._close_portals)
+        self.transaction = Transaction(
+            self.session.database, self.member, self.may_write, self._close_portals
+        )
         self.translator = Translator(self)
         self._facts: SessionFacts | None = None
         try:
-            self.variables = Variables(self.member.user.name, self.ask)
+            self.variables = Variables(self.member.user.name, self.ask, self._time_limits())
             for name, value in self._startup.items():
                 self.variables.set(name, value)
             self.variables.keep_as_initial()
         except Error:
             self.session.close()
             raise
+
+    def _time_limits(self) -> dict[str, float]:
+        statement = 0 if self.member.user.may_write else self.limits.statement_seconds
+        return {STATEMENT_TIMEOUT: statement, IDLE_TIMEOUT: self.limits.idle_transaction_seconds}
 
     def run(self, statements: list[Statement]) -> Iterator[Result]:
         return run_script(LocalDriver(self.session), statements)
@@ -62,10 +74,10 @@ class Client:
         return self.session.database.rows(Sql(text), {})
 
     def close(self) -> None:
-        self.transaction.end(commits=False)
-        for name in list(self.portals):
-            self.close_portal(name)
-        self.session.close()
+        with closing(self.session):
+            self.transaction.end(commits=False)
+            for name in list(self.portals):
+                self.close_portal(name)
 
     def start_afresh(self) -> None:
         self.close()
@@ -81,27 +93,72 @@ class Client:
     def working(self) -> Iterator[None]:
         self.session.threads.resume()
         self.member.application = self.variables.get("application_name")
-        with self.member.working(self.variables.timeout_seconds):
+        with self.member.working(self.variables.seconds(STATEMENT_TIMEOUT)):
             yield
+
+    def begin_statement(self) -> None:
+        """For each further one of a script, which has a timeout of its own."""
+        self.member.begin_statement(self.variables.seconds(STATEMENT_TIMEOUT))
 
     def enter(self, writes: bool = False) -> None:
         self.member.check()
+        self.rights.renew()
         self.transaction.enter(writes, self.variables.get("default_transaction_read_only") == "on")
 
-    def make_room_for_views(self) -> None:
-        """Two transactions that each made the catalog of views would conflict, as dbt's do."""
+    def enter_to_store(self) -> None:
+        """For a statement that may add rows, which in a reader's case go to TEMP tables."""
+        if self.member.refusal_to_grow:
+            raise copy(self.member.refusal_to_grow)
+        self.member.is_growing = True
+        self.enter(writes=True)
+
+    @property
+    def keeps_snapshot(self) -> bool:
+        return self.setting("transaction_isolation") == "repeatable read"
+
+    def make_room_for_catalog(self) -> None:
+        """Two transactions that each made it would conflict, as dbt's do."""
         catalog, name = self.session.catalog, self.served.name
-        is_strict = self.setting("transaction_isolation") == "repeatable read"
-        if is_strict or self.setting("transaction_read_only") == "on" or catalog.is_current(name):
+        is_read_only = self.setting("transaction_read_only") == "on"
+        if self.keeps_snapshot or is_read_only or catalog.is_current(name):
             return
         if self.transaction.pause():
-            with self.served.upgrading, self.session.database.snapshot():
+            with self.served.upgrading, self.member.committing, self.session.database.snapshot():
                 catalog.upgrade(name)
             self.enter()
 
-    def reader_refusal(self) -> Forbidden:
-        message = f"{self.member.user.name} is a reader, and cannot change the database."
-        return Forbidden(message, hint="A reader may write to TEMP tables.")
+    @contextmanager
+    def taking_turns(self, keys: list[str], waits_for: str) -> Iterator[None]:
+        database = self.session.database
+        while_waiting = partial(self.member.wait_for, waits_for)
+        with database.changes.shared.turns.taken(keys, database, while_waiting):
+            self.member.waits_for = None
+            yield
+
+    def take_turn_to_refresh(self, view_ids: list[str]) -> None:
+        """Until the transaction ends. To wait helps only if it can then take a new snapshot."""
+        is_fixed = self.transaction.is_explicit and self.keeps_snapshot
+        if not is_fixed and self.transaction.pause():
+            self.transaction.held.enter_context(self.taking_turns(view_ids, "refresh"))
+            self.enter()
+        else:
+            self.transaction.held.enter_context(self.session.database.turns(view_ids))
+
+    def require_writer(self, what: str | None = None) -> None:
+        """Without `what`, it is for a change to the database."""
+        if what and not self.member.user.may_write:
+            raise Forbidden(f"{what} needs the role writer.")
+        if not what and not self.may_write:
+            raise self.refusal_to_write()
+
+    def refusal_to_write(self) -> Error:
+        user = self.member.user
+        if user.may_write:
+            return Error("This server was started with --read-only.", sqlstate="25006")
+        message = f"{user.name} is a {user.role}, and cannot change the database."
+        return Forbidden(
+            message, hint=None if user.is_guest else "A reader may write to TEMP tables."
+        )
 
     def setting(self, name: str) -> str | None:
         """None for a name that neither PostgreSQL's clients nor mining know."""
@@ -132,9 +189,12 @@ class Client:
             self.variables.set(name, self._restored.pop(name))
 
     def update_catalog(self, with_definitions: bool) -> None:
-        member, definitions = self.member, self._definitions() if with_definitions else {}
-        identity = member.user.name, member.pid, member.secret
-        facts = SessionFacts(*identity, self.may_write, self.settings(), definitions)
+        member, rights = self.member, self.rights
+        definitions = self._definitions() if with_definitions and not member.user.is_guest else {}
+        identity = member.user.name, member.pid, member.secret, self.may_write
+        facts = SessionFacts(
+            *identity, self.settings(), definitions, rights.guests(), rights.grants()
+        )
         if facts != self._facts:
             self.ask(facts.sql())
             self._facts = facts

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from basketry.db.turns import LOADING
 from basketry.errors import Error, Forbidden, NotSupported
 from basketry.language.statements import ENDS_TRANSACTION
 from basketry.language.tokens import Tokens
@@ -59,8 +60,7 @@ def _end(client: Client, tokens: Tokens) -> Outcome:
     rest = rest.after(rest.key(rest.first) in ("WORK", "TRANSACTION"))
     commits = tokens.key(tokens.first) in ("COMMIT", "END")
     if rest.starts_with("TO") and not commits:
-        name, isolation = _last_name(rest), client.setting("transaction_isolation")
-        transaction.roll_back_to(name, keeps_snapshot=isolation == "repeatable read")
+        transaction.roll_back_to(_last_name(rest), client.keeps_snapshot)
         return Outcome("ROLLBACK")
     if rest:
         raise rest.expected("the end of the statement", rest.first)
@@ -160,7 +160,7 @@ def _discard(client: Client, tokens: Tokens) -> Outcome:
         client.transaction.finish()
         client.start_afresh()
     elif what in ("TEMP", "TEMPORARY"):
-        client.enter(writes=True)
+        client.enter(writes=not client.member.user.is_guest)
         listed = "SELECT table_name, table_type FROM information_schema.tables"
         for name, kind in client.ask(f"{listed} WHERE table_catalog = 'temp'"):
             client.ask(f"DROP {'VIEW' if kind == 'VIEW' else 'TABLE'} temp.{quote_name(name)}")
@@ -186,9 +186,8 @@ def _lock(client: Client, _: Tokens) -> Outcome | None:
     """Loads take turns, since each numbers its baskets on from those that it sees."""
     if not client.is_native:
         return None
-    if not client.may_write:
-        raise client.reader_refusal()
-    client.transaction.held.enter_context(client.served.loads.holding(1, client.member.check))
+    client.require_writer()
+    client.transaction.held.enter_context(client.taking_turns([LOADING], "load"))
     return Outcome("LOCK TABLE")
 
 
@@ -196,8 +195,7 @@ def _record(client: Client, tokens: Tokens) -> Outcome | None:
     """The files of a load, which its client cannot write into the catalog itself."""
     if not client.is_native:
         return None
-    if not client.may_write:
-        raise client.reader_refusal()
+    client.require_writer()
     client.enter(writes=True)
     record(Load.from_json(string_at(tokens, tokens.first + 1) or ""), client.session.catalog)
     return Outcome("RECORD")

@@ -49,7 +49,9 @@ def copy_in(client: Client, command: CopyCommand) -> Outcome:
     if command.format != "arrow":
         values = list(map(_as_read, names, types, strict=True))
     texts = pa.table([pa.array([], pa.string())] * len(types), names)
-    client.enter(writes=True)
+    if client.member.user.is_guest:
+        raise client.refusal_to_write()
+    client.enter_to_store()
     with client.session.database.registered(_COPIED, texts):
         insert = checked_insert(client, command.subject, values, f'temp."{_COPIED}"')
     receive = partial(_receive, client, command, insert, types)
@@ -77,7 +79,7 @@ def _receive(
                 file.write(chunk)
         try:
             for batch in _batches(file, command, types):
-                client.member.check()
+                client.enter_to_store()
                 with database.registered(_COPIED, pa.Table.from_batches([batch])):
                     database.run(insert, {})
                 rows += len(batch)

@@ -6,7 +6,7 @@ from itertools import groupby
 from basketry.language.script import Statement
 from basketry.language.statements import ENDS_TRANSACTION, name_parts, read_head
 from basketry.language.tokens import Tokens
-from basketry.server.commands import control, cursors
+from basketry.server.commands import administration, control, cursors
 from basketry.server.commands.client import Client
 from basketry.server.commands.copy_command import parse_copy
 from basketry.server.commands.copy_in import copy_in
@@ -23,7 +23,7 @@ def _copy(client: Client, tokens: Tokens) -> Outcome | None:
     return (copy_in if command.is_incoming else copy_out)(client, command)
 
 
-_COMMANDS = control.COMMANDS | cursors.COMMANDS | {"COPY": _copy}
+_COMMANDS = control.COMMANDS | cursors.COMMANDS | administration.COMMANDS | {"COPY": _copy}
 
 
 def run(client: Client, statements: list[Statement]) -> Iterator[Outcome]:

@@ -10,6 +10,7 @@ from basketry.language.spans import find_mines
 from basketry.language.tokens import Tokens
 from basketry.server.commands.client import Client
 from basketry.server.commands.portals import Bind, Prepared
+from basketry.server.postgres.catalog import NO_RULES
 from basketry.server.postgres.edits import Edits
 from basketry.server.postgres.inference import cast_types, infer
 from basketry.server.postgres.input_syntax import exact_number
@@ -75,7 +76,7 @@ def with_examples(prepared: Prepared) -> Tokens:
     kinds = enumerate(prepared.types)
     texts = {at: "1" if kind and kind.category == "N" else None for at, kind in kinds}
     for name in _tables_of_rules(prepared.tokens):
-        texts[_places(name)[0][1] - 1] = "_pg.own.no_rules"
+        texts[_places(name)[0][1] - 1] = NO_RULES
     return _filled(prepared, texts)
 
 

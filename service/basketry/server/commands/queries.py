@@ -1,6 +1,7 @@
 """The statements that DuckDB and the miner run."""
 
 import json
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -10,20 +11,24 @@ import pyarrow as pa
 from basketry.db.arrays import arrow_file
 from basketry.db.row_stream import RowStream
 from basketry.db.rows import Rows
+from basketry.engine.view_statements import refreshed_ids
 from basketry.errors import Error
 from basketry.language.script import Statement
 from basketry.language.statements import QUERIES, inner_statement, read_head
 from basketry.language.tokens import Tokens, tokenize
-from basketry.language.view_commands import CreateView, parse_view_command
+from basketry.language.view_commands import CreateView, Refresh, parse_view_command
 from basketry.result import Result
+from basketry.server import log
 from basketry.server.commands.client import Client
 from basketry.server.commands.portals import Outcome
 from basketry.server.commands.translation import without_parameters
+from basketry.server.huge_values import CAPPED
 from basketry.server.postgres.edits import lower_name
 from basketry.server.postgres.refusals import as_refusal
 from basketry.server.values.rows import ResultColumn
 from basketry.server.values.types import BY_NAME, TEXT, type_modifier, type_named
 from basketry.sqltext import Sql, compose
+from basketry.views.grants import following_grants
 
 _WRITES = (
     "INSERT",
@@ -60,25 +65,50 @@ def run_queries(client: Client, statements: list[Tokens]) -> Iterator[Outcome]:
     planned = [_plan(client, tokens, applies=True) for tokens in statements]
     command = parse_view_command(planned[0].tokens)
     if isinstance(command, CreateView) and not command.is_temporary:
-        client.make_room_for_views()
+        client.make_room_for_catalog()
+    if isinstance(command, Refresh) and client.may_write:
+        client.take_turn_to_refresh(refreshed_ids(command, client.session))
     results = client.run([Statement(each.tokens, {}) for each in planned])
     for each in planned:
-        tokens = each.tokens
-        client.enter(writes=_may_write(inner_statement(tokens)))
+        tokens, began = each.tokens, time.monotonic()
+        _enter(client, inner_statement(tokens))
         if tokens.starts_with("PREPARE"):
             client.require_room(tokens)
         try:
-            for text in each.before:
-                client.ask(text)
-            result = next(results)
-            for text in each.after:
-                client.ask(text)
+            result = _result(client, each, results)
         except Error as error:
             raise _explained(error, client, each.written) from None
+        if isinstance(command, Refresh):
+            facts = {
+                "seconds": time.monotonic() - began,
+                "statement": log.masked_sql(tokens.sql.text),
+            }
+            log.note("refresh", **client.member.identity, **facts)
         if tokens.starts_with("PREPARE"):
             client.prepared_in_sql[lower_name(tokens, tokens.first + 1)] = inner_statement(tokens)
         yield _outcome(client, each, result)
         del result
+
+
+def _enter(client: Client, statement: Tokens) -> None:
+    if client.member.user.is_guest or not _may_write(statement):
+        client.enter()
+    elif statement.key(statement.first) in ("DROP", "DELETE", "TRUNCATE"):
+        client.enter(writes=True)
+    else:
+        client.enter_to_store()
+
+
+def _result(client: Client, planned: _Planned, results: Iterator[Result]) -> Result:
+    if not planned.before and not planned.after:
+        return next(results)
+    with following_grants(planned.tokens, client.session.catalog):
+        for text in planned.before:
+            client.ask(text)
+        result = next(results)
+        for text in planned.after:
+            client.ask(text)
+    return result
 
 
 def describe_query(client: Client, tokens: Tokens) -> list[ResultColumn]:
@@ -129,13 +159,21 @@ def _prepared(client: Client, execute: Tokens) -> Tokens | None:
 
 def _plan(client: Client, written: Tokens, applies: bool) -> _Planned:
     if client.is_native:
-        return _Planned(written, client.guard.checked(written))
+        tokens = client.guard.checked(written)
+        client.rights.require_as_written(tokens)
+        tokens = client.rights.runnable(tokens)
+        _inform_catalog(client, tokens, written)
+        return _Planned(written, tokens)
     translated = client.translator.translated(written, applies)
     context, tokens = translated.context, translated.tokens
-    if context.uses_catalog:
-        client.update_catalog(with_definitions="view" in written.sql.text.lower())
+    _inform_catalog(client, tokens, written)
     around = context.before, context.after
     return _Planned(written, tokens, context.uses_catalog, translated.names, *around)
+
+
+def _inform_catalog(client: Client, tokens: Tokens, written: Tokens) -> None:
+    if "_pg" in tokens.sql.text.replace(CAPPED, ""):
+        client.update_catalog(with_definitions="view" in written.sql.text.lower())
 
 
 def _may_write(tokens: Tokens) -> bool:
@@ -188,22 +226,28 @@ def _columns(planned: _Planned, names: list[str], types: list[str]) -> list[Resu
     if planned.names and len(planned.names) == len(names):  # unnest may give several
         names = [name or given for name, given in zip(planned.names, names, strict=True)]
     return [
-        ResultColumn(name, type_named(kind, planned.uses_catalog), type_modifier(kind))
+        ResultColumn(_as_written(name), type_named(kind, planned.uses_catalog), type_modifier(kind))
         for name, kind in zip(names, types, strict=True)
     ]
+
+
+def _as_written(column: str) -> str:
+    """DuckDB names a column without an alias after its expression, with the server's qualifiers."""
+    return column.replace(CAPPED, "").replace("_pg.main.", "")
 
 
 def _in_arrow_format(rows: Rows, batches: RowStream) -> Iterator[pa.RecordBatch]:
     """A row with the names, types and time zone; then a row for each batch."""
     head = json.dumps([rows.types, rows.time_zone])
-    schema = rows.table.schema.with_metadata({"basketry": head})
+    names = list(map(_as_written, rows.table.column_names))
+    schema = rows.table.rename_columns(names).schema.with_metadata({"basketry": head})
     files = chain([arrow_file(schema)], (arrow_file(batch.schema, batch) for batch in batches))
     return (pa.record_batch([pa.array([file])], ["data"]) for file in files)
 
 
 def _explained(error: Error, client: Client, statement: Tokens) -> Error:
     if error.sqlstate == "25006" and not client.may_write:
-        return client.reader_refusal()
+        return client.refusal_to_write()
     if "file system operations are disabled" in error.message:
         return client.guard.no_files(error.location)
     return error if client.is_native else as_refusal(error, statement)

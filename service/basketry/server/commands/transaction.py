@@ -9,19 +9,25 @@ from contextlib import ExitStack
 
 from basketry.db.database import Database
 from basketry.errors import Error, NotSupported
+from basketry.server.registry import Member
 
 
 class Transaction:
     def __init__(
-        self, database: Database, may_write: bool, before_end: Callable[[bool], None]
+        self,
+        database: Database,
+        member: Member,
+        may_write: bool,
+        before_end: Callable[[bool], None],
     ) -> None:
         """`before_end` is told whether the transaction commits."""
         self._database, self._may_write, self._before_end = database, may_write, before_end
+        self._member = member
         self.is_explicit = self.has_failed = False
         self.is_read_only: bool | None = None  # None: as the session's default
         self.isolation: str | None = None  # likewise
         self.held = ExitStack()  # closed when it ends
-        self._is_open = self._began_read_only = False
+        self.is_open = self._began_read_only = False
         self._writes = 0
         self._savepoints: list[tuple[str, int]] = []  # each with the writes before it
 
@@ -31,7 +37,7 @@ class Transaction:
 
     @property
     def is_idle(self) -> bool:
-        return not self._is_open and not self.is_explicit
+        return not self.is_open and not self.is_explicit
 
     def require_sound(self) -> None:
         if self.has_failed:
@@ -46,8 +52,10 @@ class Transaction:
         """Call it before each statement. It returns only inside a transaction."""
         self.require_sound()
         self._writes += writes
-        if not self._is_open:
-            self._is_open = True  # even if that fails, there may be something to roll back
+        self._member.writes += writes
+        self._member.is_writing |= writes
+        if not self.is_open:
+            self.is_open = True  # even if that fails, there may be something to roll back
             self._began_read_only = self.forbids_writes(read_only_by_default)
             self._database.begin(self._began_read_only)
 
@@ -126,6 +134,11 @@ class Transaction:
         raise Error(f"There is no savepoint {name}.", sqlstate="3B001")
 
     def _close(self, commits: bool) -> None:
-        if self._is_open:
-            self._is_open = False
-            self._database.end(commits)
+        if self.is_open:
+            self.is_open = False
+            self._member.is_writing |= bool(self._writes) and self._member.is_working
+            try:
+                with self._member.committing:
+                    self._database.end(commits)
+            finally:
+                self._member.writes += bool(self._writes)

@@ -1,7 +1,7 @@
 """A client's side of the translation of its statements: what it may be asked, and a cache."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from basketry.binding.namespace import Namespace
@@ -42,7 +42,7 @@ class Translator:
             is_short = len(statement.source.text) <= _LONGEST_REMEMBERED
             if applies and is_short and found.context.is_repeatable:
                 answers[key] = found
-        return found
+        return replace(found, tokens=self.client.rights.runnable(found.tokens))
 
     def remembered[Answer](
         self, key: object, find: Callable[[], Answer], listing: Listing = "names"
@@ -66,6 +66,7 @@ class Translator:
         tokens = tokenize(compose("DESCRIBE {}", query))
         if "$" in query.text:
             tokens = without_parameters(tokens)
+        tokens = self.client.rights.runnable(tokens)
         if find_mines(tokens):
             (result,) = self.client.run([Statement(tokens, {})])
             batches = result.rows.stream or result.rows.table.to_batches()
@@ -93,6 +94,12 @@ class Translator:
 
     def checked(self, statement: Tokens) -> Tokens:
         return self.client.guard.checked(statement)
+
+    def require_rights(self, statement: Tokens) -> None:
+        self.client.rights.require_as_written(statement)
+
+    def evaluate(self, select: str) -> Any:
+        return self.ask(self.client.rights.runnable(tokenize(Sql(select))).sql.text)[0][0]
 
     def setting(self, name: str) -> str | None:
         return self.client.setting(name)

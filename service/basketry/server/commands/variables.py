@@ -1,5 +1,6 @@
 """The settings that PostgreSQL's clients SET and SHOW."""
 
+import math
 import re
 
 import basketry
@@ -9,6 +10,8 @@ from basketry.server.postgres.context import Ask, has_public_schema
 from basketry.server.postgres.zones import session_zone
 from basketry.server.served_database import CLIENT_SETTINGS
 from basketry.sqltext import quote_name, quote_text
+
+STATEMENT_TIMEOUT, IDLE_TIMEOUT = "statement_timeout", "idle_in_transaction_session_timeout"
 
 # Each with its value, and the pattern of what a client may ask for that has the same effect.
 _FIXED = {
@@ -29,13 +32,13 @@ _FIXED = {
 }
 _DEFAULTS = {
     "application_name": "",
-    "statement_timeout": "0",
+    **dict.fromkeys((STATEMENT_TIMEOUT, IDLE_TIMEOUT), "0"),
     "default_transaction_read_only": "off",
     "default_transaction_isolation": "read committed",
     "DateStyle": "ISO, MDY",
     "client_min_messages": "notice",
     # These are kept, and have no effect.
-    **dict.fromkeys(("lock_timeout", "idle_in_transaction_session_timeout"), "0"),
+    "lock_timeout": "0",
     **dict.fromkeys(("jit", "geqo", "row_security", "check_function_bodies"), "off"),
     **dict.fromkeys(("lc_messages", "lc_monetary", "lc_numeric", "lc_time"), "C"),
     **dict.fromkeys(("work_mem", "maintenance_work_mem", "temp_buffers"), "4MB"),
@@ -66,9 +69,11 @@ _LONGEST_VALUE = 10_000
 
 
 class Variables:
-    def __init__(self, user: str, ask: Ask) -> None:
-        self._ask = ask
+    def __init__(self, user: str, ask: Ask, time_limits: dict[str, float]) -> None:
+        """`time_limits` are the operator's, in seconds or 0. A client can only lower them."""
+        self._ask, self._time_limits = ask, time_limits
         self._values = {name: value for name, (value, _) in _FIXED.items()} | _DEFAULTS
+        self._values |= {name: self._within_limit(name, "0") for name in time_limits}
         self._values |= {"session_authorization": user, "TimeZone": self._duckdb("TimeZone")}
         self._spellings = {name.lower(): name for name in self._values}
         self._initial = dict(self._values)
@@ -88,10 +93,15 @@ class Variables:
     def all(self) -> dict[str, str]:
         return self._values | {"search_path": self.get("search_path")}
 
-    @property
-    def timeout_seconds(self) -> float:
-        match = _DURATION.fullmatch(self._values["statement_timeout"])
-        return int(match[1]) * _SECONDS[match[2]] if match else 0
+    def seconds(self, timeout: str) -> float:
+        return _seconds(self._values[timeout])
+
+    def _within_limit(self, timeout: str, value: str) -> str:
+        """More is no error, since many tools set 0 when they connect."""
+        asked, most = _seconds(value), self._time_limits[timeout]
+        if not most or 0 < asked <= most:
+            return value
+        return f"{most:.0f}s" if most == int(most) else f"{math.ceil(most * 1000)}ms"
 
     def set(self, name: str, value: str | None) -> None:
         """None restores the value that the connection began with."""
@@ -105,9 +115,13 @@ class Variables:
             self._search(value or "")
         elif name.lower() in CLIENT_SETTINGS:
             self._set_in_duckdb(name, value)
+        elif name in self._time_limits:
+            self._values[name] = self._within_limit(name, value or "")
         elif name in _DEFAULTS:
             self._values[name] = _checked(name, value or "")
-        elif name not in self._values or value != self._values[name]:
+        elif name == "session_authorization" and value != self._values[name]:
+            raise Forbidden("To be another user, connect again.")
+        elif name not in self._values:
             if self._ask(f"FROM duckdb_settings() WHERE lower(name) = {quote_text(name)}"):
                 raise Forbidden(f"{name} belongs to the server, so clients cannot set it.")
             raise InvalidValue(f"There is no setting {name}.", sqlstate="42704")
@@ -155,9 +169,15 @@ def _require_same_effect(name: str, value: str) -> None:
         raise NotSupported(f"{name} is always '{fixed}' here, so it cannot be '{value}'.")
 
 
+def _seconds(duration: str) -> float:
+    if not (match := _DURATION.fullmatch(duration)):
+        raise InvalidValue(
+            f"'{duration}' is not a duration.", hint="Write it like '30s' or '5min'."
+        )
+    return int(match[1]) * _SECONDS[match[2]]
+
+
 def _checked(name: str, value: str) -> str:
-    if name == "statement_timeout" and not _DURATION.fullmatch(value):
-        raise InvalidValue(f"'{value}' is not a duration.", hint="Write it like '30s' or '5min'.")
     if name == "DateStyle":
         if not re.fullmatch(r"(?i)(iso|mdy|dmy|ymd|[, ])+", value):
             raise NotSupported(f"Dates are always written as in ISO 8601, not as '{value}'.")

@@ -14,7 +14,9 @@ from basketry.db.database import Database
 from basketry.server.postgres.declarations import declared_type, split_default
 from basketry.server.values.types import BY_NAME, BY_OID, TEXT, type_modifier, type_named
 from basketry.sqltext import RESERVED_WORDS, Sql, quote_name, quote_text, spell_name
+from basketry.views.grants import Grant
 
+NO_RULES = "_pg.own.no_rules"  # for `recommend`, until it is told which table to read
 _NAME_PART = re.compile(r'"((?:[^"]|"")*)"|([^".\s]+)')
 _LISTED = """
     SELECT schema_name, false, table_name FROM duckdb_tables() WHERE database_name = '_pg'
@@ -44,12 +46,21 @@ class SessionFacts:
     may_write: bool
     settings: dict[str, str]
     definitions: dict[str, str]  # of the mining views, by id
+    guests: list[str]  # those that it may know of, such as itself
+    grants: list[Grant]  # likewise
 
     def sql(self) -> str:
+        guests = ", ".join(map(quote_text, self.guests))
+        grants = ", ".join(
+            f"({', '.join(map(quote_text, (each.grantee, *each.table[1:])))})"
+            for each in self.grants
+        )
         return (
             f"""SET VARIABLE "basketry session" = {{'user': {quote_text(self.user)}, """
             f"'pid': {self.pid}, 'secret': '{self.secret}', 'may_write': {self.may_write}, "
-            f"'settings': {_map(self.settings)}, 'definitions': {_map(self.definitions)}}}"
+            f"'settings': {_map(self.settings)}, 'definitions': {_map(self.definitions)}, "
+            f"'is_guest': {self.user in self.guests}, 'guests': [{guests}]::VARCHAR[], "
+            f"'grants': [{grants}]::STRUCT(grantee VARCHAR, schema VARCHAR, name VARCHAR)[]}}"
         )
 
 
@@ -58,12 +69,12 @@ def install_catalog(database: Database) -> CatalogNames:
         return database.rows(Sql(text), {})
 
     _define_functions(database)
-    run(SessionFacts("", 0, "", False, {}, {}).sql())
+    run(SessionFacts("", 0, "", False, {}, {}, [], []).sql())
     ((home,),) = run("SELECT current_database()")
     # Only a file can be attached read-only. Once it is open, it needs no name.
     with tempfile.TemporaryDirectory(prefix="basketry-", ignore_cleanup_errors=True) as folder:
         path = quote_text(str(Path(folder, "catalog")))
-        run(f"ATTACH {path} AS _pg (BLOCK_SIZE 16384); USE _pg")
+        run(f"ATTACH {path} AS _pg (READ_WRITE, BLOCK_SIZE 16384); USE _pg")
         with database.snapshot(), database.registered("given_types", _types()):
             for script in sorted(files("basketry.sql").joinpath("postgres").iterdir(), key=str):
                 run(script.read_text("utf-8"))

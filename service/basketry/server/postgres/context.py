@@ -59,6 +59,12 @@ class Asker(Protocol):
     def checked(self, statement: Tokens) -> Tokens:
         """By the guard."""
 
+    def require_rights(self, statement: Tokens) -> None:
+        """A guest's."""
+
+    def evaluate(self, select: str) -> Any:
+        """A query for one value, with parts that the client wrote."""
+
     def set_variable(self, name: str, value: str | None, is_local: bool) -> None: ...
 
 
@@ -140,7 +146,7 @@ class Context:
         if not expr.is_constant:
             return None
         self.is_repeatable = False  # a cast may depend on the time zone
-        value: str | None = self.client.ask(f"SELECT ({expr.sql})::VARCHAR")[0][0]
+        value: str | None = self.client.evaluate(f"SELECT ({expr.sql})::VARCHAR")
         return value
 
     def has_public_schema(self) -> bool:

@@ -34,6 +34,7 @@ def translate(statement: Tokens, client: Asker, applies: bool) -> Translated:
     tokens = client.checked(statement)
     if (changed := respelled(tokens, context)) is not tokens:
         tokens = client.checked(changed)
+    client.require_rights(tokens)
     inner = inner_statement(tokens)
     sql, names = _statement(inner, context) if inner else Fragment(None)
     if context.uses_catalog and context.is_stored:

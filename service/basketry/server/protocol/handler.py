@@ -1,24 +1,28 @@
 """One logged-in client's messages, each with its answer."""
 
-import logging
+import time
 from collections.abc import Callable
 from contextlib import closing
 
 import duckdb
 
-from basketry.errors import Error, InvalidSyntax, LimitExceeded, NotSupported
+from basketry.errors import Error, Invalidated, InvalidSyntax, LimitExceeded, NotSupported
 from basketry.language.script import Statement, script_tokens, split_script
 from basketry.language.tokens import Tokens, tokenize
+from basketry.server import log
 from basketry.server.commands import dispatch, parameters
 from basketry.server.commands.client import Client
 from basketry.server.commands.portals import Outcome, Portal, Prepared
+from basketry.server.commands.variables import IDLE_TIMEOUT, STATEMENT_TIMEOUT
+from basketry.server.guests.rights import for_guest
+from basketry.server.huge_values import as_limit
 from basketry.server.protocol import backend, frontend
 from basketry.server.protocol.pipelines import Pipeline
 from basketry.server.protocol.replies import Replies
 from basketry.server.protocol.wire import Disconnected, Fatal, Wire
 from basketry.sqltext import Sql
 
-_log = logging.getLogger("basketry.server")
+_LIMITS = ("53", "54")  # classes of SQLSTATE
 
 
 class ProtocolHandler:
@@ -44,9 +48,7 @@ class ProtocolHandler:
         self._wire.write(backend.key_data(self._client.member.pid, self._client.member.key))
         self._ready()
         while not self._client.member.dismissal:
-            is_idle = self._client.transaction.is_idle
-            patience = None if is_idle else self._limits.idle_transaction_seconds
-            kind, body = self._wire.read(self._limits.message_bytes, patience)
+            kind, body = self._next_message()
             if kind == b"X":
                 return
             if kind not in self._handlers:
@@ -59,25 +61,55 @@ class ProtocolHandler:
             elif kind == b"H" or self._skips_to_sync or self._wire.is_backed_up:
                 self._wire.send()
 
+    def _next_message(self) -> tuple[bytes, bytes]:
+        client = self._client
+        client.member.is_in_transaction = not client.transaction.is_idle
+        patience = client.variables.seconds(IDLE_TIMEOUT) if client.member.is_in_transaction else 0
+        if not self._wire.await_message(patience or None):
+            message = f"The connection was idle in a transaction for {patience:g} s."
+            raise Fatal(message, hint=f"See {IDLE_TIMEOUT}.", sqlstate="25P03")
+        return self._wire.read(self._limits.message_bytes)
+
     def _handle(self, kind: bytes, body: bytes) -> bool:
         """False if it has failed."""
+        member, began = self._client.member, time.monotonic()
         try:
             with self._client.working():
                 self._handlers[kind](body)
+            if (seconds := time.monotonic() - began) > self._limits.slow_seconds:
+                statement = log.masked_sql(member.query)
+                log.note("slow", **member.identity, seconds=seconds, statement=statement)
             return True
         except Fatal, Disconnected:
             raise
+        except Invalidated as error:
+            self._client.served.pressure.invalidation = error
+            raise reopening() from None
         except Error as error:
-            failure = error
+            failure = as_limit(error)
         except RecursionError:
             failure = LimitExceeded("The statement is nested too deeply.", sqlstate="54001")
         except Exception as error:
-            _log.exception("A statement met a fault in Basketry.")
+            log.fault(error, **member.identity)
             failure = Error(f"Basketry has a fault: {error!r}", sqlstate="XX000")
         self._client.transaction.fail()
-        if not self._client.member.dismissal:
-            self._wire.write(backend.error_response(failure, self._client.member.query))
+        self._report(failure, time.monotonic() - began)
         return False
+
+    def _report(self, failure: Error, seconds: float) -> None:
+        member = self._client.member
+        is_limit = failure.sqlstate.startswith(_LIMITS) or STATEMENT_TIMEOUT in failure.message
+        log.warn(
+            "limit" if is_limit else "failed",
+            **member.identity,
+            seconds=seconds,
+            sqlstate=failure.sqlstate,
+            error=log.masked_message(failure, member.query),
+            statement=log.masked_sql(member.query),
+        )
+        if not member.dismissal:
+            shown = for_guest(failure, member.query) if member.user.is_guest else failure
+            self._wire.write(backend.error_response(shown, member.query))
 
     def _ready(self) -> None:
         if not self._client.member.dismissal:
@@ -104,6 +136,7 @@ class ProtocolHandler:
                 self._replies.send(outcome, outcome.columns)
             if commits:
                 client.transaction.finish()
+            client.begin_statement()
 
     def _bounded(self, text: str) -> str:
         hint = "Send data by COPY, or as parameters."
@@ -197,6 +230,15 @@ class ProtocolHandler:
         else:
             self._client.prepared.pop(name, None)
         self._wire.write(backend.CLOSE_COMPLETE)
+
+
+def reopening() -> Fatal:
+    """DuckDB's own words may tell of another client's tables."""
+    return Fatal(
+        "DuckDB met a fatal error, so the server is opening the database again.",
+        hint="Connect again. All that was committed to its file is kept.",
+        sqlstate=Invalidated.sqlstate,
+    )
 
 
 def _refuse_function_call(_: bytes) -> None:

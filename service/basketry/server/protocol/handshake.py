@@ -65,7 +65,7 @@ class Authenticator:
     def _authenticate(self, wire: Wire, name: str, address: str) -> User:
         def answer_to(step: int, data: bytes) -> bytes:
             wire.send(backend.authentication(step, data))
-            kind, body = wire.read(self.limits.handshake_bytes, self.limits.handshake_seconds)
+            kind, body = wire.read(self.limits.handshake_bytes)
             if kind != b"p":
                 raise Fatal("Expected a password.")
             return body

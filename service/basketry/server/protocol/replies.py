@@ -47,9 +47,8 @@ class Replies:
         return count
 
     def _incoming(self) -> Iterator[bytes]:
-        limits = self.client.limits
         while True:
-            kind, body = self.wire.read(limits.message_bytes, limits.stall_seconds)
+            kind, body = self.wire.read(self.client.limits.message_bytes)
             self.client.member.check()
             if kind == b"c":
                 return

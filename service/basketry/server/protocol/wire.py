@@ -4,13 +4,20 @@ import select
 import socket
 import ssl
 import struct
+import sys
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 
 from basketry.errors import Error
 
 _CHUNK_BYTES = 262_144
-_HUNG_UP = getattr(select, "POLLRDHUP", 0)
+_LONGEST_SILENCE = 0.1  # seconds; only by sending does one learn that a busy client has died
+# The option whose first byte is the state of a TCP connection, and that byte while it is open.
+_STATE_OPTION, _ESTABLISHED = {
+    "linux": (getattr(socket, "TCP_INFO", None), 1),
+    "darwin": (getattr(socket, "TCP_CONNECTION_INFO", None), 4),
+}.get(sys.platform, (None, None))
 
 
 class Fatal(Error):
@@ -28,6 +35,7 @@ class Wire:
         self._socket, self._stall_seconds = sock, stall_seconds
         self._incoming, self._outgoing = bytearray(), bytearray()
         self._peeked: tuple[bytes, bytes] | None = None
+        self._sent_at = time.monotonic()
         sock.settimeout(stall_seconds)
 
     @property
@@ -50,17 +58,21 @@ class Wire:
         """The first messages have no letter for their kind."""
         return self._take(self._length(most_bytes))
 
-    def read(self, most_bytes: int, idle_seconds: float | None) -> tuple[bytes, bytes]:
-        """A message's kind and body. With no `idle_seconds`, it may be any time in coming."""
+    def await_message(self, seconds: float | None) -> bool:
+        """False if none has begun to arrive by then."""
+        if not self._peeked and not self._incoming:
+            if not self._receive(seconds):
+                return False
+            self._sent_at = time.monotonic()  # it is alive, which is all that sending would tell
+        return True
+
+    def read(self, most_bytes: int) -> tuple[bytes, bytes]:
+        """A message's kind and body."""
         message, self._peeked = self._peeked, None
-        if message:
-            return message
-        if not self._incoming:
-            self._receive(idle_seconds)
-        return self._take(1), self._take(self._length(most_bytes))
+        return message or (self._take(1), self._take(self._length(most_bytes)))
 
     def peek(self, most_bytes: int) -> tuple[bytes, bytes]:
-        self._peeked = self.read(most_bytes, self._stall_seconds)
+        self._peeked = self.read(most_bytes)
         return self._peeked
 
     def waiting(self) -> Iterator[tuple[bytes, bytes, int]]:
@@ -82,7 +94,8 @@ class Wire:
 
     @property
     def is_backed_up(self) -> bool:
-        return len(self._outgoing) > _CHUNK_BYTES
+        is_overdue = self._outgoing and time.monotonic() > self._sent_at + _LONGEST_SILENCE
+        return bool(is_overdue) or len(self._outgoing) > _CHUNK_BYTES
 
     def stream(self, data: bytes | memoryview) -> None:
         """Blocks while the client does not read, and with it the query that makes the rows."""
@@ -93,6 +106,7 @@ class Wire:
 
     def send(self, data: bytes | memoryview = b"") -> None:
         kept, self._outgoing = self._outgoing, bytearray()
+        self._sent_at = time.monotonic()
         try:
             self._socket.settimeout(self._stall_seconds)
             for whole in (kept, data):
@@ -106,13 +120,12 @@ class Wire:
     def has_hung_up(self) -> bool:
         """Any thread may ask, as it takes nothing from the socket."""
         try:
-            if not hasattr(select, "poll"):
-                if not select.select([self._socket], [], [], 0)[0]:
-                    return False
-                return not socket.socket.recv(self._socket, 1, socket.MSG_PEEK)
-            watch = select.poll()
-            watch.register(self._socket, _HUNG_UP)
-            return bool(watch.poll(0))
+            if _STATE_OPTION is not None:
+                state = self._socket.getsockopt(socket.IPPROTO_TCP, _STATE_OPTION, 256)[0]
+                return state != _ESTABLISHED
+            # This misses a hang-up behind messages that have not been read.
+            is_readable = select.select([self._socket], [], [], 0)[0]
+            return bool(is_readable) and not socket.socket.recv(self._socket, 1, socket.MSG_PEEK)
         except OSError, ValueError:
             return True
 
@@ -132,19 +145,22 @@ class Wire:
 
     def _take(self, size: int) -> bytes:
         while len(self._incoming) < size:
-            self._receive(self._stall_seconds)
+            if not self._receive(self._stall_seconds):
+                message = f"The client was silent for {self._stall_seconds:g} seconds."
+                raise Fatal(message, sqlstate="08006")
         taken = bytes(self._incoming[:size])
         del self._incoming[:size]
         return taken
 
-    def _receive(self, seconds: float | None) -> None:
+    def _receive(self, seconds: float | None) -> bool:
         try:
             self._socket.settimeout(seconds)
             data = self._socket.recv(_CHUNK_BYTES // 4)
         except TimeoutError:
-            raise Fatal(f"The client was silent for {seconds} seconds.", sqlstate="08006") from None
+            return False
         except OSError:
             raise Disconnected from None
         if not data:
             raise Disconnected
         self._incoming += data
+        return True

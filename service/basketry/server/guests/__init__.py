@@ -1,0 +1,1 @@
+"""What a guest may read and call."""
