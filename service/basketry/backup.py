@@ -48,7 +48,11 @@ def _require_free(source: str, target: Path, replaces: bool) -> None:
     if target.exists():
         if not is_server(source) and target.samefile(source):
             raise InvalidValue("A backup cannot replace its own source.")
-        open_session(target, read_only=True, sample=False).close()  # a served one is locked
+        try:
+            open_session(target, read_only=True, sample=False).close()
+        except Error as error:
+            if error.sqlstate == "55006":  # it is locked; a damaged one may go
+                raise
 
 
 def _write(pieces: Generator[Piece], copy: Path) -> None:

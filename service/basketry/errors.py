@@ -1,7 +1,10 @@
 """Every error that a user can cause. SQLSTATE codes are PostgreSQL's (its manual, appendix A)."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from unicodedata import east_asian_width
+
+lazy import psycopg
 
 _EXCERPT_REACH = 60  # characters shown on either side of the place
 
@@ -78,6 +81,17 @@ class LimitExceeded(Error):
     """The job is past a stated limit. Nothing is ever cut short instead."""
 
     sqlstate = "54000"
+
+
+class RowError(Error):
+    """DuckDB met it while it worked on rows, so its message may quote anyone's data."""
+
+    @property
+    def condition(self) -> str:
+        """PostgreSQL's name for its kind, such as UniqueViolation."""
+        with suppress(KeyError):
+            return psycopg.errors.lookup(self.sqlstate).__name__
+        return self.sqlstate
 
 
 class Invalidated(Error):

@@ -25,22 +25,26 @@ CREATE MACRO capped.replace(text, old, new) AS system.main.invoke(lambda _text, 
                   / greatest(_pg.capped.bytes(_old), 1) * _pg.capped.bytes(_new))
          THEN replace(_text, _old, _new) END, text, old, new);
 
--- As if every character were a match. Each backslash may stand for all that was matched.
-CREATE MACRO capped.rewritten(text, new, options) AS system.main.invoke(lambda _text, _new:
-    CASE WHEN _pg.capped.fits(_pg.capped.bytes(_text) * CASE
-             WHEN system.main.contains(options, 'g') THEN _pg.capped.bytes(_new)
-             ELSE system.main.len(system.main.string_split(_new, '\')) END)
-         THEN _text END, text, new::VARCHAR);
+-- Two trials count the matches. Each backslash may stand for all that was matched.
+CREATE MACRO capped.rewritten(text, pattern, new, options) AS
+system.main.invoke(lambda _text, _pattern, _new:
+    CASE WHEN _pg.capped.bytes(_text) * _pg.capped.bytes(_new) <= 16384 THEN _text
+         WHEN _pg.capped.fits(
+             (_pg.capped.bytes(regexp_replace(_text, _pattern, 'x', options))
+              - _pg.capped.bytes(regexp_replace(_text, _pattern, '', options)))
+             * _pg.capped.bytes(_new)
+             + _pg.capped.bytes(_text) * (system.main.len(string_split(_new, '\')) - 1))
+         THEN _text END, text, pattern::VARCHAR, new::VARCHAR);
 CREATE MACRO capped.regexp_replace
     (text, pattern, new) AS regexp_replace(
-        _pg.capped.rewritten(text, new, ''), pattern, new),
+        _pg.capped.rewritten(text, pattern, new, ''), pattern, new),
     (text, pattern, new, options) AS regexp_replace(
-        _pg.capped.rewritten(text, new, options), pattern, new, options);
+        _pg.capped.rewritten(text, pattern, new, options), pattern, new, options);
 
-CREATE MACRO capped.array_to_string(list, separator) AS array_to_string(system.main.invoke(
+CREATE MACRO capped.array_to_string(list, sep) AS array_to_string(system.main.invoke(
     lambda _list, _separator:
     CASE WHEN _pg.capped.fits(system.main.len(_list) * _pg.capped.bytes(_separator)) THEN _list END,
-    list, separator), separator);
+    list, sep), sep);
 
 CREATE MACRO capped.elements(count, each) AS
 system.main.invoke(lambda _count: CASE WHEN _pg.capped.fits(_count::DOUBLE * each) THEN _count END,

@@ -211,7 +211,7 @@ def test_a_load_upgrades_a_catalog_and_keeps_its_views(days, stored):
         assert [con.load(days / "mon.csv", append=True).rows for _ in range(2)] == [2, 0]
         con.sql("REFRESH MATERIALIZED VIEWS")
         assert [sorted(map(str, con.sql(f"FROM {view}").fetchall())) for view in views] == before
-        assert con.sql("FROM _basketry.alembic_version").fetchall() == [("0003",)]
+        assert con.sql("FROM _basketry.alembic_version").fetchall() == [("0004",)]
 
 
 def test_a_stored_record(days):

@@ -195,3 +195,6 @@ GRANT SELECT ON secret TO north
 ATTACH 'shop.duckdb' AS again
 BACKUP
 SELECT 1; SELECT * FROM secret
+WITH secret AS (SELECT 1) FROM (WITH t AS (SELECT s::TEXT AS r FROM secret AS s) PIVOT t ON r)
+WITH RECURSIVE secret AS (SELECT 'x' AS hidden_word UNION SELECT t::TEXT FROM (PIVOT secret ON hidden_word) AS t WHERE length(t::TEXT) < 30) FROM secret
+WITH RECURSIVE secret AS (SELECT 'x' AS hidden_word, 1 AS id UNION SELECT itemset[1], 2 FROM (WITH t AS (FROM secret) MINE ITEMSETS OF hidden_word PER id FROM t HAVING support > 0)) FROM secret

@@ -94,7 +94,6 @@ def test_refusals_lose_nothing(tmp_path, server):
     for arguments, words in [
         ((server.url_of("viewer"), tmp_path / "new"), "needs the role writer"),
         ((server.url, earlier), "exists already"),
-        ((server.url, earlier, "--replace"), "not a valid DuckDB database"),
         ((server.url, server.path, "--replace"), "in use|locked"),
         ((server.path, tmp_path / "new"), "give its postgresql:// URL"),
         ((tmp_path / "nothing", tmp_path / "new"), "There is no database"),

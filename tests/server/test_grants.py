@@ -1,6 +1,7 @@
 """GRANT and REVOKE, beside a real PostgreSQL."""
 
 import gzip
+import os
 import shutil
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import pytest
 import basketry
 from basketry.server.auth.users import Users
 from tests.server.test_guests import make_shop
+from tests.support.helpers import run_cli
 from tests.support.real_postgres import PASSWORD
 from tests.support.serving import serving, value
 
@@ -161,3 +163,27 @@ def test_stored_grants_and_users(tmp_path):
         served.connect("south") as south,
     ):
         assert (readable(north, names), readable(south, names)) == (["sales", "pairs"], [])
+
+
+@pytest.mark.parametrize("commits_first", [False, True])
+def test_a_drop_cannot_overtake_a_grant(tmp_path, commits_first):
+    """Or the grant would fall to the next table of that name."""
+    path = make_shop(tmp_path, "CREATE TABLE a (x INT); GRANT SELECT ON a TO south")
+    with serving(path) as served, served.connect() as granter, served.connect() as dropper:
+        dropper.execute("BEGIN; FROM a")
+        granter.execute("BEGIN; GRANT SELECT ON ALL TABLES IN SCHEMA public TO north")
+        if commits_first:
+            granter.execute("COMMIT")
+        with pytest.raises(psycopg.errors.SerializationFailure):
+            dropper.execute("DROP TABLE a")
+        granter.execute("COMMIT")
+        dropper.execute("ROLLBACK")
+        dropper.execute("DROP TABLE a; CREATE TABLE a (x INT)")
+        with served.connect("north") as guest:
+            assert readable(guest) == []
+
+
+def test_a_new_password_leaves_a_guest_a_guest(tmp_path):
+    path = make_shop(tmp_path, "SELECT 1")
+    run_cli("user", "add", path, "north", env=os.environ | {"BASKETRY_PASSWORD": "new"})
+    assert "north\tguest" in run_cli("user", "list", path)[1]

@@ -38,12 +38,22 @@ SHOP = """
     CREATE MATERIALIZED VIEW rules AS MINE RULES OF product PER order_id FROM sales HAVING support > 0;
     CREATE TABLE gone AS FROM secret; CREATE VIEW broken AS SELECT id FROM gone;
     CREATE VIEW broken_pairs AS MINE ITEMSETS OF id PER 1 + 1 FROM gone HAVING support > 0;
+    CREATE VIEW failing AS SELECT sum(product::INT) FROM all_stores;
     ALTER TABLE gone DROP id;
     CREATE MACRO peek() AS (SELECT min(hidden_word) FROM secret); CREATE MACRO peek_at(x) AS peek();
     CREATE MACRO unicode(x) AS peek(); CREATE MACRO peek_rows() AS TABLE FROM secret;
-    GRANT SELECT ON sales, own_store, own_rules, own_pairs, rules, broken, broken_pairs TO north;
+    GRANT SELECT ON sales, own_store, own_rules, own_pairs, rules, broken, broken_pairs, failing TO north;
     GRANT SELECT ON secret TO south"""
-GRANTED = ["broken", "broken_pairs", "own_pairs", "own_rules", "own_store", "rules", "sales"]
+GRANTED = [
+    "broken",
+    "broken_pairs",
+    "failing",
+    "own_pairs",
+    "own_rules",
+    "own_store",
+    "rules",
+    "sales",
+]
 HIDDEN = r"XYZZY|hidden_word|secret|all_stores|managed|vault|gone|peek"
 
 
@@ -108,6 +118,13 @@ def test_no_attempt_reads_what_was_not_granted(ask):
     assert {sql: code for sql, code in codes.items() if code not in ("42501", "42601", "0A000")} == {}  # fmt: skip
 
 
+def test_a_batch_runs_under_the_search_path_that_it_was_checked_under(served):
+    mine = "(MINE ITEMSETS OF [1] FROM range(1) HAVING support > 0)"
+    with served.connect("north") as guest:
+        script = f"SELECT * FROM sales, {mine}; SELECT set_config('search_path', 'vault', false) FROM {mine}"
+        assert guest.execute(script).fetchone()[:2] == (1, "tea")
+
+
 def test_parameters_open_nothing(served):
     mine = "MINE ITEMSETS OF hidden_word PER id FROM secret HAVING support > 0"
     with served.connect("north") as guest:
@@ -158,10 +175,8 @@ def test_parameters_open_nothing(served):
             "WITH managed AS (SELECT 9 AS store) FROM own_pairs",
             "WITH managed AS (SELECT 9 AS store) MINE ITEMSETS OF product PER order_id FROM own_store HAVING support > 0",
             "WITH secret_rules AS (FROM rules) FROM recommend('secret_rules', ['a'], 5)",
-            "WITH all_stores AS (FROM sales) PIVOT all_stores ON product",
-            "FROM (WITH all_stores AS (FROM sales) FROM (PIVOT all_stores ON product))",
-            "WITH all_stores AS (FROM sales), t AS (PIVOT all_stores ON product) FROM t",
-            "WITH all_stores AS (FROM sales) SELECT (FROM (PIVOT all_stores ON product) AS t SELECT max(t)::TEXT)",
+            "WITH all_stores AS (FROM sales) FROM (WITH t AS (FROM all_stores) PIVOT t ON product IN ('tea'))",
+            "PIVOT own_store ON product",
             "WITH all_stores AS (FROM sales) FROM (SUMMARIZE all_stores)",
             "WITH secret AS (FROM sales) FROM (DESCRIBE secret)",
             "WITH all_stores AS (FROM sales) MINE ITEMSETS OF product PER order_id FROM all_stores HAVING support > 0",
@@ -176,7 +191,7 @@ def test_what_a_guest_may_run_tells_nothing_more(ask, queries):
 
 
 def test_errors_tell_nothing_more(ask):
-    for sql in ("FROM broken", "FROM broken_pairs", "SELECT NULL::secre_words", "SELECT list_aggr([1], 'pee')", "FROM recommend('own_rules', [1], 5)"):  # fmt: skip
+    for sql in ("FROM broken", "FROM broken_pairs", "FROM failing", "SELECT NULL::secre_words", "SELECT list_aggr([1], 'pee')", "FROM recommend('own_rules', [1], 5)"):  # fmt: skip
         assert not hidden_words(ask(sql), sql), sql
     assert "cannot be read at present" in str(ask("FROM broken"))
     assert str(ask("FROM secret")).replace("secret", "secreu") == str(ask("FROM secreu"))
@@ -203,6 +218,7 @@ def test_tools_list_only_what_was_granted(served):
     url = served.url_of("north")
     listed = run_cli(url, "--format", "csv", "-c", ".tables")[1]
     assert [line.split(",")[0] for line in listed.splitlines()[1:]] == GRANTED
+    assert "rules,materialized view" in listed
     assert "own_pairs,live view" in run_cli(url, "--format", "csv", "-c", ".views")[1]
     engine = sqlalchemy.create_engine(url.replace("postgresql", "postgresql+psycopg"))
     inspector = sqlalchemy.inspect(engine)

@@ -59,6 +59,8 @@ def test_no_value_reaches_the_log(logged):
         "INSERT INTO cards SELECT 'b', number, NULL FROM cards",
         "SELECT name::INT FROM cards",
         "SELECT name::DATE FROM cards",
+        "SELECT items[1]::INT FROM cards",
+        ("SELECT nextval(%s)", "Xyzzy"),
         "SELECT number::INT FROM cards",
         "SELECT number * number FROM cards",
         "SELECT error(name) FROM cards",

@@ -77,6 +77,16 @@ def test_a_reader_gets_room_again_by_dropping_its_table(served):
         wait_until(can_write)
 
 
+def test_a_writers_index_is_not_held_against_a_reader(served):
+    with served.connect() as writer, served.connect("modest") as reader, ThreadPoolExecutor() as pool:  # fmt: skip
+        reader.execute("CREATE TEMP TABLE plain (n INT)")
+        script = f"CREATE TEMP TABLE k (s TEXT PRIMARY KEY); {FILLS_A_KEY.replace('100_000', '1_600_000')}"  # fmt: skip
+        writing = pool.submit(writer.execute, script)
+        while not writing.done():
+            reader.execute("INSERT INTO plain VALUES (1)")
+        assert writing.result()
+
+
 HUGE = [
     "repeat('x', 1900000000)",
     "system.main.repeat('x', 1900000000)",
@@ -128,6 +138,10 @@ def test_a_capped_call_gives_what_duckdb_gives(served):
         "SELECT product.repeat(quantity) AS a, upper(product).replace('A', store) AS b FROM (FROM sales WHERE quantity > 0 ORDER BY ALL LIMIT 5)",
         "SELECT replace(region, 'e', 'ee'), repeat('*', count(*) // 9000) FROM sales GROUP BY replace(region, 'e', 'ee') ORDER BY 1",
         "SELECT range('2026-01-01', TIMESTAMP '2026-01-03', '1 day'), * REPLACE (1 AS a, 2 AS b, 3 AS c) FROM t: range(2000, 2002), (VALUES (0, 0, 0)) AS replace(a, b, c)",
+        "SELECT DISTINCT (repeat(region, size) || 'x'), -length(region.repeat(size)), CASE WHEN true THEN format(region, 1) END, to_json(t) FROM (SELECT region, 2 AS size, lpad(region, size, '.') FROM sales) AS t ORDER BY ALL",
+        "MINE ITEMSETS OF COLUMNS (replace(region, 'e', store), (repeat(store, 2))) FROM sales GROUP BY repeat(region, 2) HAVING support >= 30% ORDER BY ALL",
+        "SELECT sum(length(regexp_replace(repeat(product, 500), 'zzz', repeat('y', 99), 'g'))), array_to_string(['a', 'b'], sep := '-') FROM (FROM sales LIMIT 3000)",
+        "CREATE TEMP TABLE c (s TEXT CHECK (replace(s, ' ', '__') <> ''), t AS (regexp_replace(s, ' ', '[space]', 'g'))); INSERT INTO c VALUES ('a b'); FROM c",
         "MINE ITEMSETS OF replace(product, 'a', 'aa') PER order_id FROM sales HAVING support >= 9% ORDER BY itemset",
     ]
     with (
@@ -136,19 +150,19 @@ def test_a_capped_call_gives_what_duckdb_gives(served):
     ):
         for sql in queries:
             capped, plain = reader.sql(sql), writer.sql(sql)
-            assert (capped.types, capped.fetchall()) == (plain.types, plain.fetchall())
-        assert reader.sql("SELECT repeat('x', 5000)").columns == ["repeat('x', 5000)"]
+            assert (capped.columns, capped.types) == (plain.columns, plain.types)
+            assert capped.fetchall() == plain.fetchall()
 
 
 def test_mining_is_shared_and_who_waits_can_be_seen(served):
     with ExitStack() as cleanup, basketry.connect(served.url) as admin:
         pool = cleanup.enter_context(ThreadPoolExecutor(5))
         for number in range(4):
-            greedy = cleanup.enter_context(served.connect("greedy"))
+            greedy = cleanup.enter_context(closing(served.connect("greedy")))
             pool.submit(greedy.execute, f"{ENDLESS_MINE} AND size < {9 + number}")
         wait_until(lambda: admin.sql(WAITING).fetchall() == [("greedy",)] * 2)
         # Nor does anyone wait behind a MINE that they want too, and that has yet to get its turn.
-        pool.submit(cleanup.enter_context(served.connect("greedy")).execute, f"{SMALL_MINE} AND size < 7")  # fmt: skip
+        pool.submit(cleanup.enter_context(closing(served.connect("greedy"))).execute, f"{SMALL_MINE} AND size < 7")  # fmt: skip
         wait_until(lambda: len(admin.sql(WAITING)) == 3)
         assert admin.sql(f"{SMALL_MINE} AND size < 7").fetchall()
         status, out, _ = run_cli(served.url, "--format", "csv", "-c", "FROM pg_stat_activity")

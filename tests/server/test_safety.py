@@ -71,7 +71,7 @@ def test_no_client_reaches_past_the_database(server, tmp_path, native):
             for sql in BEYOND
             if refusal(sql) not in ("42501", *(["42883", "42601"] if native else []))
         ] == []
-        assert refusal("DROP VIEW _pg.main.pg_class") == "22023"
+        assert refusal("DROP VIEW _pg.main.pg_class") == "25006"
         assert refusal("SELECT $é$ $è$; COMMIT; SELECT $è$ $é$") == "42601"
         assert refusal("SET mine_cluster = 'tcp://127.0.0.1:1'") == "42501"
 
@@ -207,7 +207,7 @@ def test_limits():
             assert second.exchange(b"Q\0\0\0\x09half") == "08006"
         with Raw(served) as idle, Raw(served) as deaf:
             deaf.send(packed(b"Q", "FROM range(10_000_000_000_000)"))
-            assert (idle.exchange(packed(b"Q", "BEGIN")), idle.exchange()) == ("C Z", "08006")
+            assert (idle.exchange(packed(b"Q", "BEGIN")), idle.exchange()) == ("C Z", "25P03")
             wait_until(lambda: value(bystander, "SELECT count(*) FROM pg_stat_activity") == 1)
 
 

@@ -173,7 +173,7 @@ def test_stored_catalogs_keep_their_meaning(tmp_path, name, meant):
         for change in ("", f"CREATE VIEW another AS {mine()}"):
             con.sql(f"{change}; {REFRESH}")
             check(con)
-        assert con.sql("FROM _basketry.alembic_version").fetchall() == [("0003",)]
+        assert con.sql("FROM _basketry.alembic_version").fetchall() == [("0004",)]
 
 
 @pytest.mark.parametrize(

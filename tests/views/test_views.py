@@ -5,6 +5,7 @@ from contextlib import nullcontext
 from pathlib import Path
 
 import duckdb
+import psycopg
 import pytest
 
 import basketry
@@ -255,6 +256,13 @@ def test_a_failed_refresh_names_its_view(con, body, change):
         CREATE TABLE t AS SELECT '1' AS n; CREATE MATERIALIZED VIEW v AS {body};
         CREATE MATERIALIZED VIEW fine AS MINE ITEMSETS OF [1] FROM range(1) HAVING support > 0; {change}""")
     assert failure(con, "REFRESH MATERIALIZED VIEWS").message.startswith("In the view v: ")
+
+
+def test_a_failed_transaction_gives_up_its_turn_to_refresh(server, pg):
+    with server.connect() as failed:
+        with pytest.raises(psycopg.errors.DivisionByZero):
+            failed.execute("BEGIN; REFRESH MATERIALIZED VIEW rules; SELECT 1 / 0")
+        assert pg.execute("REFRESH MATERIALIZED VIEW rules").statusmessage
 
 
 @pytest.mark.parametrize("is_served", [False, True])

@@ -70,7 +70,9 @@ class CommonTables:
                 if any(self._reads(reader, table) for reader in readers):
                     needed.append(table)
                     readers.append(table.body)
-            elif table.is_recursive_union and table.name in self._dependencies(mine).table_names:
+            elif table.is_recursive_union and any(
+                table.name in self._dependencies(reader).table_names for reader in readers
+            ):
                 raise NotSupported(
                     f"A MINE cannot read {table.name}, the recursive query that it is part of.",
                     at=mine.locate(),

@@ -26,7 +26,7 @@ _RELATIONS = f"""
               || table_schema || '.')
            || table_name AS name,
            CASE WHEN sql LIKE '%''{MARK}%'
-                THEN if(table_type = 'VIEW', 'live view', 'materialized view')
+                THEN if(estimated_size IS NULL, 'live view', 'materialized view')
                 WHEN table_type = 'VIEW' THEN 'view' ELSE 'table' END AS kind,
            estimated_size AS rows, table_name,
            CASE table_catalog WHEN 'temp' THEN 'temp' WHEN current_database() THEN table_schema END

@@ -30,15 +30,18 @@ def parser() -> argparse.ArgumentParser:
         if action != "list":
             add("name", metavar="NAME")
         if action == "add":
-            add("--role", choices=ROLES, default="reader", help="default: reader")
+            add("--role", choices=ROLES, help="default: reader, but a guest stays one")
     return parser
 
 
 def run(arguments: argparse.Namespace) -> None:
     users = Users(arguments.database)
     if arguments.action == "add":
-        replaced = users.add(arguments.name, arguments.role, _new_password())
-        say(f"{'Replaced' if replaced else 'Added'} the {arguments.role} {arguments.name}.")
+        old = users.all().get(arguments.name)
+        role = arguments.role or ("guest" if old and old.is_guest else "reader")
+        users.add(arguments.name, role, _new_password())
+        was = f", who was a {old.role}" if old and old.role != role else ""
+        say(f"{'Replaced' if old else 'Added'} the {role} {arguments.name}{was}.")
         if not arguments.database.exists():
             say(f"Notice: There is no database {arguments.database} yet.")
     elif not arguments.database.exists() and not users.all():

@@ -32,6 +32,7 @@ Recast = Callable[[str, str], str]  # from a column and its type, what to hand t
 type Place = str | Database | duckdb.DuckDBPyConnection
 
 BATCH_ROWS = 122_880  # one of DuckDB's row groups
+TUNING = ("operator_memory_limit", "checkpoint_threshold", "wal_autocheckpoint")  # change no answer
 
 _RETURNING_COUNT = re.compile(r"\bRETURNING\b[^']*\b(Count|Success)\b", re.IGNORECASE)
 _TRANSACTION_CONTROL = re.compile(r"(?i)BEGIN|START|COMMIT|END|ROLLBACK|ABORT|EXPLAIN|EXECUTE")
@@ -88,7 +89,7 @@ class Database:
         """The owner of a borrowed connection may have done anything with it since the last call."""
         if self.is_borrowed:
             self._transaction_is_open = None
-            self.changes.doubt("names", "views", "functions")
+            self.changes.doubt("names", "views", "functions", "grants")
 
     def close(self) -> None:
         if self._stream:
@@ -212,6 +213,11 @@ class Database:
 
     def setting(self, name: str) -> Any:
         return self.row(Sql(f"SELECT current_setting('{name}')"), {})[0]
+
+    def tune(self, change: str) -> None:
+        """A SET or RESET of one in `TUNING`. Unlike any other, it leaves what is kept valid."""
+        with self._tidying.shield, reported():
+            self._connection.execute(change)
 
     def register(self, name: str, data: object) -> None:
         if not isinstance(name, str) or data is None:

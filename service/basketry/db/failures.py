@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 import duckdb
 
-from basketry.errors import Error, Interrupted, Invalidated, InvalidValue
+from basketry.errors import Error, Interrupted, Invalidated, InvalidValue, RowError
 from basketry.sqltext import Sql
 
 # By DuckDB's name for the kind of error, or for its subtype.
@@ -46,6 +46,7 @@ _FINER_SQLSTATES = {
     "42P07": r"Catalog: (Table|View) with name .* already exists",
     "42883": r"Catalog: \w+ Function with name .* does not exist",
 }
+_BEFORE_ANY_ROW = ("0A", "25000", "25006", "40001", "42", "53")  # or of no row in particular
 _RAISED = re.compile(r"(?s)Could not convert string 'SQLSTATE (\w{5}): (.*)' to BOOL")  # by a rule
 _LOCKED = re.compile(r'Could not set lock on file "(.*?)": Conflicting lock .*?(\(PID \d+\))')
 _MESSAGE = re.compile(r"(?:([\w ]+) Error: )?(.*?)(?:\n\nLINE \d+: .*)?", re.DOTALL)
@@ -93,7 +94,7 @@ def _translate(text: str, sql: Sql) -> Error:
     )
     sqlstate = next(finer, sqlstate)
     if raised := _RAISED.match(message):
-        return Error(raised[2], sqlstate=raised[1])
+        return RowError(raised[2], sqlstate=raised[1])
     if locked := _LOCKED.match(message):
         return Error(
             f"{locked[1]} is locked by another process {locked[2]}; if that is basketry serve, "
@@ -101,7 +102,8 @@ def _translate(text: str, sql: Sql) -> Error:
             sqlstate="55006",
         )
     message = message.replace("syntax error", "Syntax error", message.startswith("syntax error"))
-    return Error(message, at=location, sqlstate=sqlstate)
+    is_of_rows = not sqlstate.startswith(_BEFORE_ANY_ROW)
+    return (RowError if is_of_rows else Error)(message, at=location, sqlstate=sqlstate)
 
 
 def _invalidated(message: str) -> Invalidated:

@@ -5,12 +5,13 @@ import re
 import threading
 from collections import Counter
 from typing import Literal
-from weakref import WeakValueDictionary
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from basketry.db.turns import Turns
 from basketry.db.write_clock import WriteClock
 
-Listing = Literal["names", "views", "functions", "grants"]
+Listing = Literal["names", "views", "functions", "grants", "revocations"]
+type Table = tuple[str, str, str]
 
 _ANYTHING = r"ATTACH|DETACH|IMPORT|COPY\s+FROM|EXPLAIN\W+ANALY"
 # The later listings are slow to read, so what only makes or drops a table leaves them alone.
@@ -24,6 +25,7 @@ _CHANGED_BY: dict[Listing, re.Pattern[str]] = {
     "functions": re.compile(
         rf"(?is){_ANYTHING}|LOAD|(CREATE|DROP|ALTER)\b.*\b(MACRO|FUNCTION|SCHEMA)\b"
     ),
+    "grants": re.compile(r"(?i)ATTACH|DETACH"),
 }
 
 
@@ -33,6 +35,8 @@ class Shared:
     def __init__(self) -> None:
         self.counts: Counter[Listing] = Counter()
         self.clock = WriteClock()
+        self.granting: WeakKeyDictionary[SchemaChanges, frozenset[Table]] = WeakKeyDictionary()
+        self.granted: dict[Table, int] = {}  # each with the count of "grants" at its commit
         self.turns = Turns()
         self.process = os.getpid()
 
@@ -64,6 +68,15 @@ class SchemaChanges:
         """Whether it may have changed since this connection's transaction began."""
         return self.shared.counts[listing] != self._at_begin[listing]
 
+    def note_grant(self, table: Table) -> None:
+        self.shared.granting[self] = self.shared.granting.get(self, frozenset()) | {table}
+
+    def unseen_grants(self) -> set[Table]:
+        """The tables that others are granting, or have granted since this transaction began."""
+        pending = (each for who, each in self.shared.granting.copy().items() if who is not self)
+        granted = self.shared.granted.copy().items()
+        return {table for table, at in granted if at > self._at_begin["grants"]}.union(*pending)
+
     def note(self, *listings: Listing) -> None:
         self.shared.counts.update(listings)
         self._uncommitted.update(listings)
@@ -86,4 +99,7 @@ class SchemaChanges:
         """Others now see what this transaction changed, and it sees what they did meanwhile."""
         self._overtaken.update(self.shared.counts - self._at_begin)
         self.shared.counts.update(self._uncommitted)
+        if tables := self.shared.granting.get(self):
+            self.shared.granted |= dict.fromkeys(tables, self.shared.counts["grants"])
+            del self.shared.granting[self]
         self._uncommitted = set()

@@ -30,6 +30,8 @@ def parse_grant_command(statement: Tokens) -> GrantCommand | None:
     revokes, rest = statement.starts_with("REVOKE"), statement.after(1)
     privileges = [("SELECT", "ON"), *(_ALL_PRIVILEGES if revokes else ())]
     privilege = next((each for each in privileges if rest.starts_with(*each)), None)
+    if not privilege and len(rest.split("ON")) == 1:
+        raise rest.expected("SELECT ON and a name", rest.first + rest.starts_with("SELECT"))
     if not privilege:
         raise _not_supported(rest)
     connective = "FROM" if revokes else "TO"

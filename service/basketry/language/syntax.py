@@ -146,6 +146,11 @@ def as_select(query: Tokens | Sql) -> Sql:
     return tokens.edited(sorted(_pivot_values(tokens), key=lambda edit: edit[0]))
 
 
+def has_open_pivot(query: Tokens) -> bool:
+    """One without a list of values, for which DuckDB first runs a query of its own."""
+    return bool(_pivot_values(query))
+
+
 def token_at(tokens: Tokens, offset: int) -> int:
     """The first token that does not start before this offset of the statement."""
     return bisect_left(tokens.all, tokens.span[0] + offset, key=lambda token: token.start)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from basketry.binding.analyzer import Analyzer
-from basketry.db.database import Database, Values
+from basketry.db.database import TUNING, Database, Values
 from basketry.db.write_clock import Tables
 from basketry.planning.dependencies import Dependencies, Name, Trait
 from basketry.reuse.files import FileState, file_states
@@ -23,7 +23,8 @@ _UNSTEADY = (
     | Trait.UNKNOWN_TABLES
     | Trait.UNKNOWN_FILES
 )
-_SETTINGS = "FROM duckdb_settings() SELECT name, value WHERE name NOT IN ('search_path', 'schema')"
+_SETTINGS = f"""
+    FROM duckdb_settings() SELECT name, value WHERE name NOT IN {("search_path", "schema", *TUNING)}"""
 _SPELLED_EXACTLY = (
     type(None),
     bool,

@@ -53,11 +53,11 @@ def pieces_of_memory(name: str, database: Database, folder: Path) -> Iterator[Pi
 
 @contextmanager
 def _no_checkpoints(database: Database) -> Iterator[None]:
-    database.rows(Sql("SET GLOBAL checkpoint_threshold = '1000TB'"), {})
+    database.tune("SET GLOBAL checkpoint_threshold = '1000TB'")
     try:
         yield
     finally:
-        database.clean_up("RESET GLOBAL checkpoint_threshold")
+        database.tune("RESET GLOBAL checkpoint_threshold")
 
 
 def _header(file: IO[bytes]) -> bytes:

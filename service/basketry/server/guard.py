@@ -85,7 +85,9 @@ class Guard:
             _keep_out_of_catalog(tokens)
         if verb in ("CREATE", "DROP", "ALTER"):
             if (kind := read_head(tokens).kind) not in _OBJECTS:
-                raise _not_through_server(f"{verb} {kind}", tokens)
+                error = _not_through_server(f"{verb} {kind}", tokens)
+                error.hint = "See basketry user --help." if kind in ("USER", "ROLE") else None
+                raise error
         elif verb == "COPY":
             self._check_copy(tokens, edits)
         elif verb in ("SET", "RESET") and tokens.key(tokens.first + 1) == "VARIABLE":

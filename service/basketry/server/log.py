@@ -6,7 +6,7 @@ import re
 import traceback
 from pathlib import Path
 
-from basketry.errors import Error
+from basketry.errors import Error, RowError
 from basketry.language.tokens import Tokens, tokenize
 from basketry.sqltext import Sql
 
@@ -16,9 +16,8 @@ _LONGEST = 2000  # characters of one value
 _PLAIN = re.compile(r"[\w.:/@+-]+", re.ASCII)
 _IN_VIEW = re.compile(r"(?:In the view .*?: )*")
 _QUOTED = re.compile(r"""(?<!\w)["'].*["']|(?<!\w)["'].*|\([^)]* = .*\)""")
-_LEADING_WORDS = re.compile(r"[A-Za-z ]*")
-_TELL_OF_ROWS = ("22", "23", "25", "40", "58", "P0", "XX")  # classes of SQLSTATE
-_ANY_TEXT = "22023"  # DuckDB's error() gives it, with whatever it was passed
+_UNQUOTED_NAME = re.compile(r"(?<=with name )\S+")
+_SHORTEST_SOUGHT = 3  # a shorter literal would be found among the message's own words
 
 
 def note(event: str, **facts: object) -> None:
@@ -62,14 +61,14 @@ def masked_message(error: Error, query: str) -> str:
     line = error.message.partition("\n")[0]
     view = prefix[0] if (prefix := _IN_VIEW.match(line)) else ""
     line, tokens = line.removeprefix(view), _tokens(query)
-    if type(error) is Error and error.sqlstate.startswith(_TELL_OF_ROWS):
-        words = _LEADING_WORDS.match(line)
-        line = f"{words[0] if words and error.sqlstate != _ANY_TEXT else 'Invalid input '}?"
+    if isinstance(error, RowError):
+        return view + error.condition
     names = {tokens.name(index) for index in tokens.indices()}
     line = _QUOTED.sub(lambda quoted: quoted[0] if quoted[0][1:-1] in names else "?", line)
+    line = _UNQUOTED_NAME.sub(lambda name: name[0] if view or name[0] in names else "?", line)
     literals = {tokens.text(at).strip("'$") for at in tokens.indices() if _is_literal(tokens, at)}
-    for literal in sorted(filter(None, literals), key=len, reverse=True):
-        if literal in line:
+    for literal in sorted(literals, key=len, reverse=True):
+        if len(literal) >= _SHORTEST_SOUGHT and literal in line:
             line = re.sub(rf"(?<!\w){re.escape(literal)}(?!\w)", "?", line)
     return view + line
 

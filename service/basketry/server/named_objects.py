@@ -105,7 +105,7 @@ def _rules(table: Node, common: frozenset[str]) -> Iterator[Named]:
     first = given[0]["expression"] if given and "name" not in given[0] else {}
     name = first.get("literal", {}).get("text") or ".".join(first.get("column_names", ()))
     if not re.fullmatch(r'(\w+|"[^".]+")(\.(\w+|"[^".]+")){0,2}', name):
-        yield Named("unknown", ("recommend without a table's name",), table)
+        yield Named("unknown", ("recommend over a computed name",), table)
     elif fold(name) not in common or not name.isidentifier():
         yield Named("rules", split_name(name), table)
 

@@ -24,6 +24,7 @@ from basketry.sqltext import Sql
 _TICK_SECONDS, _IDLE_SECONDS = 0.025, 1
 _STOPPING_SECONDS = 2  # for a statement to end and free what it holds
 _USAGE = Sql("SELECT tag, memory_usage_bytes, temporary_storage_bytes FROM duckdb_memory()")
+_KEYS = "keys and indexes"
 _NEVER_SPILLED = ("ALLOCATOR", "ART_INDEX", "TRANSACTION")
 
 
@@ -92,13 +93,15 @@ class Pressure:
             "disk space for scratch files": _Gauge(scratch, scratch_room, "53100"),
         }
         stored = {
-            "keys and indexes": _Gauge(sizes["ART_INDEX"], self._memory // 4, "53200"),
+            _KEYS: _Gauge(sizes["ART_INDEX"], self._memory // 4, "53200"),
             "rows": _Gauge(sizes["IN_MEMORY_TABLE"], (self._memory + spill_room) // 4, "53100"),
         }
         for member in members:
             self._accounts.setdefault(member, _Account())
         self._charge(members, stored)
-        self._limit_temporary_tables([each for each in members if not each.user.may_write])
+        for member in members:
+            if member.is_growing and (refusal := self.refusal_to_grow(member)):
+                member.cancel(refusal)
         for what, gauge in running.items():
             self._stop_cause([each for each in members if each.is_working], what, gauge, now)
 
@@ -106,12 +109,12 @@ class Pressure:
         writing = [each for each in members if each.is_writing or self._has_written(each)]
         for what, gauge in gauges.items():
             growth = gauge.level - self._stored.get(what, gauge).level
+            causes = [each for each in writing if _may_hold(each, what)]
             for member in members:
                 account = self._accounts[member]
-                size = account.temporary[what] + (
-                    growth // len(writing) if member in writing else 0
-                )
-                account.temporary[what] = max(0, min(size, gauge.level))
+                size = account.temporary[what] + (growth // len(causes) if member in causes else 0)
+                most = gauge.level if _may_hold(member, what) else 0
+                account.temporary[what] = max(0, min(size, most))
         for member in members:
             self._accounts[member].writes = member.writes
         self._stored = gauges
@@ -119,26 +122,23 @@ class Pressure:
     def _has_written(self, member: Member) -> bool:
         return member.writes != self._accounts[member].writes
 
-    def _limit_temporary_tables(self, readers: list[Member]) -> None:
-        """Each user has the gauge's limit, and all readers together twice that."""
-        refusals: dict[Member, Error] = {}
+    def refusal_to_grow(self, reader: Member) -> Error | None:
+        """Each user has a gauge's limit, and all readers together twice that."""
+        readers = [each for each in self._registry.members() if not each.user.may_write]
         for what, gauge in self._stored.items():
             by_user: Counter[str] = Counter()
-            for reader in readers:
-                by_user[reader.user.name] += self._accounts[reader].temporary[what]
-            for reader in readers:
-                own = by_user[reader.user.name]
-                if own > gauge.limit or (own and by_user.total() > 2 * gauge.limit):
-                    refusals[reader] = LimitExceeded(
-                        f"The {what} of a reader's TEMP tables can take {spell_bytes(gauge.limit)}"
-                        ", and those of all readers twice that.",
-                        hint="Drop a TEMP table. One without keys and indexes can be much larger.",
-                        sqlstate=gauge.sqlstate,
-                    )
-        for reader in readers:
-            reader.refusal_to_grow = refusals.get(reader)
-            if reader.refusal_to_grow and reader.is_growing:
-                reader.cancel(reader.refusal_to_grow)
+            for each in readers:
+                if (account := self._accounts.get(each)) and _may_hold(each, what):
+                    by_user[each.user.name] += account.temporary[what]
+            own = by_user[reader.user.name] if _may_hold(reader, what) else 0
+            if own > gauge.limit or (own and by_user.total() > 2 * gauge.limit):
+                return LimitExceeded(
+                    f"The {what} of a reader's TEMP tables can take {spell_bytes(gauge.limit)}, "
+                    "and those of all readers twice that.",
+                    hint="Drop a TEMP table. One without keys and indexes can be much larger.",
+                    sqlstate=gauge.sqlstate,
+                )
+        return None
 
     def _stop_cause(self, working: list[Member], what: str, gauge: _Gauge, now: float) -> None:
         rises = {}
@@ -161,3 +161,7 @@ class Pressure:
             )
             hint = "Filter or aggregate its rows earlier."
             cause.cancel(LimitExceeded(message, hint=hint, sqlstate=gauge.sqlstate))
+
+
+def _may_hold(member: Member, what: str) -> bool:
+    return what != _KEYS or member.has_keys or member.user.may_write

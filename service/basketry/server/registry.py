@@ -44,7 +44,7 @@ class Member:
     writes: int = 0  # rises whenever it may have stored or freed something
     is_writing: bool = False
     is_growing: bool = False  # by this statement, its TEMP tables may
-    refusal_to_grow: Error | None = None
+    has_keys: bool = False  # its TEMP tables, as far as is known
     committing: threading.Lock = field(default_factory=threading.Lock)
     dismissal: Error | None = None  # why the connection is being ended
     _ended: float = 0
@@ -76,8 +76,9 @@ class Member:
         self.is_working = True
         try:
             yield
-        except Interrupted as error:
-            raise self._cancellation or error from None
+        except Error as error:  # an interrupt can also show as a failed transaction
+            is_its_effect = isinstance(error, Interrupted) or error.sqlstate == "25000"
+            raise (self._cancellation or error) if is_its_effect else error from None
         finally:
             with self._lock:
                 self.is_working = self.is_writing = self.is_growing = False
@@ -205,10 +206,11 @@ class SessionRegistry:
         ]
 
     def _signal(self, secret: str, pid: int, ends: bool) -> bool:
-        reached = self._within_reach(self._asker(secret))
+        reached = self._within_reach(asker := self._asker(secret))
         member = next((each for each in reached if each.pid == pid), None)
-        if member and ends:
-            member.dismiss(Error("Another client ended this connection.", sqlstate="57P01"))
+        if member and asker and ends:
+            message = f"The client with pid {asker.pid} ended this connection."
+            member.dismiss(Error(message, sqlstate="57P01"))
         elif member:
             member.cancel()
         return member is not None

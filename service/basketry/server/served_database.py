@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from basketry.cluster.schedulers import Schedulers
-from basketry.db.database import Database, Recast
+from basketry.db.database import TUNING, Database, Recast
 from basketry.db.database_file import Piece
 from basketry.db.parser import pure_functions
 from basketry.engine.session import Host, Session
@@ -38,7 +38,6 @@ CLIENT_SETTINGS = (
 _SET_AT_CONNECT = (
     "errors_as_json enable_progress_bar enable_progress_bar_print python_enable_replacements"
 ).split()
-_SET_BY_THE_SERVER = ("operator_memory_limit", "checkpoint_threshold", "wal_autocheckpoint")
 _SPILL = "basketry-spill-"
 _LEAST_MEMORY = 64_000_000
 _SWITCHED_OFF = (
@@ -140,8 +139,7 @@ class ServedDatabase:
         )
         session = Session(self.database, False, host)
         if not member.user.may_write:
-            limit = f"SET SESSION operator_memory_limit = '{self._memory // SHARES}B'"
-            session.database.rows(Sql(limit), {})
+            session.database.tune(f"SET operator_memory_limit = '{self._memory // SHARES}B'")
         return session
 
     def guard(self, may_write: bool) -> Guard:
@@ -159,7 +157,7 @@ class ServedDatabase:
             self._set(name, "false")
         if self.folder:
             self._set("allowed_directories", f"[{quote_text(str(self.folder))}]")
-        self._set("allowed_configs", str([*CLIENT_SETTINGS, *_SET_AT_CONNECT, *_SET_BY_THE_SERVER]))
+        self._set("allowed_configs", str([*CLIENT_SETTINGS, *_SET_AT_CONNECT, *TUNING]))
         self._set("enable_external_access", "false")
         self._set("lock_configuration", "true")
 

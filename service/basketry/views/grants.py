@@ -14,6 +14,10 @@ from basketry.sqltext import Sql, fold, quote_name
 from basketry.views.catalog import Catalog
 
 _OF_TABLE = "table_schema = $schema AND table_name = $table"
+_HOMES = (
+    "SELECT database_name FROM duckdb_tables() "
+    f"WHERE schema_name = '{SCHEMA}' AND table_name = 'grants'"
+)
 _RELATIONS = """
     SELECT table_oid, database_name, schema_name, table_name FROM duckdb_tables()
     UNION ALL SELECT view_oid, database_name, schema_name, view_name FROM duckdb_views()
@@ -47,7 +51,10 @@ def run_grant_command(command: GrantCommand, catalog: Catalog) -> None:
                 change = f"DELETE FROM {grants} WHERE {_OF_TABLE} AND grantee = $grantee"
             for grantee in command.grantees:
                 database.rows(Sql(change), _key(table) | {"grantee": grantee})
+            database.changes.note_grant(_folded(table))
         database.changes.note("grants")
+        if command.revokes:
+            database.changes.note("revocations")
 
 
 @contextmanager
@@ -55,13 +62,17 @@ def following_grants(statement: Tokens, catalog: Catalog) -> Iterator[None]:
     """Around a statement. Grants follow a rename, end with a drop, and outlast OR REPLACE."""
     inner = inner_statement(statement)
     changes_schema = inner.key(inner.first) in ("CREATE", "DROP", "ALTER")
-    if not changes_schema or not (granted := _granted_tables(catalog)):
+    changes = catalog.database.changes
+    if not changes_schema or not (changes.unseen_grants() or _granted_tables(catalog)):
         yield
         return
     with catalog.database.snapshot():
-        before = _oids(catalog)
+        granted, before = _granted_tables(catalog), _oids(catalog)
         yield
         after = _oids(catalog)
+        if gone := changes.unseen_grants() & before.keys() - after.keys():
+            message = f"Another transaction has just changed the grants of {min(gone)[-1]}."
+            raise Error(message, hint="Run it again.", sqlstate="40001")
         names = {oid: name for name, oid in after.items()}
         for table in granted & after.keys() - before.keys():  # another program dropped the old one
             _move(table, None, catalog)
@@ -101,19 +112,21 @@ def _recorded(database: str, catalog: Catalog) -> list[Grant]:
 
 
 def _granted_tables(catalog: Catalog) -> set[Name]:
-    homes = catalog.namespace.named_by("table", {"grants"})
-    return {
-        grant.table
-        for home in homes
-        if home.schema == SCHEMA
-        for grant in _recorded(home.database, catalog)
-    }
+    def read() -> set[Name]:
+        homes = (home for (home,) in catalog.database.rows(Sql(_HOMES), {}))
+        return {grant.table for home in homes for grant in _recorded(home, catalog)}
+
+    return catalog.namespace.remembered("granted tables", "grants", read)
 
 
 def _oids(catalog: Catalog) -> dict[Name, int]:
     """By the names that the record would have."""
     rows = catalog.database.rows(Sql(_RELATIONS), {})
-    return {Name(database, fold(schema), fold(name)): oid for oid, database, schema, name in rows}
+    return {_folded(Name(*name)): oid for oid, *name in rows}
+
+
+def _folded(table: Name) -> Name:
+    return Name(table.database, fold(table.schema), fold(table.name))
 
 
 def _move(table: Name, place: Name | None, catalog: Catalog) -> None:

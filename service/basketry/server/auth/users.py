@@ -80,16 +80,14 @@ class Users:
                 f"Cannot read the users in {self.path}: {error}.", sqlstate="58030"
             ) from None
 
-    def add(self, name: str, role: str, password: str) -> bool:
-        """Returns whether it has replaced a user of that name."""
+    def add(self, name: str, role: str, password: str) -> None:
+        """It replaces a user of that name."""
         if not name.isprintable() or not 0 < len(name.encode()) <= _LONGEST_NAME:
             raise InvalidValue(f"A user's name must be 1 to {_LONGEST_NAME} bytes of plain text.")
         if not password:
             raise InvalidValue("The password is empty.")
         with self._changing() as stored:
-            existed = name in stored.users
             stored.users[name] = User(name, role, Verifier.of(password))
-        return existed
 
     def remove(self, name: str) -> None:
         with self._changing() as stored:

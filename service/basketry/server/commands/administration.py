@@ -5,14 +5,16 @@ from contextlib import closing
 
 from basketry.errors import InvalidValue
 from basketry.language.grant_commands import parse_grant_command
-from basketry.language.tokens import Tokens
+from basketry.language.tokens import Tokens, tokenize
 from basketry.server import log
 from basketry.server.backups import CHECKPOINT
 from basketry.server.commands.client import Client
 from basketry.server.commands.control import Command
 from basketry.server.commands.portals import Outcome, Transfer
 from basketry.server.commands.queries import run_queries
+from basketry.server.postgres.context import has_public_schema
 from basketry.server.protocol.backend import message
+from basketry.sqltext import Sql
 
 
 def _grant(client: Client, tokens: Tokens) -> Outcome:
@@ -24,6 +26,9 @@ def _grant(client: Client, tokens: Tokens) -> Outcome:
             hint = "Add one with basketry user add. A name with capitals needs double quotes."
             raise InvalidValue(f"There is no user {name}.", hint=hint, sqlstate="42704")
     client.enter()
+    if command.names_schemas and not has_public_schema(client.ask):
+        named = (each for each in command.names if each.spelling() == ("public",))
+        tokens = tokenize(tokens.edited((*each.span, Sql("main")) for each in named))
     client.make_room_for_catalog()
     outcome = next(run_queries(client, [tokens]))
     for name in command.grantees:

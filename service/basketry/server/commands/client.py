@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from copy import copy
 from dataclasses import asdict
 from functools import partial
 from typing import Any
@@ -25,6 +24,8 @@ from basketry.server.registry import Member
 from basketry.server.served_database import ServedDatabase
 from basketry.server.values.types import recast
 from basketry.sqltext import Sql
+
+_TEMP_KEYS = "SELECT 1 FROM duckdb_tables() WHERE temporary AND index_count > 0"
 
 
 class Client:
@@ -105,12 +106,15 @@ class Client:
         self.rights.renew()
         self.transaction.enter(writes, self.variables.get("default_transaction_read_only") == "on")
 
-    def enter_to_store(self) -> None:
+    def enter_to_store(self, adds_key: bool = False) -> None:
         """For a statement that may add rows, which in a reader's case go to TEMP tables."""
-        if self.member.refusal_to_grow:
-            raise copy(self.member.refusal_to_grow)
-        self.member.is_growing = True
         self.enter(writes=True)
+        if not self.member.user.may_write:
+            has_keys = self.translator.remembered(_TEMP_KEYS, lambda: bool(self.ask(_TEMP_KEYS)))
+            self.member.has_keys = has_keys or adds_key
+            if refusal := self.served.pressure.refusal_to_grow(self.member):
+                raise refusal
+            self.member.is_growing = True
 
     @property
     def keeps_snapshot(self) -> bool:

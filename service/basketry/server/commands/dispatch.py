@@ -38,11 +38,12 @@ def run(client: Client, statements: list[Statement]) -> Iterator[Outcome]:
 
 
 def _plannable(statements: list[Tokens]) -> Iterator[list[Tokens]]:
-    """A batch is translated before it runs, so it must not make a table that it goes on to use."""
+    """A batch is translated before it runs. So it must not make a table that it goes on to use,
+    nor go on to call set_config, which takes effect as it is translated."""
     batch: list[Tokens] = []
     made: set[str] = set()
     for tokens in statements:
-        if made and not made.isdisjoint(tokens.spelling()):
+        if batch and not {*made, "set_config"}.isdisjoint(tokens.spelling()):
             yield batch
             batch, made = [], set()
         batch.append(tokens)

@@ -44,6 +44,7 @@ _TAGS = {
     "REFRESH": "REFRESH MATERIALIZED VIEW",
 }
 _WRITE_NOTHING = QUERIES | {"SET", "RESET", "USE", "PREPARE", "DEALLOCATE"}
+_KEY_WORDS = frozenset(("primary", "unique", "index", "references"))
 _BATCH_ROWS = 16_384
 _BYTES_HELD_WHILE_SENDING = 128_000_000
 _ARROW_COLUMN = ResultColumn("basketry arrow", BY_NAME["bytea"], is_binary=True)
@@ -63,6 +64,7 @@ def run_queries(client: Client, statements: list[Tokens]) -> Iterator[Outcome]:
     """Several are run as one script, so that their MINEs share their work."""
     client.enter()
     planned = [_plan(client, tokens, applies=True) for tokens in statements]
+    checked_in = client.transaction.snapshots
     command = parse_view_command(planned[0].tokens)
     if isinstance(command, CreateView) and not command.is_temporary:
         client.make_room_for_catalog()
@@ -72,6 +74,8 @@ def run_queries(client: Client, statements: list[Tokens]) -> Iterator[Outcome]:
     for each in planned:
         tokens, began = each.tokens, time.monotonic()
         _enter(client, inner_statement(tokens))
+        if client.member.user.is_guest and client.transaction.snapshots != checked_in:
+            client.rights.runnable(tokens)
         if tokens.starts_with("PREPARE"):
             client.require_room(tokens)
         try:
@@ -96,7 +100,10 @@ def _enter(client: Client, statement: Tokens) -> None:
     elif statement.key(statement.first) in ("DROP", "DELETE", "TRUNCATE"):
         client.enter(writes=True)
     else:
-        client.enter_to_store()
+        is_schema = statement.key(statement.first) in ("CREATE", "ALTER")
+        client.enter_to_store(
+            adds_key=is_schema and not _KEY_WORDS.isdisjoint(statement.spelling())
+        )
 
 
 def _result(client: Client, planned: _Planned, results: Iterator[Result]) -> Result:

@@ -1,12 +1,12 @@
 """What a client's role adds to the guard: caps for readers, and grants for guests."""
 
-from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from basketry.errors import Error
 from basketry.language.tokens import Tokens
 from basketry.planning.dependencies import Name
-from basketry.server.guests.rights import GuestRights
+from basketry.server.guests.rights import GuestRights, for_guest
 from basketry.server.huge_values import with_capped_calls
 from basketry.server.postgres.catalog_names import with_catalog_names
 from basketry.views.grants import Grant, grants_in
@@ -15,20 +15,32 @@ if TYPE_CHECKING:
     from basketry.server.commands.client import Client
 
 
-@dataclass
 class Rights:
-    client: Client
-    _granted: frozenset[Name] | None = None  # in this statement
+    def __init__(self, client: Client) -> None:
+        self.client = client
+        self._granted: frozenset[Name] | None = None  # in this statement
+
+    @cached_property
+    def _guest(self) -> GuestRights:
+        return GuestRights(self.client.session, self.client.served.names, self.granted)
 
     def renew(self) -> None:
         """Before each statement. A REVOKE must not wait for the end of a guest's transaction."""
         client, self._granted = self.client, None
-        is_guest, changes = client.member.user.is_guest, client.session.database.changes
-        if is_guest and not client.transaction.is_idle and changes.is_behind("grants"):
-            if client.transaction.is_open and client.keeps_snapshot:
-                message = "Grants have changed since this transaction began."
-                raise Error(message, hint="Run it again.", sqlstate="40001")
+        if not client.member.user.is_guest or not client.transaction.is_open:
+            return
+        changes = client.session.database.changes
+        if not client.keeps_snapshot and changes.is_behind("grants"):
             client.transaction.pause()
+        elif changes.is_behind("revocations"):
+            message = "A grant has been revoked since this transaction began."
+            raise Error(message, hint="Run it again.", sqlstate="40001")
+
+    def shown(self, error: Error) -> Error:
+        member = self.client.member
+        if not member.user.is_guest:
+            return error
+        return for_guest(error, member.query, self._guest.has_read_views)
 
     def grants(self) -> list[Grant]:
         """Those in force that the client may know of."""
@@ -57,17 +69,14 @@ class Rights:
 
     def require_as_written(self, statement: Tokens) -> None:
         if self.client.member.user.is_guest:
-            self._guest().require_as_written(statement)
+            self._guest.require_as_written(statement)
 
     def runnable(self, statement: Tokens) -> Tokens:
         """The last step before DuckDB, for every text that holds a client's words."""
         client, user = self.client, self.client.member.user
         namespace = client.session.namespace
         if user.is_guest:
-            statement = self._guest().runnable(statement)
+            statement = self._guest.runnable(statement)
         elif client.is_native:
             statement = with_catalog_names(statement, namespace, client.served.names, False)
         return statement if user.may_write else with_capped_calls(statement, namespace)
-
-    def _guest(self) -> GuestRights:
-        return GuestRights(self.client.session, self.client.served.names, self.granted)

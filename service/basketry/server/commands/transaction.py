@@ -28,7 +28,7 @@ class Transaction:
         self.isolation: str | None = None  # likewise
         self.held = ExitStack()  # closed when it ends
         self.is_open = self._began_read_only = False
-        self._writes = 0
+        self._writes = self.snapshots = 0
         self._savepoints: list[tuple[str, int]] = []  # each with the writes before it
 
     @property
@@ -56,6 +56,7 @@ class Transaction:
         self._member.is_writing |= writes
         if not self.is_open:
             self.is_open = True  # even if that fails, there may be something to roll back
+            self.snapshots += 1
             self._began_read_only = self.forbids_writes(read_only_by_default)
             self._database.begin(self._began_read_only)
 
@@ -102,6 +103,10 @@ class Transaction:
     def fail(self) -> None:
         if self.is_explicit:
             self.has_failed = True
+            if self._writes and not self._savepoints:  # nothing can save it, and others may wait
+                with self.held:
+                    self._before_end(False)
+                    self._close(commits=False)
         else:
             self.end(commits=False)
 

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from basketry.binding.namespace import split_name
 from basketry.db.parser import require_parsable, walk
 from basketry.engine.session import Session
-from basketry.errors import Error, Forbidden, LimitExceeded
+from basketry.errors import Error, Forbidden, LimitExceeded, RowError
 from basketry.language.clauses import cut_clauses
 from basketry.language.commands import parse_setting_command
 from basketry.language.head import parse_head
 from basketry.language.spans import common_tables, find_mines
 from basketry.language.statements import QUERIES, read_head
-from basketry.language.syntax import Syntax, as_select, parse_statement
+from basketry.language.syntax import Syntax, as_select, has_open_pivot, parse_statement
 from basketry.language.tokens import Tokens, tokenize
 from basketry.planning.dependencies import Name
 from basketry.server.guests.barriers import with_barriers
@@ -31,11 +31,12 @@ _SHOW_TABLES = "SELECT table_name AS name FROM information_schema.tables ORDER B
 _SUGGESTION = re.compile(r"(?s)\s*Did you mean.*")
 
 
-@dataclass(frozen=True)
+@dataclass
 class GuestRights:
     session: Session
     catalog: CatalogNames
     granted: Callable[[], Container[Name]]
+    has_read_views: bool = False  # ever, since a cursor's rows can fail much later
 
     def require_as_written(self, statement: Tokens) -> None:
         """Before its translation, which asks DuckDB about the tables that it names."""
@@ -67,9 +68,9 @@ class GuestRights:
                 if self._is_open_view(self._granted_table(named, granted, syntax, query)):
                     views.append(named)
             elif not self._is_harmless(named, is_translated):
-                what = {"unknown": named.parts[-1], "type": f"the type {named.name}"}
+                what = "" if named.kind == "unknown" else f"{named.kind} "
                 raise Forbidden(
-                    f"A guest cannot use {what.get(named.kind, f'the function {named.name}')}.",
+                    f"There is no {what}{named.parts[-1]} that a guest may use.",
                     at=(named.written(syntax, query) or query).locate(),
                 )
         return views
@@ -97,15 +98,17 @@ class GuestRights:
 
     def _is_open_view(self, table: Name) -> bool:
         namespace = self.session.namespace
+        self.has_read_views |= table not in namespace.stored_tables()
         if (definition := namespace.definitions().views.get(table)) is None:
             return False
         describe = Sql(f"DESCRIBE {table.sql}")
-        try:  # a broken view's own error would name the tables and columns behind it
+        try:  # so that `for_guest` can tell a broken view from a mistake in the query
             namespace.remembered(
                 describe.text, "names", lambda: self.session.database.rows_unless_unbound(describe)
             )
         except Error as error:
-            raise _from_view(error) if error.sqlstate.startswith("42") else error from None
+            error.message = f"In the view {table.name}: {error.message}"  # for the log alone
+            raise
         return not definition.startswith("CREATE SECURE ")
 
     def _is_harmless(self, named: Named, is_translated: bool) -> bool:
@@ -128,12 +131,14 @@ class GuestRights:
         return named.kind != "unknown" and is_listed and is_built_in
 
 
-def for_guest(error: Error, query: str) -> Error:
+def for_guest(error: Error, query: str, has_read_views: bool) -> Error:
     """Without DuckDB's suggestions, and without what lies behind a view."""
     if error.message.startswith("In the view "):
         return _from_view(error)
     location = error.location if error.location and error.location.text == query else None
     message = _SUGGESTION.sub("", error.message)
+    if isinstance(error, RowError) and has_read_views:
+        message = f"A value failed ({error.condition}). It is not shown, as a view may hide it."
     return Error(message, at=location, hint=error.hint, sqlstate=error.sqlstate)
 
 
@@ -162,9 +167,15 @@ def _syntax(query: Tokens) -> Syntax:
             cut_clauses(parse_head(mine.after(1), {})[-1])
         require_parsable(as_select(query))
         raise Forbidden("A guest cannot run this query: it is too long, or of an unknown kind.")
-    if find_mines(query):  # a MINE finds its common tables by tokens, and must not miss one
-        clauses = (node.get("cte_map", {}).get("map", ()) for node in walk(syntax.tree))
-        in_tree = Counter(fold(entry["key"]) for clause in clauses for entry in clause)
-        if in_tree != Counter(table.name for table in common_tables(query)):
-            raise Forbidden("Beside a MINE, a guest must write WITH name AS (query) plainly.")
+    clauses = [node["cte_map"]["map"] for node in walk(syntax.tree) if node.get("cte_map")]
+    names = Counter(fold(entry["key"]) for clause in clauses for entry in clause)
+    # These two run apart from their statement. If they lost sight of a common table, its name would
+    # mean a stored one.
+    if names and find_mines(query) and names != Counter(each.name for each in common_tables(query)):
+        raise Forbidden("Beside a MINE, a guest must write WITH name AS (query) plainly.")
+    if names and has_open_pivot(query):
+        hint = "List its values with IN (...), or write subqueries in place of WITH."
+        raise Forbidden(
+            "A guest cannot use WITH beside a PIVOT that finds its own values.", hint=hint
+        )
     return syntax

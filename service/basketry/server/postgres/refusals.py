@@ -50,15 +50,15 @@ def as_refusal(error: Error, statement: Tokens) -> Error:
         return NotSupported(message, hint="Drop the index, or leave the foreign key out.")
     if "is still referenced" in error.message:
         hint = "If this transaction has deleted the rows that refer to it, commit that first."
-        return Error(error.message, hint=hint, sqlstate=error.sqlstate)
+        return type(error)(error.message, hint=hint, sqlstate=error.sqlstate)
     if error.sqlstate[:2] not in ("42", "22", "XX") or error.sqlstate == "42501":
         return error
     if _TOO_MANY_DIGITS.search(error.message):
         hint = "A numeric has 38 digits here, and a quotient 18 before the point. Cast to float8."
-        return NotSupported(error.message, at=error.location, hint=hint)
+        return type(error)(error.message, at=error.location, hint=hint, sqlstate="0A000")
     if _is_postgresqls(error, statement):
         hint = error.hint or "PostgreSQL may take this, but the server cannot."
-        return NotSupported(error.message, at=error.location, hint=hint)
+        return type(error)(error.message, at=error.location, hint=hint, sqlstate="0A000")
     return error
 
 

@@ -14,7 +14,6 @@ from basketry.server.commands import dispatch, parameters
 from basketry.server.commands.client import Client
 from basketry.server.commands.portals import Outcome, Portal, Prepared
 from basketry.server.commands.variables import IDLE_TIMEOUT, STATEMENT_TIMEOUT
-from basketry.server.guests.rights import for_guest
 from basketry.server.huge_values import as_limit
 from basketry.server.protocol import backend, frontend
 from basketry.server.protocol.pipelines import Pipeline
@@ -108,7 +107,7 @@ class ProtocolHandler:
             statement=log.masked_sql(member.query),
         )
         if not member.dismissal:
-            shown = for_guest(failure, member.query) if member.user.is_guest else failure
+            shown = self._client.rights.shown(failure)
             self._wire.write(backend.error_response(shown, member.query))
 
     def _ready(self) -> None:
