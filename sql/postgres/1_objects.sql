@@ -11,25 +11,25 @@ CREATE MACRO own.none() AS 0::UINTEGER;
 
 -- A guest is shown only what was granted, and none of its SQL. These views are SECURE, so that no
 -- condition of a client's can fail on a hidden row, and quote it.
-CREATE MACRO own.is_shown(home, in_schema, relation) AS NOT _pg.own.session().is_guest OR (
-    home = current_database() AND list_contains(_pg.own.session().grants,
-        {'grantee': _pg.own.session().user, 'schema': in_schema, 'name': relation}));
+CREATE MACRO own.is_shown(relation_oid) AS NOT _pg.own.session().is_guest
+    OR list_contains(list_transform(_pg.own.session().grants, lambda each: each.oid), relation_oid);
 CREATE MACRO own.shown_sql(text) AS
 if(_pg.own.session().is_guest, regexp_extract(text, '''basketry view [0-9a-f]{32}'), text);
 
 CREATE SECURE VIEW own.shown_tables AS
 SELECT * REPLACE (_pg.own.shown_sql(sql) AS sql) FROM system.main.duckdb_tables()
-WHERE _pg.own.is_shown(database_name, schema_name, table_name);
+WHERE _pg.own.is_shown(table_oid);
 CREATE SECURE VIEW own.shown_views AS
 SELECT * REPLACE (_pg.own.shown_sql(sql) AS sql) FROM system.main.duckdb_views()
-WHERE _pg.own.is_shown(database_name, schema_name, view_name);
+WHERE _pg.own.is_shown(view_oid);
 CREATE SECURE VIEW own.shown_columns AS
-FROM duckdb_columns() WHERE _pg.own.is_shown(database_name, schema_name, table_name);
+FROM duckdb_columns() WHERE _pg.own.is_shown(table_oid);
 CREATE SECURE VIEW own.shown_constraints AS
-FROM duckdb_constraints() WHERE _pg.own.is_shown(database_name, schema_name, table_name)
-    AND _pg.own.is_shown(database_name, schema_name, coalesce(referenced_table, table_name));
+FROM duckdb_constraints() WHERE _pg.own.is_shown(table_oid)
+    AND (NOT _pg.own.session().is_guest OR [schema_name, coalesce(referenced_table, table_name)]
+         IN list_transform(_pg.own.session().grants, lambda each: [each.schema, each.name]));
 CREATE SECURE VIEW own.shown_indexes AS
-FROM duckdb_indexes() WHERE _pg.own.is_shown(database_name, schema_name, table_name);
+FROM duckdb_indexes() WHERE _pg.own.is_shown(table_oid);
 CREATE SECURE VIEW own.shown_sequences AS
 FROM duckdb_sequences() WHERE NOT _pg.own.session().is_guest;
 CREATE SECURE VIEW own.shown_types AS FROM duckdb_types() WHERE NOT _pg.own.session().is_guest;
@@ -45,6 +45,7 @@ SELECT oid::UINTEGER AS oid, if(database_name = 'temp', 'pg_temp_1', schema_name
        database_name, schema_name, comment
 FROM duckdb_schemas()
 WHERE database_name IN (current_database(), 'temp') AND schema_name <> '_basketry'
+  AND parent_schema IS NULL  -- PostgreSQL has no schemas within schemas
   AND (NOT _pg.own.session().is_guest OR schema_name = 'main' OR list_contains(
       list_transform(_pg.own.session().grants, lambda each: each.schema), schema_name));
 
@@ -66,10 +67,6 @@ FROM (
         FROM own.shown_views WHERE NOT internal AND NOT starts_with(view_name, 'MINE ')
     )
 ) AS own JOIN own.schemas USING (database_name, schema_name);
-
-CREATE VIEW own.privileges AS
-SELECT grantee, schema, name, oid AS relation_oid
-FROM own.grants JOIN own.relations USING (schema, name);
 
 -- server/postgres/declarations.py says why a default may hold the column's declared type.
 CREATE VIEW own.columns AS

@@ -22,8 +22,9 @@ SELECT oid::UINTEGER AS oid, name AS relname, schema_oid::UINTEGER AS relnamespa
        kind = 'r' AS relhastriggers,
        false AS relhassubclass, false AS relrowsecurity, false AS relforcerowsecurity,
        true AS relispopulated, 'd' AS relreplident, false AS relispartition,
-       (SELECT list(_basketry_quote_name(grantee) || '=r/' || _pg.own.session().user ORDER BY grantee)
-        FROM own.privileges WHERE relation_oid = listed.oid) AS relacl,
+       nullif(list_transform(
+           list_filter(_pg.own.session().grants, lambda each: each.oid = listed.oid),
+           lambda each: each.grantee || '=r/' || _pg.own.session().user), []) AS relacl,
        NULL::VARCHAR[] AS reloptions, NULL::VARCHAR AS relpartbound
 FROM (
     SELECT oid, name, schema_oid, kind, temporary, rows, columns FROM own.relations

@@ -111,10 +111,14 @@ CREATE MACRO pg_size_pretty(bytes) AS format_bytes(bytes::BIGINT);
 
 CREATE MACRO own.may(privileges) AS
 _pg.own.session().may_write OR regexp_matches(privileges, 'select|usage|connect|temp|execute', 'i');
+-- `which` is a name or an oid. To look it up in pg_class would take ten times as long.
 CREATE MACRO own.may_use(who, which, privileges) AS
 CASE WHEN list_contains(_pg.own.session().guests, who::VARCHAR)
-     THEN privileges ILIKE '%select%' AND coalesce([who::VARCHAR, _pg.to_regclass(which)::VARCHAR]
-          IN (SELECT [grantee, relation_oid::VARCHAR] FROM _pg.own.privileges), false)
+     THEN privileges ILIKE '%select%' AND invoke(lambda _who, _parts: len(list_filter(
+         _pg.own.session().grants, lambda each: each.grantee = _who AND (
+             [each.oid::VARCHAR] = _parts OR lower(each.name) = lower(_parts[-1]) AND coalesce(
+                 lower(each.schema) = lower(_parts[-2]), each.schema IN _pg.own.search_path())))) > 0,
+         who::VARCHAR, _basketry_name_parts(which::VARCHAR))
      ELSE _pg.own.may(privileges) END;
 CREATE MACRO has_table_privilege
     (a, what) AS _pg.own.may_use(_pg.own.session().user, a, what),

@@ -96,6 +96,9 @@ def test_grants_outlast_a_restart_and_a_replacement_but_not_their_user(tmp_path)
             admin.execute("GRANT SELECT ON c TO south")
             listed = "SELECT grantee, table_name FROM information_schema.role_table_grants ORDER BY 1, 2"  # fmt: skip
             assert admin.execute(listed).fetchall() == [("north", "a"), ("north", "c"), ("south", "c")]  # fmt: skip
+            assert value(admin, "SELECT relacl FROM pg_class WHERE relname = 'a'") == [
+                "north=r/admin"
+            ]
         assert readable(south) == ["c"]
 
 

@@ -25,6 +25,7 @@ SHOP = """
     COMMENT ON TABLE secret IS 'XYZZY'; CREATE INDEX secret_index ON secret (hidden_word, id);
     CREATE TYPE secret_words AS ENUM ('XYZZY'); CREATE SEQUENCE secret_numbers;
     CREATE SCHEMA vault; CREATE TABLE vault.sales AS FROM secret;
+    CREATE SCHEMA vault.main; CREATE TABLE vault.main.sales AS FROM secret;
     CREATE TABLE sales (order_id INT REFERENCES secret (id), product TEXT);
     INSERT INTO sales VALUES (1, 'tea'), (1, 'jam'), (2, 'tea');
     CREATE TABLE all_stores AS FROM (VALUES (9, 1, 'XYZZY'), (9, 1, 'a'), (7, 2, '1'), (7, 2, '2')) AS _(store, order_id, product);

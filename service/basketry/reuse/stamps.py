@@ -23,8 +23,8 @@ _UNSTEADY = (
     | Trait.UNKNOWN_TABLES
     | Trait.UNKNOWN_FILES
 )
-_SETTINGS = f"""
-    FROM duckdb_settings() SELECT name, value WHERE name NOT IN {("search_path", "schema", *TUNING)}"""
+_LEFT_OUT = ("search_path", "schema", *TUNING)
+_SETTINGS = f"FROM duckdb_settings() SELECT name, value WHERE name NOT IN {_LEFT_OUT}"
 _SPELLED_EXACTLY = (
     type(None),
     bool,

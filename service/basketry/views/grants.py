@@ -18,16 +18,20 @@ _HOMES = (
     "SELECT database_name FROM duckdb_tables() "
     f"WHERE schema_name = '{SCHEMA}' AND table_name = 'grants'"
 )
+# Those in a schema within a schema would pass for others of their name.
 _RELATIONS = """
-    SELECT table_oid, database_name, schema_name, table_name FROM duckdb_tables()
-    UNION ALL SELECT view_oid, database_name, schema_name, view_name FROM duckdb_views()
-    WHERE NOT internal"""
+    SELECT * EXCLUDE (schema_oid) FROM (
+        SELECT table_oid, database_name, schema_name, table_name, schema_oid FROM duckdb_tables()
+        UNION ALL SELECT view_oid, database_name, schema_name, view_name, schema_oid
+        FROM duckdb_views() WHERE NOT internal)
+    WHERE schema_oid IN (SELECT oid FROM duckdb_schemas() WHERE parent_schema IS NULL)"""
 
 
 class Grant(NamedTuple):
     table: Name
     grantee: str
     granted_at: float  # in seconds since 1970
+    oid: int = 0  # of the table; DuckDB numbers them anew each time it opens the file
 
 
 def grants_in(database: str, catalog: Catalog) -> list[Grant]:
@@ -38,6 +42,11 @@ def grants_in(database: str, catalog: Catalog) -> list[Grant]:
         for grant in _recorded(database, catalog)
         if (table := namespace.resolve("table", grant.table, path))
     ]
+
+
+def with_oids(grants: list[Grant], catalog: Catalog) -> list[Grant]:
+    oids = _oids(catalog) if grants else {}
+    return [grant._replace(oid=oids.get(_folded(grant.table), 0)) for grant in grants]
 
 
 def run_grant_command(command: GrantCommand, catalog: Catalog) -> None:

@@ -24,6 +24,7 @@ from basketry.server.registry import Member
 from basketry.server.served_database import ServedDatabase
 from basketry.server.values.types import recast
 from basketry.sqltext import Sql
+from basketry.views.grants import with_oids
 
 _TEMP_KEYS = "SELECT 1 FROM duckdb_tables() WHERE temporary AND index_count > 0"
 
@@ -195,10 +196,9 @@ class Client:
     def update_catalog(self, with_definitions: bool) -> None:
         member, rights = self.member, self.rights
         definitions = self._definitions() if with_definitions and not member.user.is_guest else {}
+        grants = with_oids(rights.grants(), self.session.catalog)
         identity = member.user.name, member.pid, member.secret, self.may_write
-        facts = SessionFacts(
-            *identity, self.settings(), definitions, rights.guests(), rights.grants()
-        )
+        facts = SessionFacts(*identity, self.settings(), definitions, rights.guests(), grants)
         if facts != self._facts:
             self.ask(facts.sql())
             self._facts = facts

@@ -52,7 +52,7 @@ class SessionFacts:
     def sql(self) -> str:
         guests = ", ".join(map(quote_text, self.guests))
         grants = ", ".join(
-            f"({', '.join(map(quote_text, (each.grantee, *each.table[1:])))})"
+            f"({each.oid}, {', '.join(map(quote_text, (each.grantee, *each.table[1:])))})"
             for each in self.grants
         )
         return (
@@ -60,7 +60,7 @@ class SessionFacts:
             f"'pid': {self.pid}, 'secret': '{self.secret}', 'may_write': {self.may_write}, "
             f"'settings': {_map(self.settings)}, 'definitions': {_map(self.definitions)}, "
             f"'is_guest': {self.user in self.guests}, 'guests': [{guests}]::VARCHAR[], "
-            f"'grants': [{grants}]::STRUCT(grantee VARCHAR, schema VARCHAR, name VARCHAR)[]}}"
+            f"'grants': [{grants}]::STRUCT(oid BIGINT, grantee TEXT, schema TEXT, name TEXT)[]}}"
         )
 
 
