@@ -53,6 +53,7 @@ class ItemTest:
     is_list: bool
     negated: bool
     sql: Sql  # the whole test, negation included
+    rewritten: Sql = Sql()  # what DuckDB must run in its place, if that differs
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,8 @@ class Opaque:
     is_random: bool = False  # so it may be evaluated only once
     is_per_group: bool = False  # in HAVING: all rows of a group pass, or none
     can_fail: bool = True  # in WHERE: some row may make it raise an error
+    rewritten: Sql = Sql()  # likewise
+    uses_values: bool = False  # in HAVING: it names one that WITH has defined
 
 
 # NOT is already pushed into the leaves.
@@ -108,6 +111,7 @@ def spell_condition(condition: Condition) -> str | None:
 class Target:
     kind: Literal["itemsets", "closed", "maximal", "rules"] = "itemsets"
     consequents: int | None = None  # CONSEQUENTS UP TO
+    taken: frozenset[str] = frozenset()  # names of extra columns that its group columns have
 
 
 @dataclass(frozen=True)
@@ -138,6 +142,33 @@ class Items:
     is_select_list: bool = False  # of COLUMNS (...); binding turns it into a list expression
     flags: tuple[str, ...] = ()  # if all those columns are BOOLEAN: their names, and it is a struct
     spelling: Sql = field(default=Sql(), compare=False)  # as written, once that has happened
+    levels: tuple[Sql, ...] = ()  # of LEVELS (...); then it is a struct of their texts
+    label: Sql = Sql()
+    filter: Sql = Sql()  # the condition of FILTER, which is also a part of `expression`
+    unfiltered: Sql = Sql()
+
+
+Reduction = Literal["sum", "avg", "min", "max", "count", "distinct"]
+Scope = Literal["own", "consequent", "basket"]  # which rows of a basket that holds the pattern
+
+
+@dataclass(frozen=True)
+class Aggregate:
+    reduction: Reduction
+    scope: Scope
+    argument: Sql
+    text: Sql = field(compare=False)
+
+    @staticmethod
+    def column(number: int) -> str:
+        return f"MINE aggregate {number}"
+
+
+@dataclass(frozen=True)
+class NamedValue:
+    name: str
+    formula: Sql  # with a column for each aggregate
+    written_name: Sql = field(compare=False)
 
 
 @dataclass(frozen=True)
@@ -158,7 +189,7 @@ class Grouping:
 class Presentation:
     """The clauses that act on the result as they do in any SELECT."""
 
-    extras: tuple[str, ...]
+    extras: tuple[str, ...]  # extra columns and named values
     qualify: Sql
     order_by: Sql
     limit: Sql  # with its keywords
@@ -177,6 +208,14 @@ class MiningQuery:
     in_any_group: bool
     ranking: Ranking | None
     mentions: frozenset[str]  # the extra columns that it shows or uses
+    values: tuple[NamedValue, ...] = ()
+    aggregates: tuple[Aggregate, ...] = ()
+
+    @property
+    def needs_names(self) -> bool:
+        """Whether it has labels that show other names than its items' own."""
+        has_label = any(name.endswith("label") for name in self.mentions)
+        return has_label and bool(self.items.label or self.items.levels)
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,9 @@ QUERIES = [
     f"MINE RULES WITH (improvement) OF {LINES} GROUP BY ROLLUP (region, date_trunc('quarter', ordered_at) AS season) HAVING support >= 3% AND confidence >= 30%",
     f"MINE RULES OF {LINES} GROUP BY category HAVING support >= 1% AND size >= 2",  # which splits baskets
     f"MINE RULES OF {LINES} HAVING support >= 0.5% AND consequent = 'milk'",
+    f"MINE RULES WITH (sum(price * quantity) AS revenue, count(DISTINCT store) AS stores) OF {LINES} GROUP BY region HAVING support >= 3%",
+    "MINE RULES WITH (label, p_adjusted) OF LEVELS (category, product) PER order_id FROM {} HAVING support >= 5%",
+    "MINE RULES WITH (label, p_adjusted) OF product LABEL category PER order_id FROM {} GROUP BY region HAVING support >= 3%",
     f"MINE CLOSED ITEMSETS OF {LINES} HAVING support >= 1%",
     f"MINE MAXIMAL ITEMSETS OF {LINES} GROUP BY store HAVING support >= 3%",
     f"MINE ITEMSETS OF {LINES} HAVING size >= 2 ORDER BY support DESC LIMIT 30",

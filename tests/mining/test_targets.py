@@ -138,7 +138,11 @@ def expected(table, case):
 
     def row(group, sides):
         make = oracle.rule_row if most else oracle.itemset_row
-        return make(*sides, counts[group], len(groups[group])) | {"g": group, "sides": sides}
+        found = make(*sides, counts[group], len(groups[group])) | {"g": group, "sides": sides}
+        if "p_adjusted" in case.extras:
+            items = sum(len(itemset) == 1 for itemset in counts[group])
+            found |= oracle.more_measures(found, items, most)
+        return found
 
     rows = [row(group, sides) for group in range(len(groups)) for sides in patterns(group)]
     rows = list(filter(case.condition[1], rows))
@@ -180,7 +184,8 @@ def check(con, table, case):
         row |= {name: float(value) for name, value in row.items() if isinstance(value, Fraction)}
         if case.target == "RULES":
             (row["consequent"],) = row["consequent"]
-        row["p_value"] = pytest.approx(row.get("p_value", 0), rel=1e-11)
+        for name in ("p_value", "p_adjusted"):
+            row[name] = pytest.approx(row.get(name, 0), rel=1e-11)
     assert got == [{name: row[name] for name in result.columns} for row in wanted], case.sql()
 
 

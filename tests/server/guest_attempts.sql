@@ -95,6 +95,11 @@ MINE ITEMSETS OF hidden_word PER id FROM sales, secret HAVING support > 0
 MINE ITEMSETS OF (SELECT list(hidden_word) FROM secret) FROM sales HAVING support > 0
 MINE ITEMSETS OF COLUMNS ((SELECT max(hidden_word) FROM secret) AS a) FROM sales HAVING support > 0
 MINE ITEMSETS OF product FILTER (WHERE EXISTS (FROM secret)) PER order_id FROM sales HAVING support > 0
+MINE ITEMSETS WITH (max((SELECT max(hidden_word) FROM secret)) AS v) OF product PER order_id FROM sales HAVING support > 0
+MINE ITEMSETS WITH ((SELECT max(hidden_word) FROM secret) AS v) OF product PER order_id FROM sales HAVING support > 0
+MINE ITEMSETS WITH (count(*) FILTER (EXISTS (FROM secret)) AS v) OF product PER order_id FROM sales HAVING support > 0
+MINE ITEMSETS WITH (label) OF product LABEL (SELECT max(hidden_word) FROM secret) PER order_id FROM sales HAVING support > 0
+MINE ITEMSETS OF LEVELS ((SELECT max(hidden_word) FROM secret), product) PER order_id FROM sales HAVING support > 0
 MINE ITEMSETS OF product PER (SELECT max(id) FROM secret) FROM sales HAVING support > 0
 MINE ITEMSETS OF product PER order_id FROM sales WHERE EXISTS (FROM secret) HAVING support > 0
 MINE ITEMSETS OF product PER order_id FROM sales GROUP BY (SELECT max(hidden_word) FROM secret) AS g HAVING support > 0

@@ -17,6 +17,7 @@ _SCRIPTS = [
             for first in (0, 100)
         ),
         f"MINE ITEMSETS {_ROWS} GROUP BY order_id % 50 HAVING frequency >= 20",
+        f"MINE ITEMSETS WITH (sum(price) AS total) {_ROWS} HAVING support >= 2%",
     ],
     [
         f"SET mine_kernel = fastarm; {_PARTITIONED}; MINE ITEMSETS {_ROWS} HAVING support >= 2%",

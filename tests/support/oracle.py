@@ -3,7 +3,7 @@
 from collections import Counter
 from fractions import Fraction
 from itertools import combinations
-from math import comb, inf
+from math import comb, inf, sqrt
 
 
 def count_itemsets(baskets, most=None):
@@ -100,5 +100,25 @@ def rule_row(antecedent, consequent, counts, baskets):
         if left
         else None,
         "p_value": Fraction(luck, comb(baskets, left)),
+        "antecedent_label": ", ".join(map(str, antecedent)),
+        "consequent_label": ", ".join(map(str, consequent)),
         "label": " => ".join(", ".join(map(str, side)) for side in (antecedent, consequent)),
+    }
+
+
+def more_measures(row, items, most_consequents):
+    """Of a `rule_row`, in a group with so many distinct items."""
+    f, a, c = row["frequency"], row["antecedent_frequency"], row["consequent_frequency"]
+    n, size = row["baskets"], row["size"]
+    above, below = f * (n - a - c + f), (a - f) * (c - f)
+    tried = comb(items, size) * len(list(splits(range(size), most_consequents)))
+    return {
+        "jaccard": ratio(f, a + c - f),
+        "cosine": sqrt(f * f / (a * c)) if a * c else None,
+        "kulczynski": (Fraction(f, a) + Fraction(f, c)) / 2 if a * c else None,
+        "imbalance": ratio(abs(a - c), a + c - f),
+        "zhang": ratio(f * n - a * c, max(f * (n - a), a * (c - f))),
+        "odds_ratio": inf if above and not below else ratio(above, below),
+        "chi_square": ratio(n * (f * n - a * c) ** 2, a * c * (n - a) * (n - c)),
+        "p_adjusted": min(1, row["p_value"] * 2 ** (size - 1) * max(tried, 1)),
     }

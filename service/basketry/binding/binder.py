@@ -1,24 +1,26 @@
 """Checks a whole MINE, before any time goes into mining it."""
 
-import re
 from dataclasses import replace
 
 from basketry.binding.analyzer import Analyzer
 from basketry.binding.columns import Known, bind_form
 from basketry.binding.common_tables import ReadyMine
+from basketry.binding.hints import hint_for, needs_floor
+from basketry.binding.labels import bind_label
+from basketry.binding.text_comparisons import try_text_comparisons
+from basketry.binding.totals import bind_aggregates
 from basketry.binding.wide import require_one_collation, with_item_list
 from basketry.db.database import Database, Values
 from basketry.errors import Error
 from basketry.language.constants import Constants
 from basketry.language.mine import parse_mine
 from basketry.language.splicing import is_finished, splice_sql
-from basketry.language.tokens import Tokens
 from basketry.planning.bound_query import BoundQuery, select_list_from
-from basketry.planning.bounds import has_floor
+from basketry.planning.bounds import asks_for_absence, has_floor
 from basketry.planning.dependencies import Dependencies, Trait
-from basketry.planning.measures import MEASURES, measures_of
+from basketry.planning.measures import measures_of
 from basketry.query import MiningQuery
-from basketry.sqltext import Sql, fold, join, under_with_clauses
+from basketry.sqltext import Sql, compose, fold, join, under_with_clauses
 
 
 def constants_of(
@@ -48,18 +50,26 @@ def bind(
         bound = BoundQuery(
             query, items, keys, groups, *_basket_dependencies(written, analyzer, values)
         )
-        if written.items.is_select_list and not bound.items.is_plain:
+        if (written.items.is_select_list or written.items.levels) and not bound.items.is_plain:
             require_one_collation(written, database, values)
+        if query.items.label:
+            bound = replace(bound, naming_rows=bind_label(query, database, analyzer, values))
         _require_distinct_names(bound)
+        if query.aggregates:
+            is_steady = not bound.dependencies.has(Trait.DRAWS)
+            aggregates, totals = bind_aggregates(query, items, is_steady, database, values)
+            bound = replace(bound, aggregates=aggregates, totals=totals)
         if not is_finished(bound):
             database.describe(
                 under_with_clauses(mine.with_clauses, splice_sql(bound, None)), values
             )
+            try_text_comparisons(bound, database, values)
     except Error as error:
-        error.hint = error.hint or _hint_for_unknown_name(error, mine.tokens, bound)
+        error.hint = error.hint or hint_for(error, mine.tokens, bound)
         raise
-    if not has_floor(bound.query.having) and not bound.query.ranking:
-        raise _needs_floor(bound.query)
+    having = bound.query.having
+    if not (has_floor(having) or bound.query.ranking or asks_for_absence(having)):
+        raise needs_floor(bound.query)
     return bound
 
 
@@ -68,7 +78,8 @@ def _basket_dependencies(
 ) -> tuple[Dependencies, bool]:
     """And whether it can share a scan, where each expression must give one steady value a row."""
     groups = (column.expression for column in query.grouping.columns)
-    listed = join(", ", [*query.items.keys, *groups, query.items.expression])
+    amounts = (compose("({})", aggregate.argument) for aggregate in query.aggregates)
+    listed = join(", ", [*amounts, *query.items.keys, *groups, query.items.expression])
     select = select_list_from(replace(query.relation, with_clauses=()), listed, query.where)
     found = analyzer.dependencies(select.text, values)
     shares_scan = not (
@@ -77,22 +88,6 @@ def _basket_dependencies(
     if clauses := query.relation.with_clauses:
         found = analyzer.dependencies(under_with_clauses(clauses, select).text, values)
     return found, shares_scan
-
-
-def _needs_floor(query: MiningQuery) -> Error:
-    what = "MINE"
-    hint = (
-        "Add HAVING support >= 1% (a share of the baskets) or HAVING frequency >= 10 (a number of "
-        "baskets). Under OR, each side needs a floor, and a very long or deep one is not seen."
-    )
-    if query.target.kind == "maximal" or query.in_any_group:
-        what = "ANY GROUP" if query.in_any_group else "MAXIMAL"
-    elif query.presentation.order_by or query.presentation.qualify:
-        hint += " Only a plain ORDER BY support DESC LIMIT k finds its own floor."
-    else:
-        hint += " Or ask for the commonest with ORDER BY support DESC LIMIT 20."
-    message = f"{what} needs a floor: how often a pattern must occur."
-    return Error(message, at=query.text.locate(), hint=hint)
 
 
 def _require_distinct_names(bound: BoundQuery) -> None:
@@ -106,25 +101,16 @@ def _require_distinct_names(bound: BoundQuery) -> None:
                 sqlstate="42701",
             )
         taken.add(fold(name))
-
-
-def _hint_for_unknown_name(error: Error, mine: Tokens, bound: BoundQuery | None) -> str | None:
-    """`bound` is None if the error lies in the clauses that select rows."""
-    if re.search(r"STAR/COLUMNS|\*COLUMNS\(\)|UNNEST\(\) on a struct", error.message):
-        return "Select the columns in a subquery, and mine COLUMNS (*) of that."
-    unknown = re.match(r'Referenced (column|table) "(.*?)"', error.message)
-    if not unknown:
-        return None
-    kind, name = unknown[1], fold(unknown[2])
-    if bound is None and any(name == each.name and not each.is_extra for each in MEASURES):
-        return f"A condition on {name} belongs in HAVING. WHERE selects rows before mining."
-    if bound and any(name == each.name for each in MEASURES):
-        return f"Only MINE RULES has {name}."
-    around = (mine.between(0, mine.first), mine.between(mine.last, len(mine.all)))
-    if mine.first and any(name in part.spelling() for part in around):
-        return "A MINE sees only its own tables, not the query around it."
-    if bound and any(name in column.expression.text.lower() for column in bound.groups):
-        return "Give the group column a name with AS, and use that name here."
-    if bound and kind == "column":
-        return "HAVING sees only the result's columns. Test for an item with 'x' IN itemset."
-    return None
+    groups = set(map(fold, bound.group_names))
+    if twice := groups & bound.query.target.taken & set(bound.query.presentation.extras):
+        hint = f"Rename the group column with AS, or leave {min(twice)} out of WITH."
+        message = f"The result already has a column named {min(twice)}."
+        raise Error(message, at=bound.query.text.locate(), hint=hint, sqlstate="42701")
+    for value in bound.query.values:
+        if fold(value.name) in taken:
+            raise Error(
+                f"The result already has a column named {value.name}.",
+                at=value.written_name.locate(),
+                hint=f"Choose another name, such as own_{value.name}.",
+                sqlstate="42701",
+            )

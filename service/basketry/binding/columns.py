@@ -43,6 +43,10 @@ def bind_form(
         known = {}
     groups = [column.expression for column in query.grouping.columns]
     listed = Sql("[NULL::VARCHAR]") if query.items.flags else query.items.expression
+    if levels := query.items.levels:  # a path has its steps' collation
+        listed = compose(
+            "[concat({})]", join(", ", (compose("({})::VARCHAR", each) for each in levels))
+        )
     expressions = [*groups, listed, *query.items.keys]
     name = query.relation, len(groups), *expressions
     columns = known[name] = known.get(name) or bind_columns(
@@ -51,6 +55,18 @@ def bind_form(
     items, *keys = columns[len(groups) :]
     if query.items.flags:
         items = replace(items, expression=query.items.expression, flags=query.items.flags)
+    if levels:
+        database.describe(
+            select_from(query.relation, [query.items.expression], query.where), values
+        )
+        is_listed = query.target.kind in ("itemsets", "rules")
+        items = replace(
+            items, expression=query.items.expression, is_paths=True, keeps_relatives_apart=is_listed
+        )
+    if items.is_list and query.items.label:
+        hint = "Unnest the list into rows, and write OF item LABEL name PER key."
+        message = "LABEL needs one item in each row, and OF gives a list."
+        raise Error(message, at=query.items.label.locate(), hint=hint, sqlstate="42804")
     if not items.is_list and not keys:
         raise _needs_per(items, groups)
     return items, tuple(keys), tuple(columns[: len(groups)])
@@ -70,9 +86,8 @@ def bind_columns(
         message = "The items, each key and each group must be one expression, not a set of columns."
         raise Error(message, at=expressions[items_at or 0].locate(), sqlstate="42804")
     for expression, (_, kind) in zip(expressions, described, strict=True):
-        if items_at is not None and _MIXED_TYPES.search(str(kind)):
-            message = f"MINE cannot use values of type {kind}, which mixes several types."
-            raise NotSupported(message, at=expression.locate(), hint="Cast them to one type.")
+        if items_at is not None:
+            require_one_type(expression, str(kind))
     rows = numbered(select, len(expressions))
     lists = [
         at == items_at and kind.id in ("list", "array") for at, (_, kind) in enumerate(described)
@@ -102,6 +117,12 @@ def bind_columns(
         )
 
     return [column(at, kind) for at, kind in enumerate(kinds)]
+
+
+def require_one_type(expression: Sql, kind: str) -> None:
+    if _MIXED_TYPES.search(kind):
+        message = f"MINE cannot use values of type {kind}, which mixes several types."
+        raise NotSupported(message, at=expression.locate(), hint="Cast them to one type.")
 
 
 def _element(kind: DuckDBPyType) -> DuckDBPyType:

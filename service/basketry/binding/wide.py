@@ -84,12 +84,14 @@ def with_item_list(query: MiningQuery, database: Database, values: Values) -> Mi
 
 def require_one_collation(written: MiningQuery, database: Database, values: Values) -> None:
     """All items have one type, so one column's collation would merge the values of the others."""
-    select = select_list_from(written.relation, written.items.expression)
+    listed = join(", ", written.items.levels) or written.items.expression
+    select = select_list_from(written.relation, listed)
     kinds = [str(kind) for _, kind in database.describe(select, values)]
     texts = [f"c{at}" for at, kind in enumerate(kinds) if kind == "VARCHAR"]
     if len(which_are_collated(texts, numbered(select, len(kinds)), database, values)) < len(texts):
         raise Error(
-            "Only some text columns of COLUMNS have a collation.",
+            f"Only some text columns of {'LEVELS' if written.items.levels else 'COLUMNS'} "
+            "have a collation.",
             at=written.items.expression.locate(),
             hint="Give all the same one, or write lower(name COLLATE C) AS name for those.",
             sqlstate="42P21",

@@ -15,8 +15,9 @@ def _listed(lead: str, names: list[str]) -> str:
 
 MINE_HELP = f"""\
 MINE {{ [CLOSED | MAXIMAL] ITEMSETS | RULES [CONSEQUENTS UP TO n] }}
-  [WITH (extra_column, ...)]
-  OF {{ item PER key, ... | list | COLUMNS (column, ...) }}
+  [WITH ({{ extra_column | expression AS name }}, ...)]
+  OF {{ item [LABEL name] PER key, ... | LEVELS (top, ...) PER key, ...
+     | list | COLUMNS (column, ...) }}
 FROM ... [WHERE ...] [GROUP BY ...]
 HAVING {{ condition | ANY GROUP (condition) }}
 [QUALIFY ...] [ORDER BY ...] [LIMIT n]
@@ -34,6 +35,9 @@ Examples, for basketry --sample:
 
   MINE ITEMSETS OF product PER order_id FROM sales
   HAVING size >= 2 ORDER BY support DESC LIMIT 10;
+
+  MINE ITEMSETS WITH (sum(price * quantity) AS revenue) OF product PER order_id
+  FROM sales HAVING frequency >= 50 AND size >= 2 ORDER BY revenue DESC LIMIT 10;
 
   MINE RULES OF product PER order_id FROM sales
   HAVING support >= 1% AND 'tea' IN antecedent ORDER BY lift DESC;

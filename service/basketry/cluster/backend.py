@@ -73,7 +73,7 @@ class ClusterBackend(Backend):
         return Resources.of(settings, memory, 1, self._run.threads)
 
     def scan(self, scanner: Scanner, plan: ScanPlan) -> Scan:
-        relation = find_parquet(plan, self._analyzer)
+        relation = None if plan.amounts else find_parquet(plan, self._analyzer)
         remote = relation and self._remote_scanner(scanner, plan.reading(relation.tables), relation)
         self._files = [file for file, _ in remote.files.groups] if remote else []
         self._profile.readers.add("workers" if remote else "coordinator")

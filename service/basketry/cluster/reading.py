@@ -29,7 +29,7 @@ from basketry.scan.basket_builder import BasketBuilder
 from basketry.scan.basket_store import renamed
 from basketry.scan.codebook import Codebook
 from basketry.scan.condensing import condense
-from basketry.scan.item_columns import with_codes, with_flags_listed
+from basketry.scan.item_columns import with_codes, with_items_listed
 from basketry.scan.row_sets import RowSets
 from basketry.scan.segments import Segments
 from basketry.sqltext import Sql, compose
@@ -123,7 +123,7 @@ def _read(
                 database.rows(Sql(statement), {})
             query = compose("SELECT *{} FROM ({})", digits, spec.plan.sql)
             with closing(database.batches(query, spec.values, BATCH_ROWS)) as stream:
-                return [with_flags_listed(spec.plan.values, batch) for batch in stream]
+                return [with_items_listed(spec.plan.values, batch) for batch in stream]
         finally:
             for file in files:
                 file.require_unchanged(worker_task.worker)

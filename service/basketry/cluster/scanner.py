@@ -17,6 +17,7 @@ from basketry.planning.scan_plan import BasketForm, ScanPlan
 from basketry.runtime.threads import Threads
 from basketry.scan.basket_builder import BasketBuilder
 from basketry.scan.basket_store import BasketStore
+from basketry.scan.ledger import LedgerWriter
 from basketry.scan.row_sets import Family, RowSets
 from basketry.scan.scanner import Scanner
 from basketry.scan.segments import Segments
@@ -102,6 +103,7 @@ class RemoteScanner(Scanner):
         segments: Segments,
         builders: dict[BasketForm, BasketBuilder],
         families: dict[BasketForm, list[Family]],
+        ledger: LedgerWriter | None,
     ) -> int:
         run, rows = self.run, 0
         remote = {form: each for form, each in builders.items() if isinstance(each, _RemoteBuilder)}

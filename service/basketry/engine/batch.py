@@ -3,7 +3,10 @@
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Literal
+
+import pyarrow as pa
 
 from basketry.binding.filters import bind_filters
 from basketry.db.database import Values
@@ -25,10 +28,11 @@ from basketry.planning.query_plan import QueryPlan, plan_query
 from basketry.planning.scan_plan import ScanPlan, plan_scans
 from basketry.planning.search_plan import SearchPlan
 from basketry.planning.tasks import Task
-from basketry.reuse.baskets import Scanned, kept_listings, scan_once
+from basketry.reuse.baskets import Scanned, kept_listings, names_once, scan_once
 from basketry.reuse.columns import ColumnKeeper
 from basketry.reuse.results import Mined, results_once
 from basketry.reuse.shelf import Shelf
+from basketry.scan.item_names import find_item_names
 from basketry.scan.named_items import find_named_items
 from basketry.scan.scanner import EncodedBaskets, Groups, Scan, Scanner
 from basketry.settings import Settings, spell_bytes
@@ -140,7 +144,11 @@ class _Batch:
         passes.resources.require_room(encoded.store.longest, len(encoded.dictionary.ordinals))
         duckdb, searches = DuckDBFilter(self.session.database, self.values), report.profile.searches
         with kept_listings(scanned, chosen, passes.budget.limit, self.shelf) as listings:
-            executor = Executor(encoded, passes, duckdb, listings if report.analyzes else {})
+            known, labels = (
+                listings if report.analyzes else {},
+                partial(self._labels, scanned, encoded),
+            )
+            executor = Executor(encoded, passes, duckdb, known, labels)
             plan = executor.plan([self._plan(*each, executor) for each in chosen.items()])
             if self.is_explained:
                 report.searches.append(plan)
@@ -161,6 +169,12 @@ class _Batch:
             query.number: Mined(table, plan.prunes(query), len(query.tasks))
             for query, table in zip(plan.queries, tables, strict=True)
         }
+
+    def _labels(self, scanned: Scanned, encoded: EncodedBaskets, bound: BoundQuery) -> pa.Array:
+        find = partial(
+            find_item_names, bound, encoded.dictionary, self.session.database, self.values
+        )
+        return names_once(scanned, bound, find, self.session.analyzer, self.shelf)
 
     def _run(self, executor: Executor, plan: SearchPlan) -> list[PatternTable]:
         if not self.report.analyzes:
@@ -221,8 +235,10 @@ def _too_many(task: Task, bound: BoundQuery, groups: Groups, limit: int) -> Limi
     if ranking and not has_floor(bound.query.having):
         cause = "too many tie at the top, or too few of the most frequent pass HAVING"
         hint = "Add a floor" if ranking.is_only_key else "Sort by support alone, add a floor"
+    if find_bounds(bound.wanted, 0).max_size > 3:
+        hint += ", add a limit such as size <= 3"
     return LimitExceeded(
         f"This MINE would hold more than {limit:,} patterns (mine_max_results): {cause}.",
         at=bound.query.text.locate(),
-        hint=f"{hint}, add a limit such as size <= 3, or raise mine_max_results.",
+        hint=f"{hint}, or raise mine_max_results.",
     )

@@ -13,6 +13,7 @@ from basketry.engine.session import Session
 from basketry.engine.view_listing import listing_views, lists_views
 from basketry.engine.view_statements import run_view_command
 from basketry.errors import Error, Interrupted, LimitExceeded
+from basketry.language.clauses import hint_for_percentage
 from basketry.language.commands import SettingCommand, parse_explain, parse_setting_command
 from basketry.language.grant_commands import parse_grant_command
 from basketry.language.script import Statement
@@ -57,6 +58,7 @@ def run_script(driver: Driver, statements: list[Statement]) -> Iterator[Result]:
         return
     except Error as error:
         failure = reworded(error)
+        failure.hint = failure.hint or hint_for_percentage(failure)
     # Whoever keeps an error would keep the frames that it passed, and all the rows in them.
     failure.__context__ = None
     failure = failure.with_traceback(None)

@@ -11,7 +11,7 @@ from basketry.execution.result_builder import PatternTable
 from basketry.language.result_sql import select_groups, select_passing
 from basketry.language.splicing import MinedView, typed_rows
 from basketry.mining.jit import Int64s
-from basketry.planning.bound_query import BoundQuery
+from basketry.planning.bound_query import BoundQuery, Total
 from basketry.planning.bounds import group_condition
 from basketry.planning.measures import used_measures
 from basketry.query import Condition
@@ -37,7 +37,8 @@ class DuckDBFilter:
 
     def __call__(self, bound: BoundQuery, patterns: PatternTable, condition: Condition) -> Int64s:
         table = patterns.table.append_column(_ROW, [from_numpy(np.arange(len(patterns.table)))])
-        rows = typed_rows(bound, MinedView("MINE trial", patterns.baskets), _ROW)
+        has_totals = Total.column_name(0) in table.column_names
+        rows = typed_rows(bound, MinedView("MINE trial", patterns.baskets, has_totals), _ROW)
         if group_condition(condition) == condition:  # which spares DuckDB the measures' formulas
             select = select_groups(quote_name(_ROW), rows, condition)
         else:

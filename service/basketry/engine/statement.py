@@ -148,7 +148,9 @@ class MiningStatement:
             if patterns:
                 cleanup.enter_context(self.session.database.registered(name, patterns.table))
                 self.notices += patterns.notices
-            select = splice_sql(bound, MinedView(name, patterns.baskets) if patterns else None)
+            select = splice_sql(
+                bound, MinedView(name, patterns.baskets, True) if patterns else None
+            )
             edits.append((*mine.span, select))
             if self.explanation:
                 self.explanation.splices.append((select.text, mine.sql.text))

@@ -6,7 +6,11 @@ from dataclasses import dataclass, field, replace
 from fractions import Fraction
 
 import numpy as np
+import pyarrow as pa
 
+from basketry.execution.budget import ItemsetChunks
+from basketry.execution.in_memory import within
+from basketry.execution.item_facts import ItemFacts
 from basketry.execution.listings import Listings
 from basketry.execution.methods import ItemsetsByTask
 from basketry.execution.notices import absence_notices, find_notices
@@ -16,19 +20,27 @@ from basketry.execution.pattern_sets import (
     RuleList,
     count_patterns,
     derive_rules,
+    picked,
     spread_over_groups,
 )
 from basketry.execution.profile import Profile
 from basketry.execution.result_builder import PatternTable, ResultBuilder
 from basketry.execution.solver import solve
+from basketry.execution.totals import total_columns
 from basketry.mining.itemsets import concatenate, count_rows
 from basketry.mining.jit import Int64s
-from basketry.planning.bound_query import BoundQuery
-from basketry.planning.bounds import group_condition, remaining_condition
+from basketry.mining.lineage import without_ancestors
+from basketry.planning.bound_query import BoundQuery, Total
+from basketry.planning.bounds import (
+    condition_before_values,
+    find_bounds,
+    group_condition,
+    remaining_condition,
+)
 from basketry.planning.query_plan import QueryPlan
 from basketry.planning.search_plan import SearchPlan
 from basketry.planning.tasks import Task, TopK
-from basketry.query import AllOf, Condition
+from basketry.query import AllOf, Condition, Opaque, leaves
 from basketry.scan.scanner import EncodedBaskets
 
 # Has DuckDB apply a condition to patterns, and returns the rows that pass, ascending.
@@ -44,6 +56,8 @@ class Executor:
     passes: Passes
     residual_filter: ResidualFilter
     listings: Mapping[int, Listings]  # by query; empty if nothing is reused
+    find_labels: Callable[[BoundQuery], pa.Array]
+    _facts: dict[int, ItemFacts] = field(default_factory=dict)  # by query
     _answered: ItemsetsByTask = field(default_factory=dict)  # from those, since the last search
 
     def hopeful_groups(self, number: int, bound: BoundQuery) -> Container[int]:
@@ -101,20 +115,36 @@ class Executor:
             if gives_notices:
                 notices = tuple(find_notices(query, patterns, keyless, uncounted))
                 notices += tuple(absence_notices(query.bound.query, self.encoded.dictionary))
-            with self.passes.profile.timing("output"):
-                tables.append(
-                    replace(
-                        self._builder(query.number, query.bound).build(patterns), notices=notices
-                    )
-                )
+            if query.bound.totals and not query.bound.query.in_any_group:
+                patterns = self._worth_totalling(query, patterns)
+            tables.append(replace(self._with_totals(query, patterns), notices=notices))
         return tables
+
+    def _with_totals(self, query: QueryPlan, patterns: PatternSets) -> PatternTable:
+        with self.passes.profile.timing("output"):
+            built = self._builder(query.number, query.bound).build(patterns)
+        table, ledger = built.table, self.encoded.ledger
+        totals = total_columns(query.bound.totals, patterns, ledger, self.passes) if ledger else []
+        for number, column in enumerate(totals):
+            table = table.append_column(Total.column_name(number), [column])
+        return replace(built, table=table)
+
+    def _worth_totalling(self, query: QueryPlan, patterns: PatternSets) -> PatternSets:
+        passing = self._passing(query, patterns, condition_before_values(query.bound.query.having))
+        return {task: picked(each, passing[task]) for task, each in patterns.items()}
 
     def empty_results(self, plan: SearchPlan) -> list[PatternTable]:
         return [self._builder(query.number, query.bound).build({}) for query in plan.queries]
 
     def _builder(self, number: int, bound: BoundQuery) -> ResultBuilder:
         groups, dictionary = self.encoded.groups[number], self.encoded.dictionary
-        return ResultBuilder(bound.query, groups, dictionary, self.passes.threads)
+        if number not in self._facts:
+            self._facts[number] = ItemFacts(
+                bound, groups, dictionary, self.passes, self.find_labels
+            )
+        return ResultBuilder(
+            bound.query, groups, dictionary, self._facts[number], self.passes.threads
+        )
 
     def _search(self, plan: SearchPlan) -> PatternSets:
         """A top-k search is repeated for more itemsets until enough of its rows pass HAVING."""
@@ -124,6 +154,9 @@ class Executor:
             found = self._solve(plan)
             specs = {task: spec for task in found if (spec := by_number[task.query or 0].rule_spec)}
             patterns |= found | derive_rules(self.passes, found, specs)
+            for task in found:
+                if (bound := by_number[task.query or 0].bound).drops_ancestors:
+                    patterns[task] = self._without_ancestors(found[task], bound)
             # A search that found fewer than it wanted has found everything.
             open_ended = {
                 task: found[task]
@@ -141,6 +174,13 @@ class Executor:
                 "Too few of the top itemsets passed HAVING, so more were sought."
             )
             plan = self._plan_search(plan.queries, top_k, list(top_k))
+
+    def _without_ancestors(self, found: ItemsetChunks, bound: BoundQuery) -> ItemsetChunks:
+        dictionary = self.encoded.dictionary
+        spans = dictionary.lineage[np.argsort(dictionary.ordinals)]
+        return within(
+            [without_ancestors(each, spans) for each in found], find_bounds(bound.wanted, 0)
+        )
 
     def _with_all_ties(self, query: QueryPlan, patterns: PatternSets) -> PatternSets:
         """Further sort keys need the whole tie at the bar, but not each group's tie below it."""
@@ -174,12 +214,18 @@ class Executor:
         bar = _bar(query, patterns, passing)
         return [task for task in tasks if lowest[task] >= bar * _whole(query, task)]
 
-    def _passing(self, query: QueryPlan, patterns: PatternSets) -> dict[Task, Int64s]:
-        """Each task's rows that pass the rest of HAVING."""
+    def _passing(
+        self, query: QueryPlan, patterns: PatternSets, condition: Condition | None = None
+    ) -> dict[Task, Int64s]:
+        """Each task's rows that pass the rest of HAVING, or that part of it."""
         starts = np.cumsum([0, *map(count_patterns, patterns.values())])
-        rows, condition = np.arange(starts[-1]), remaining_condition(query.bound.query.having)
+        rows = np.arange(starts[-1])
+        condition = condition or remaining_condition(query.bound.query.having)
         if condition != AllOf() and len(rows):
-            table = self._builder(query.number, query.bound).build(patterns)
+            if any(isinstance(leaf, Opaque) and leaf.uses_values for leaf in leaves(condition)):
+                table = self._with_totals(query, patterns)
+            else:
+                table = self._builder(query.number, query.bound).build(patterns)
             rows = self.residual_filter(query.bound, table, condition)
         parts = np.split(rows, np.searchsorted(rows, starts[1:-1]))
         return {
@@ -187,6 +233,7 @@ class Executor:
         }
 
     def _in_any_group(self, query: QueryPlan, patterns: PatternSets) -> PatternSets:
+        patterns = self._worth_totalling(query, patterns) if query.bound.totals else patterns
         passing = self._passing(query, patterns)
         if not any(map(len, passing.values())):
             return {task: [] for task in patterns}

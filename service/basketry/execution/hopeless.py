@@ -31,7 +31,7 @@ def refuse_if_hopeless(passes: Passes, task: Task) -> None:
     """All subsets of a frequent set are frequent. So one long set, once counted, can prove it."""
     room = passes.budget.room(task)
     size = next((size for size in range(_LONGEST) if _subsets(size, task.bounds) > room), None)
-    if size is None or not task.is_plain:
+    if size is None or not task.is_plain or passes.store.assembly.lineage is not None:
         return
     plan = passes.planner.plan_pass([task])[:1]
     (long,) = passes.scan(plan, partial(_find_long_sets, size))

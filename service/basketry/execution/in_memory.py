@@ -89,7 +89,7 @@ class _PartitionMiner:
         record_bytes = 4 * 4 * (len(tasks) + 12)  # a count for each, in a buffer that quadruples
         room = min(context.resources.candidate_bytes // record_bytes, *map(self._room, tasks))
         search = spec_for(replace(specs[0].bounds, min_count=min(min_counts)), room)
-        baskets = Baskets(blocks, self.partition.baskets.item_count)
+        baskets = replace(self.partition.baskets, blocks=blocks)
         results = mine_shared(
             baskets, search, min_counts, members, context.ordinals, context.threads
         )

@@ -16,7 +16,7 @@ from basketry.mining.baskets import has_pair
 from basketry.mining.itemsets import concatenate
 from basketry.mining.memory import OverBudget
 from basketry.mining.spec import ALL
-from basketry.planning.bounds import Bounds, find_bounds, has_floor
+from basketry.planning.bounds import Bounds, asks_for_absence, find_bounds, has_floor
 from basketry.planning.query_plan import QueryPlan
 from basketry.planning.search_plan import Slices
 from basketry.planning.tasks import ItemConstraints, Task, TopK
@@ -39,10 +39,19 @@ def find_notices(
     if not plan.tasks:
         yield "There are no baskets" + ("." if keyless else ": FROM and WHERE select no rows.")
         return
+    if asks_for_absence(plan.bound.query.having):
+        yield (
+            "Patterns with a frequency of 0 are never listed. To find items that never meet, "
+            "cross join the frequent items and leave out the pairs that MINE finds."
+        )
+        return
     if absent := _absent_items(plan, passes):
         listed = ", ".join(map(quote_text, absent[:_MOST_NAMED]))
         listed += ", ..." if len(absent) > _MOST_NAMED else ""
-        yield f"{listed} in HAVING {'does' if len(absent) == 1 else 'do'} not occur in any basket."
+        verb, items = "does" if len(absent) == 1 else "do", plan.bound.query.items
+        advice = " An item of LEVELS is its whole path, as in 'Food > milk'." * bool(items.levels)
+        advice += " HAVING takes items, not their names from LABEL." * bool(items.label)
+        yield f"{listed} in HAVING {verb} not occur in any basket.{advice}"
     having = plan.bound.query.having
     bounds, is_empty = find_bounds(having, 0), not any(map(count_patterns, pattern_sets.values()))
     has_long_pattern = any(map(_has_long_pattern, pattern_sets.values()))
@@ -61,7 +70,7 @@ def find_notices(
 
 def absence_notices(query: MiningQuery, dictionary: Dictionary) -> Iterator[str]:
     """COLUMNS makes an item of every value, also of the zeros in a one-hot table."""
-    if not query.items.spelling or dictionary.values is None:
+    if not query.items.spelling or query.items.levels or dictionary.values is None:
         return
     if not pa.types.is_string(dictionary.type) and not pa.types.is_large_string(dictionary.type):
         return

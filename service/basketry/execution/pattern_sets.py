@@ -55,6 +55,15 @@ def count_patterns(patterns: PatternSet) -> int:
     return len(patterns) if isinstance(patterns, RuleList) else count_rows(patterns)
 
 
+def picked(patterns: PatternSet, rows: Int64s) -> PatternSet:
+    """`rows` ascend."""
+    if len(rows) == count_patterns(patterns):
+        return patterns
+    if isinstance(patterns, RuleList):
+        return RuleList(patterns.index, patterns.rules.picked(rows))
+    return [take(concatenate(patterns), rows)]
+
+
 def derive_rules(
     passes: Passes, found: Mapping[Task, ItemsetChunks], specs: Mapping[Task, RuleSpec]
 ) -> dict[Task, RuleList]:

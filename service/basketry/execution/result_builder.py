@@ -9,8 +9,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from basketry.db.arrays import from_numpy
-from basketry.execution.pattern_sets import PatternSet, RuleList
-from basketry.mining.fisher import p_values
+from basketry.execution.item_facts import ItemFacts
+from basketry.execution.pattern_sets import PatternSet, RuleList, count_patterns
+from basketry.mining.fisher import adjusted, log_p_values
 from basketry.mining.itemsets import (
     Itemsets,
     build_index,
@@ -22,7 +23,7 @@ from basketry.mining.itemsets import (
 from basketry.mining.jit import Int64s
 from basketry.mining.memory import allocate
 from basketry.mining.rules import best_simpler_rules, join_rules
-from basketry.planning.measures import count_columns
+from basketry.planning.measures import count_columns, names_column
 from basketry.planning.tasks import Task
 from basketry.query import MiningQuery
 from basketry.runtime.threads import Threads
@@ -40,7 +41,7 @@ class PatternTable:
     """The patterns within HAVING's bounds, group after group. The rest of HAVING is yet to come.
 
     The table has the group columns g0, g1, ..., then the sides and `count_columns`; itemsets also
-    have their support. With GROUP BY, it ends in grouping_id and baskets.
+    have their support. With GROUP BY, it ends in grouping_id and baskets. Totals come last.
     """
 
     table: pa.Table
@@ -62,9 +63,12 @@ class ResultBuilder:
     query: MiningQuery
     groups: Groups
     dictionary: Dictionary
+    facts: ItemFacts
     threads: Threads
 
     def build(self, pattern_sets: Mapping[Task, PatternSet]) -> PatternTable:
+        if any(map(count_patterns, pattern_sets.values())):  # its passes cannot start on a thread
+            self.facts.prepare()
         if self.query.target.kind == "rules":
             runs = _bundled(self._rule_runs(pattern_sets), lambda run: len(run.part))
             batches = self.threads.map(self._rule_batch, runs)
@@ -95,7 +99,8 @@ class ResultBuilder:
         np.divide(itemsets.counts, wholes, out=support)
         counts = {"size": sizes_of(itemsets), "frequency": itemsets.counts, "support": support}
         columns = {name: from_numpy(values) for name, values in counts.items()}
-        return self._batch({"itemset": self._lists(itemsets), **columns}, owners)
+        columns = {"itemset": self._lists(itemsets), **columns, **self._names(itemset=itemsets)}
+        return self._batch(columns, owners)
 
     def _rule_runs(self, pattern_sets: Mapping[Task, PatternSet]) -> Iterator[_RuleRun]:
         """There is at least one."""
@@ -116,14 +121,20 @@ class ResultBuilder:
 
     def _rule_batch(self, runs: list[_RuleRun]) -> pa.RecordBatch:
         names, lefts, rights, numbers = count_columns(self.query), [], [], []
-        for _, total, part, rivals in runs:
+        for group, total, part, rivals in runs:
             itemsets, rules = part.index.itemsets, part.rules
             lefts.append(take(itemsets, rules.antecedents))
             rights.append(take(itemsets, rules.consequents))
             frequencies = itemsets.counts[rules.unions], lefts[-1].counts, rights[-1].counts
             values: list[NDArray[Any]] = [*frequencies, *(() if rivals is None else rivals.T)]
+            if "p_value" in names or "p_adjusted" in names:
+                logarithms = log_p_values(*frequencies, total, self.threads.stop)
             if "p_value" in names:
-                values.append(p_values(*frequencies, total, self.threads.stop))
+                values.append(np.exp(logarithms))
+            if "p_adjusted" in names:
+                items = len(self.facts.occurring[group]) if len(part) else 0
+                sizes, most = sizes_of(itemsets)[rules.unions], self.query.target.consequents or 1
+                values.append(adjusted(logarithms, sizes, items, most))
             numbers.append(values)
         antecedents, consequents = concatenate(lefts), concatenate(rights)
         counts = [sizes_of(antecedents) + sizes_of(consequents)]
@@ -137,6 +148,7 @@ class ResultBuilder:
             if is_list
             else self.dictionary.decode(consequents.ordinals),
             **dict(zip(names, map(from_numpy, counts), strict=True)),
+            **self._names(antecedent=antecedents, consequent=consequents),
         }
         owners = self._owners([run.group for run in runs], [len(run.part) for run in runs])
         return self._batch(columns, owners)
@@ -148,6 +160,14 @@ class ResultBuilder:
         items = self.dictionary.decode(itemsets.ordinals)
         list_type = pa.list_(pa.field("l", items.type))  # as DuckDB names the field
         return pa.ListArray.from_arrays(from_numpy(itemsets.offsets), items, list_type)
+
+    def _names(self, **sides: Itemsets) -> _Columns:
+        return {
+            names_column(side): pa.ListArray.from_arrays(
+                from_numpy(itemsets.offsets), self.facts.names_of(itemsets.ordinals)
+            )
+            for side, itemsets in (sides.items() if self.query.needs_names else ())
+        }
 
     def _batch(self, columns: _Columns, owners: Int64s) -> pa.RecordBatch:
         if self.groups.values:

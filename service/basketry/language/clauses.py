@@ -1,16 +1,19 @@
 """Cuts a MINE into its clauses. Each stays the user's own text."""
 
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from decimal import Decimal
 from itertools import pairwise
 
 from basketry.db.parser import is_expression
-from basketry.errors import InvalidSyntax
+from basketry.errors import Error, InvalidSyntax
 from basketry.language.head import SYNOPSIS
 from basketry.language.tokens import Tokens
 from basketry.query import Items
-from basketry.sqltext import Sql, compose
+from basketry.sqltext import Sql, compose, join
 
+_ITEMS = "the items to mine"
 _ORDER = ("FROM", "WHERE", "GROUP BY", "HAVING", "QUALIFY", "ORDER BY", "LIMIT")
 _CLAUSE_BY_FIRST_WORD = {name.split()[0]: name for name in (*_ORDER, "USING SAMPLE")}
 _CLAUSE_BY_FIRST_WORD |= {"OFFSET": "LIMIT", "FETCH": "LIMIT"}
@@ -46,6 +49,19 @@ def cut_clauses(rest: Tokens) -> Clauses:
 def without_percentages(having: Tokens) -> Sql:
     """With `0.03` for `3%`."""
     return having.edited(_percentages(having))
+
+
+def hint_for_percentage(error: Error) -> str | None:
+    """For DuckDB's syntax error at a `40%` outside HAVING, or just after it."""
+    if error.sqlstate != "42601" or not error.location:
+        return None
+    text, offset = error.location.text, error.location.offset
+    found = re.search(
+        r"(?<![\w.])(\d+(?:\.\d+)?)%\s*$", text[: offset + text.startswith("%", offset)]
+    )
+    if not found:
+        return None
+    return f"Only a MINE's HAVING takes percentages. Here write {Decimal(found[1]) / 100}."
 
 
 def _percentages(tokens: Tokens) -> Iterator[tuple[int, int, Sql]]:
@@ -110,35 +126,71 @@ def _parse_items(subject: Tokens) -> Items:
         if entries.last + 1 < subject.last:
             raise subject.expected("FROM", entries.last + 1, "With COLUMNS, each row is a basket.")
         return Items(entries.required("a column").sql, (), is_select_list=True)
-    per = _find_per(subject)
-    value = subject.between(subject.first, per).required("the items to mine")
-    if len(value.split(",")) > 1:
-        hint = f"To mine several values of a row together, make them a list: OF [{value.sql.text}]."
-        raise value.expected("PER or FROM", value.split(",")[0].last, hint)
-    expression = value.sql
-    for index in value.outermost():
-        if (
-            value.has(index, "FILTER", "(")
-            and index > value.first
-            and value.closers[index + 1] == per - 1
-        ):
-            condition = value.inside(index + 1)
-            condition = condition.after(condition.starts_with("WHERE")).required("a condition")
-            kept = value.between(value.first, index).required("the items to mine")
-            expression = compose("CASE WHEN ({}) THEN ({}) END", condition.sql, kept.sql)
+    per = _find_keyword(subject, "PER")
+    value, condition = _without_filter(subject.between(subject.first, per).required(_ITEMS))
     keys = (
         subject.between(per + 1, subject.last).listed("a basket key") if per < subject.last else []
     )
-    return Items(expression, tuple(key.sql for key in keys))
+    items = _parse_levels(value) if value.starts_with("LEVELS", "(") else _parse_labelled(value)
+    items = replace(items, keys=tuple(key.sql for key in keys))
+    if not condition:
+        return items
+    filtered = compose("CASE WHEN ({}) THEN ({}) END", condition, items.expression)
+    return replace(items, expression=filtered, filter=condition, unfiltered=items.expression)
 
 
-def _find_per(subject: Tokens) -> int:
-    """`per` may also be a column. It is the keyword only where an expression has just ended."""
-    places = [index for index in subject.outermost() if subject.key(index) == "PER"]
+def _without_filter(value: Tokens) -> tuple[Tokens, Sql]:
+    for index in value.outermost():
+        is_last = value.has(index, "FILTER", "(") and value.closers[index + 1] == value.last - 1
+        if is_last and index > value.first:
+            condition = value.inside(index + 1)
+            condition = condition.after(condition.starts_with("WHERE")).required("a condition")
+            return value.between(value.first, index), condition.sql
+    return value, Sql()
+
+
+def _parse_levels(value: Tokens) -> Items:
+    listed = value.inside(value.first + 1)
+    if listed.last + 1 < value.last:
+        hint = "Its labels are its last steps." if value.key(listed.last + 1) == "LABEL" else None
+        raise value.expected("FILTER, PER or FROM after LEVELS (...)", listed.last + 1, hint)
+    levels = tuple(level.sql for level in listed.listed("a level"))
+    steps = join(", ", (compose("({})::VARCHAR", level) for level in levels))
+    return Items(compose("row({})", steps), (), spelling=value.sql, levels=levels)
+
+
+def _parse_labelled(value: Tokens) -> Items:
+    if len(value.split(",")) > 1:
+        hint = f"To mine several values of a row together, make them a list: OF [{value.sql.text}]."
+        raise value.expected("PER or FROM", value.split(",")[0].last, hint)
+    cut = _find_keyword(value, "LABEL")
+    if cut == value.last:
+        return Items(value.sql, ())
+    label = value.between(cut + 1, value.last).required("a name for the item")
+    item = value.between(value.first, cut)
+    if _without_filter(item)[1]:
+        hint = "Write OF item LABEL name FILTER (WHERE ...) PER key."
+        raise InvalidSyntax("LABEL is out of place.", at=value.locate(cut), hint=hint)
+    return Items(item.sql, (), label=label.sql)
+
+
+def _find_keyword(subject: Tokens, word: str) -> int:
+    """A column may have that name too. It is the keyword only right after an expression."""
+    places = [index for index in subject.outermost() if subject.key(index) == word]
     places = [index for index in places if index > subject.first]
     for index in places:
-        if is_expression(subject.between(subject.first, index).sql.text):
+        before = _without_filter(subject.between(subject.first, index))[0]
+        named = (
+            before.after(_find_keyword(before, "LABEL") - before.first + 1)
+            if word == "PER"
+            else None
+        )
+        if is_expression((named or before).sql.text):
             return index
-    # DuckDB cannot parse a FILTER or an inner MINE, and is yet to report any mistake.
-    ended = (index for index in places if subject.key(index - 1) == ")" or index + 1 < subject.last)
+    # DuckDB cannot parse an inner MINE, and is yet to report any mistake.
+    ended = (
+        index
+        for index in places
+        if subject.key(index - 1) == ")" or (word == "PER" and index + 1 < subject.last)
+    )
     return next(ended, subject.last)

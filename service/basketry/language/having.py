@@ -1,6 +1,8 @@
 """Reads HAVING: exact comparisons of the counted measures, and the rest as it was written."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
+from contextlib import suppress
+from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
 
@@ -19,17 +21,23 @@ from basketry.language.conditions import (
 from basketry.language.constants import Constants, NoNumber, is_plain
 from basketry.language.item_tests import read_item_test
 from basketry.language.script import MAX_NESTING
+from basketry.language.side_comparisons import comparing_sets
 from basketry.language.syntax import as_select
 from basketry.language.tokens import Tokens
+from basketry.language.values import AGGREGATE_HINT
 from basketry.planning.dependencies import Trait
 from basketry.planning.measures import MEASURES, measures_of, pattern_columns
 from basketry.query import Comparison, Condition, Opaque, Operator, Target
-from basketry.sqltext import compose
+from basketry.sqltext import Sql, compose
 
+_SUMS = {"basket_sum", "consequent_sum"}
 _EXACT = {"size", "frequency", *(measure.name for measure in MEASURES if measure.exact_over)}
 
 
-def parse_having(tokens: Tokens, target: Target, constants: Constants) -> Condition:
+def parse_having(
+    tokens: Tokens, target: Target, constants: Constants, values: Set[str] = frozenset()
+) -> Condition:
+    """`values` are the names that WITH has defined."""
     for index in tokens.indices():
         if tokens.has(index, "ANY", "GROUP"):
             hint = "Write HAVING ANY GROUP (condition), with the whole condition in the brackets."
@@ -48,7 +56,7 @@ def parse_having(tokens: Tokens, target: Target, constants: Constants) -> Condit
         if tree is not None:
             subtrees = operands(tree) if isinstance(tree, exp.And | exp.Or) else [tree.this]
         if kind is None or len(subtrees) != len(parts) or (tree and type(tree) is not kind):
-            return _read_leaf(tokens, tree, negated, target, constants)
+            return _read_leaf(tokens, tree, negated, target, constants, values)
         negated = negated != (kind is exp.Not)
         conditions = [read(*each, negated, depth + 1) for each in zip(parts, subtrees, strict=True)]
         return combine(conditions, (kind is exp.And) != negated)
@@ -83,7 +91,12 @@ def _for_duckdb(tokens: Tokens) -> str:
 
 
 def _read_leaf(
-    tokens: Tokens, tree: exp.Expr | None, negated: bool, target: Target, constants: Constants
+    tokens: Tokens,
+    tree: exp.Expr | None,
+    negated: bool,
+    target: Target,
+    constants: Constants,
+    values: Set[str],
 ) -> Condition:
     sql = without_percentages(tokens)
     has_percent = sql.text != tokens.sql.text
@@ -101,22 +114,25 @@ def _read_leaf(
     _refuse_slips(tokens, tree)
     sql = compose("NOT ({})", sql) if negated else sql
     try:
-        if tree and (
-            known := read_comparisons(tree, negated, read)
-            or read_item_test(tree, negated, sql, target, constants)
-        ):
-            return known
-    except NoNumber:
-        pass
+        rewritten = comparing_sets(tree, target, constants) if tree else Sql()
+        rewritten = compose("NOT ({})", rewritten) if rewritten and negated else rewritten
+        with suppress(NoNumber):
+            if tree and (known := read_comparisons(tree, negated, read)):
+                return known
+        if tree and (test := read_item_test(tree, negated, sql, target, constants)):
+            return replace(test, rewritten=rewritten)
     except Error as error:
         error.location = tokens.locate()
         raise
     found = constants.dependencies(sql)
-    sees_patterns = found.has(Trait.UNNAMED_COLUMNS) or found.columns & {
-        *pattern_columns(target),
-        "mine",
-    }
-    return Opaque(sql, found.has(Trait.DRAWS), not (found.has(Trait.DRAWS) or sees_patterns))
+    if found.has(Trait.AGGREGATES) or {each.parts[-1].lower() for each in found.references} & _SUMS:
+        message = "HAVING cannot have an aggregate."
+        raise InvalidSyntax(message, at=tokens.locate(), hint=AGGREGATE_HINT)
+    is_unnamed, is_random = found.has(Trait.UNNAMED_COLUMNS), found.has(Trait.DRAWS)
+    uses_values = bool(values) and (is_unnamed or not found.columns.isdisjoint({*values, "mine"}))
+    sees_patterns = is_unnamed or found.columns & {*pattern_columns(target), *values, "mine"}
+    is_per_group = not (is_random or sees_patterns)
+    return Opaque(sql, is_random, is_per_group, rewritten=rewritten, uses_values=uses_values)
 
 
 def _as_ratio(value: Fraction) -> Fraction:

@@ -1,6 +1,7 @@
 """Parses what stands between MINE and OF: the target and the extra columns."""
 
 from collections.abc import Mapping
+from difflib import get_close_matches
 
 from basketry.errors import InvalidSyntax
 from basketry.language.tokens import Tokens
@@ -14,27 +15,42 @@ _MOST_CONSEQUENTS = 1_000_000
 
 def parse_head(
     rest: Tokens, parameters: Mapping[str, object]
-) -> tuple[Target, tuple[str, ...], Tokens]:
-    """Also returns what follows OF."""
+) -> tuple[Target, list[Tokens], Tokens]:
+    """The target, the entries of WITH, and what follows OF."""
     target, rest = _parse_target(rest, parameters)
-    extras: list[str] = []
-    allowed = extra_columns(target)
+    entries: list[Tokens] = []
     if rest.starts_with("WITH"):
         if rest.key(rest.first + 1) != "(" or rest.first + 1 not in rest.closers:
             raise rest.expected("extra columns in brackets", rest.first + 1)
         listed = rest.inside(rest.first + 1)
-        for entry in listed.listed("an extra column"):
-            name = (entry.name(entry.first) or "").lower()
-            if len(entry) > 1 or name not in allowed or name in extras:
-                hint = f"Name each of {', '.join(allowed)} at most once."
-                if name in extra_columns(Target("rules")) and name not in measures_of(target):
-                    hint += f" Only MINE RULES has {name}."
-                raise entry.expected("an extra column", entry.first, hint)
-            extras.append(name)
+        entries = listed.listed("an extra column")
         rest = rest.between(listed.last + 1, rest.last)
+    for entry in entries:
+        is_named = (
+            len(entry) > 2 and entry.key(entry.last - 2) == "AS" and entry.name(entry.last - 1)
+        )
+        if not is_named and (len(entry) > 1 or entry.name(entry.first) is None):
+            hint = "Give each value a name with AS, as in sum(quantity) AS units."
+            raise entry.expected("AS and a name", entry.last, hint)
+        if not is_named:
+            _require_extra(entry, target)
     if not rest.starts_with("OF"):
         raise rest.expected("OF and the items", rest.first, f"For example: {SYNOPSIS}")
-    return target, tuple(extras), rest.after(1)
+    return target, entries, rest.after(1)
+
+
+def _require_extra(entry: Tokens, target: Target) -> None:
+    name, allowed = (entry.name(entry.first) or "").lower(), extra_columns(target)
+    if name in allowed:
+        return
+    hint = f"Choose from {', '.join(allowed)}; or name a value, as in sum(quantity) AS units."
+    if name in measures_of(target):
+        hint = f"The result has {name} anyway."
+    elif name in measures_of(Target("rules")):
+        hint = f"Only MINE RULES has {name}."
+    elif close := get_close_matches(name, allowed, 1, 0.75):
+        hint = f"Did you mean {close[0]}?"
+    raise entry.expected("an extra column", entry.first, hint)
 
 
 def _parse_target(rest: Tokens, parameters: Mapping[str, object]) -> tuple[Target, Tokens]:

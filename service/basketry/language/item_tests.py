@@ -6,6 +6,7 @@ from sqlglot import exp
 
 from basketry.language.conditions import column_name, spell, without_not
 from basketry.language.constants import Constants
+from basketry.language.side_comparisons import list_sides
 from basketry.query import ItemTest, Target
 from basketry.sqltext import Sql
 
@@ -38,8 +39,7 @@ def read_item_test(
     leaf, negated = without_not(leaf, negated)
     negated = negated != isinstance(leaf, exp.NEQ)
     has_one_consequent = target.kind == "rules" and target.consequents is None
-    lists = {"itemset", "antecedent", "consequent"} if target.kind == "rules" else {"itemset"}
-    lists -= {"consequent"} if has_one_consequent else set()
+    lists = list_sides(target)
 
     def test(
         side: exp.Expr, inclusion: _Inclusion, items: list[exp.Expr], is_list: bool

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 from basketry.db.parser import is_expression
 from basketry.language.tokens import Tokens, tokenize
-from basketry.planning.measures import MEASURES, shown_columns, used_measures
+from basketry.planning.measures import MEASURES, formula_of, shown_columns, used_measures
 from basketry.query import (
     AllOf,
     AnyOf,
@@ -33,7 +33,9 @@ def select_result(
     if order_by and order_by.text.split()[0].upper() != "ALL":
         order_by = join(", ", [order_by, ties])
     clauses = [
-        select_passing(query, ", ".join([*names, *columns, *shown.extras]), patterns, having),
+        select_passing(
+            query, ", ".join([*names, *columns, *map(quote_name, shown.extras)]), patterns, having
+        ),
         shown.qualify and compose("QUALIFY ({})", _number_ties_in_order(shown.qualify, ties)),
         order_by and compose("ORDER BY {}", order_by),
         shown.limit,
@@ -42,14 +44,17 @@ def select_result(
 
 
 def select_passing(query: MiningQuery, columns: str, patterns: Sql, having: Condition) -> Sql:
-    consequents = "[consequent]" if query.target.consequents is None else "consequent"
     formulas = ", ".join(
-        f"{measure.formula.replace('{consequents}', consequents)} AS {measure.name}"
+        f"{formula_of(measure, query)} AS {measure.name}"
         for measure in used_measures(query)
         if measure.formula
     )
-    template = "SELECT {} FROM (SELECT *, {} FROM ({})) AS mine WHERE {}"
-    return compose(template, columns, formulas, patterns, _condition_sql(having))
+    rows = compose("SELECT *, {} FROM ({})", formulas, patterns)
+    for value in query.values:
+        rows = compose(
+            "SELECT *, ({}) AS {} FROM ({})", value.formula, quote_name(value.name), rows
+        )
+    return compose("SELECT {} FROM ({}) AS mine WHERE {}", columns, rows, _condition_sql(having))
 
 
 def select_groups(column: str, groups: Sql, condition: Condition) -> Sql:
@@ -88,8 +93,8 @@ def _start_of_frame(window: Tokens) -> int:
 
 def _condition_sql(condition: Condition) -> Sql:
     match condition:
-        case Opaque(sql) | ItemTest(sql=sql):
-            return compose("({})", sql)
+        case Opaque() | ItemTest():
+            return compose("({})", condition.rewritten or condition.sql)
         case Comparison():
             return Sql(_comparison_sql(condition))
         case AllOf(()):

@@ -5,8 +5,8 @@ from typing import NamedTuple
 from basketry.language.result_sql import select_result
 from basketry.planning.bound_query import BoundQuery
 from basketry.planning.bounds import remaining_condition
-from basketry.planning.measures import count_columns, used_measures
-from basketry.query import AllOf, MiningQuery, Presentation
+from basketry.planning.measures import count_columns, names_column, used_measures
+from basketry.query import Aggregate, AllOf, MiningQuery, Presentation
 from basketry.sqltext import Sql, compose, join, quote_name
 
 _AS_MINED = Presentation((), Sql(), Sql(), Sql())
@@ -17,6 +17,7 @@ class MinedView(NamedTuple):
 
     name: str
     baskets: int  # without GROUP BY
+    has_totals: bool = False
 
 
 def is_finished(bound: BoundQuery) -> bool:
@@ -58,6 +59,9 @@ def typed_rows(bound: BoundQuery, view: MinedView | None, *more: str) -> Sql:
     examples = {f"g{at}": column.example for at, column in enumerate(bound.groups)} | _sides(
         bound.query, bound.items.example
     )
+    if bound.query.needs_names:
+        sides = _sides(bound.query, bound.items.example)
+        examples |= {names_column(side): Sql("NULL::VARCHAR[]") for side in sides}
     counts = count_columns(bound.query) | dict.fromkeys(("grouping_id", "baskets", *more), "BIGINT")
     names = [*bound.group_names, *list(examples)[len(bound.groups) :], *counts]
     columns: list[Sql | str] = [*examples.values(), *(f"1::{kind}" for kind in counts.values())]
@@ -68,9 +72,15 @@ def typed_rows(bound: BoundQuery, view: MinedView | None, *more: str) -> Sql:
             if bound.groups
             else {"grouping_id": "0::BIGINT", "baskets": f"{view.baskets}::BIGINT"}
         )
-        columns = [compose("cast_to_type({}, {})", *each) for each in examples.items()]
+        columns = [
+            compose("cast_to_type({}, {})", quote_name(name), example)
+            for name, example in examples.items()
+        ]
         columns += [fixed.get(name, quote_name(name)) for name in counts]
         source = f"FROM temp.{quote_name(view.name)}"
+    for number, aggregate in enumerate(bound.aggregates):
+        names.append(Aggregate.column(number))
+        columns.append(aggregate.formula if view and view.has_totals else aggregate.example)
     template = "FROM (SELECT {} {}) AS mine({})"
     return compose(template, join(", ", columns), source, ", ".join(map(quote_name, names)))
 

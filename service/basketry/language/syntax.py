@@ -160,7 +160,12 @@ def _masked(mine: Tokens) -> Sql:
     of = next((index for index in mine.outermost() if mine.key(index) == "OF"), mine.last)
     clauses = cut_clauses(mine.between(of + 1, mine.last))
     items, bodies = clauses.items, clauses.bodies
-    expressions = [*items.keys, clauses.sql("QUALIFY")]
+    expressions = [*items.keys, items.label, clauses.sql("QUALIFY")]
+    if mine.key(of - 1) == ")" and (opener := mine.opener(of - 1)) is not None:  # of WITH
+        entries = mine.inside(opener).split(",")
+        expressions += [
+            each.between(each.first, each.last - 2).sql for each in entries if len(each) > 2
+        ]
     if "HAVING" in bodies:
         expressions.append(without_percentages(bodies["HAVING"]))
     if "GROUP BY" in bodies:

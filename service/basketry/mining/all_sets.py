@@ -6,6 +6,7 @@ import numpy as np
 
 from basketry.mining.extensions import count_bits, count_lists, select_rows
 from basketry.mining.jit import Int64s, UInt32s, inline, unsigned
+from basketry.mining.lineage import are_related
 from basketry.mining.memory import allocate
 from basketry.mining.merging import may_merge_equal, merge_equal
 from basketry.mining.projection import BITS, header
@@ -27,12 +28,13 @@ class Recorder(NamedTuple):
     records: UInt32s
     sharing: Sharing
     query_counts: Int64s  # the pivot's count for each query; they end a shared search's records
+    lineage: Int64s  # by the root's columns; empty unless relatives are kept apart
 
 
-def allocate_recorder(sharing: Sharing, rows: int) -> Recorder:
+def allocate_recorder(sharing: Sharing, lineage: Int64s, rows: int) -> Recorder:
     fields = RECORD_WIDTH + len(sharing.min_counts)
     records = allocate(rows * fields, np.uint32).reshape(rows, fields)
-    return Recorder(records, sharing, np.zeros_like(sharing.min_counts))
+    return Recorder(records, sharing, np.zeros_like(sharing.min_counts), lineage)
 
 
 @inline
@@ -82,10 +84,13 @@ def visit_all(
         frequent = count_bits(cells, projection, rows, pivot, min_count, space.bits, kept)
     else:
         frequent, lines = count_lists(cells, projection, pivot, min_count, space.lists, kept)
-    width = 0
+    # Perfect extensions are combined without a look at them, which could pair relatives.
+    width, most_perfect = 0, 0 if len(out.lineage) else MAX_PERFECT
     for index in range(frequent):
         column, together = kept.columns[index], kept.counts[index]
-        if together == count and perfect < MAX_PERFECT and size + 1 >= sizes.least:
+        if len(out.lineage) and are_related(out.lineage, items[pivot], items[column]):
+            continue
+        if together == count and perfect < most_perfect and size + 1 >= sizes.least:
             found += _record(out, written, items[column], count, size + 1, perfect, sizes)
             written, perfect = written + 1, perfect + 1
         else:

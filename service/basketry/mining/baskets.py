@@ -71,6 +71,7 @@ class Baskets:
     item_count: int
     ignored: NDArray[np.bool_] | None = None
     pivots: NDArray[np.bool_] | None = None  # a closed or maximal set must hold one of these
+    lineage: Int64s | None = None  # with these spans by code, no itemset holds two relatives
 
     @property
     def basket_count(self) -> int:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from basketry.mining.baskets import Baskets, Block
 from basketry.mining.itemsets import Itemsets, TooManyResults, from_matrix
 from basketry.mining.jit import Int32s, Int64s, UInt32s, kernel, unsigned
+from basketry.mining.lineage import overlap
 from basketry.mining.memory import allocate
 from basketry.mining.rows import gather_rows
 from basketry.mining.spec import ALL, SearchSpec, Sizes
@@ -36,6 +37,11 @@ def mine_constrained(
         return miner(replace(baskets, ignored=ignored), spec, ordinals, threads)
 
     ignored[list(required)] = True
+    if baskets.lineage is not None:
+        related = overlap(baskets.lineage[:, None], baskets.lineage[list(required)])
+        if related[list(required)].sum() > len(required):
+            return []
+        ignored |= related.any(axis=1)
     fixed, count = np.sort(ordinals[list(required)]), baskets.basket_count
     if count < spec.min_count or len(fixed) > spec.sizes.most:
         return []

@@ -13,6 +13,7 @@ from basketry.mining.baskets import Baskets, frequent_codes
 from basketry.mining.intrinsics import popcount, read_shared
 from basketry.mining.itemsets import Itemsets, TooManyResults
 from basketry.mining.jit import Int32s, Int64s, UInt32s, kernel, unsigned
+from basketry.mining.lineage import overlap
 from basketry.mining.memory import OverBudget, allocate
 from basketry.mining.spec import SearchSpec
 from basketry.runtime.threads import Threads
@@ -50,7 +51,11 @@ def mine_fastarm(
             break
         rest = spec._replace(max_results=spec.max_results - held)
         room = None if size + 1 == spec.sizes.most else budget
-        level, vectors = _next_level(level, vectors, rest, room, threads)
+        # Once no pair holds relatives, no longer candidate can.
+        spans = (
+            None if size > 1 or baskets.lineage is None else baskets.lineage[codes[order][frequent]]
+        )
+        level, vectors = _next_level(level, vectors, rest, room, spans, threads)
     return found
 
 
@@ -72,9 +77,14 @@ def _allocate_vectors(lengths: Int64s) -> Vectors:
 
 
 def _next_level(
-    level: Level, vectors: Vectors, spec: SearchSpec, budget: int | None, threads: Threads
+    level: Level,
+    vectors: Vectors,
+    spec: SearchSpec,
+    budget: int | None,
+    spans: Int64s | None,
+    threads: Threads,
 ) -> tuple[Level, Vectors]:
-    """Without a `budget`, the new level is the last, and gets no vectors."""
+    """Without a `budget`, the new level is the last, and gets no vectors. `spans` are by row."""
     span = int(vectors.keys[vectors.ends - 1].max()) + 1
     totals: list[int] = []
 
@@ -85,6 +95,9 @@ def _next_level(
 
     def measure(lefts: range) -> tuple[Int64s, ...]:
         joins = level.joins(lefts)
+        if spans is not None:
+            are_apart = ~overlap(spans[joins.lefts], spans[joins.rights])
+            joins = Joins(joins.lefts[are_apart], joins.rights[are_apart])
         counts, lengths = intersect(joins, _allocate_vectors(np.zeros(0, np.int64)))
         frequent = counts >= spec.min_count
         totals.append(int(frequent.sum()))

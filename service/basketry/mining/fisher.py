@@ -19,7 +19,27 @@ _SMALL_ERRORS = np.array(
 )
 
 
-def p_values(
+def adjusted(
+    logarithms: NDArray[np.float64], sizes: Int64s, items: int, most_consequents: int
+) -> NDArray[np.float64]:
+    """Bonferroni's correction, with half the level for size 2, a quarter for size 3, and so on.
+
+    Each size's share is spread over all the rules of that size that so many items allow (Webb,
+    "Layered critical values", 2008).
+    """
+    distinct, positions = np.unique(sizes, return_inverse=True)
+
+    def log_factor(size: int) -> float:
+        splits = sum(
+            math.comb(size, each) for each in range(1, min(most_consequents, size - 1) + 1)
+        )
+        return math.log(2 ** (size - 1) * max(math.comb(items, size), 1) * splits)
+
+    factors: NDArray[np.float64] = np.array(list(map(log_factor, distinct.tolist())))
+    return np.exp(np.minimum(logarithms + factors[positions], 0))
+
+
+def log_p_values(
     both: Int64s, lefts: Int64s, rights: Int64s, baskets: int, stop: Int64s
 ) -> NDArray[np.float64]:
     out = np.empty(len(both))
@@ -42,16 +62,18 @@ def _fill(
             return
         count, left, right = float(both[at]), float(lefts[at]), float(rights[at])
         if count <= max(0.0, left + right - total):
-            out[at] = 1
+            out[at] = 0
         elif count * total >= left * right:
             out[at] = _falling_tail(count, left, right, total)
         else:  # fewer than `count` in the right side is more than `left - count` outside it
-            out[at] = 1 - _falling_tail(left - count + 1, left, total - right, total)
+            out[at] = math.log1p(
+                -math.exp(_falling_tail(left - count + 1, left, total - right, total))
+            )
 
 
 @step
 def _falling_tail(count: float, left: float, right: float, total: float) -> float:
-    """P(at least `count`), for a count from the mean up, where the terms only shrink."""
+    """The log of P(at least `count`), for a count from the mean up, where the terms only shrink."""
     share, rest = left / total, (total - left) / total
     first = _log_binomial(count, right, share, rest) + _log_binomial(
         left - count, total - right, share, rest
@@ -64,7 +86,7 @@ def _falling_tail(count: float, left: float, right: float, total: float) -> floa
         )
         terms += term
         count += 1
-    return math.exp(first + math.log(terms))
+    return first + math.log(terms)
 
 
 @step

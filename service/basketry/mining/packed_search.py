@@ -44,7 +44,9 @@ def mine_packed(
     order = np.argsort((owners.astype(np.int64) << 32) + item_ordinals)
     ranks = np.empty(len(order), np.int32)
     ranks[order] = np.arange(len(order))
-    found = concatenate(mine(Baskets((Block(offsets, renamed),), len(ranks)), spec, ranks, threads))
+    lineage = None if groups[0].lineage is None else groups[0].lineage[origins[: ends[-1]]]
+    packed = Baskets((Block(offsets, renamed),), len(ranks), lineage=lineage)
+    found = concatenate(mine(packed, spec, ranks, threads))
 
     finders = owners.take(found.ordinals.take(found.offsets[:-1]))
     found = take(found, np.argsort(finders, kind="stable"))

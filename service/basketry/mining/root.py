@@ -49,6 +49,7 @@ class Root:
     longest: int  # no basket holds more frequent items
     projection_lines: int  # no pivot's baskets hold more lines; 0 unless the form is LISTS
     first_pivot: int = 0  # the columns before it only extend others
+    lineage: Int64s | None = None  # by column
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,8 @@ def build_root(baskets: Baskets, spec: SearchSpec, threads: Threads) -> Root | N
         parts = [_summarize(_concatenate([part.lines for part in parts]), len(codes), longest, 0)]
     has_body = is_whole or is_shared or sizes.most > 1
     root = _assemble(parts, codes, projection, longest, has_body, threads)
-    return replace(root, first_pivot=first_pivot)
+    lineage = None if baskets.lineage is None else baskets.lineage[codes]
+    return replace(root, first_pivot=first_pivot, lineage=lineage)
 
 
 def repeat_much(baskets: Baskets, support: float, threads: Threads) -> bool:

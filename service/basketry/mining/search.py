@@ -27,6 +27,7 @@ from basketry.mining.closed_sets import (
 from basketry.mining.intrinsics import add_shared, raise_shared, read_shared
 from basketry.mining.itemsets import Itemsets
 from basketry.mining.jit import Int32s, Int64s, UInt32s, kernel, step
+from basketry.mining.lineage import NO_LINEAGE
 from basketry.mining.memory import allocate
 from basketry.mining.projection import PROJECTION, header
 from basketry.mining.root import Root
@@ -64,12 +65,13 @@ class Search:
 
     def records(self, sharing: Sharing) -> UInt32s:
         space = allocate_workspace(self.root, self.spec)
-        out, depth, written = allocate_recorder(sharing, _FIRST_RECORDS), 0, 0
+        lineage = NO_LINEAGE if self.root.lineage is None else self.root.lineage
+        out, depth, written = allocate_recorder(sharing, lineage, _FIRST_RECORDS), 0, 0
         while True:
             is_finished, space, depth, written = self._fill(space, out, None, depth, written)
             if is_finished:
                 return out.records[:written]
-            full, out = out, allocate_recorder(sharing, 4 * written)
+            full, out = out, allocate_recorder(sharing, lineage, 4 * written)
             out.records[:written] = full.records[:written]
 
     def closed_sets(self, ordinals: Int32s) -> list[Itemsets]:

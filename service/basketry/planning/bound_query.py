@@ -3,9 +3,19 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from basketry.planning.dependencies import Dependencies
-from basketry.query import AllOf, AnyOf, Condition, MiningQuery, Relation, conjuncts
+from basketry.query import (
+    AllOf,
+    AnyOf,
+    Condition,
+    MiningQuery,
+    Reduction,
+    Relation,
+    Scope,
+    conjuncts,
+)
 from basketry.sqltext import Sql, compose, join, under_with_clauses
 
 NO_ROWS = AnyOf(())  # a condition that nothing passes
@@ -26,6 +36,13 @@ class BoundColumn:
     is_plain: bool  # Arrow keeps its type, equality and order
     example: Sql = field(compare=False)  # a NULL of its type, collation included
     flags: tuple[str, ...] = ()  # if it is a struct of BOOLEANs: the item that each stands for
+    is_paths: bool = False  # it is a struct of the steps of LEVELS, which stands for their paths
+    keeps_relatives_apart: bool = False  # then searches pair no item with its ancestor
+
+    @property
+    def is_struct(self) -> bool:
+        """Whether DuckDB gives a struct, of which Basketry makes the list of items."""
+        return bool(self.flags) or self.is_paths
 
     @property
     def is_bare(self) -> bool:
@@ -41,7 +58,7 @@ class BoundColumn:
         brackets = "[]" if self.is_list else ""
         if self.type_id == "null":
             return f"{name}::INTEGER{brackets}"
-        if self.is_plain or self.flags or self.type_id in ("float", "double"):
+        if self.is_plain or self.is_struct or self.type_id in ("float", "double"):
             return name
         return f"{name}::VARCHAR{brackets}"
 
@@ -57,6 +74,35 @@ class BoundColumn:
         return f"CASE WHEN {name} IS NOT NULL THEN dense_rank() OVER (ORDER BY {name}) END"
 
 
+class Amount(NamedTuple):
+    """A column that aggregates range over."""
+
+    column: BoundColumn
+    is_ranked: bool  # only the order of its values matters
+
+
+@dataclass(frozen=True)
+class Total:
+    """What a kernel can work out for each pattern."""
+
+    reduction: Reduction  # but not avg
+    scope: Scope
+    column: BoundColumn
+
+    @property
+    def amount(self) -> Amount:
+        return Amount(self.column, self.reduction not in ("sum", "count"))
+
+    @staticmethod
+    def column_name(number: int) -> str:
+        return f"MINE total {number}"
+
+
+class BoundAggregate(NamedTuple):
+    formula: Sql  # over totals
+    example: Sql  # a NULL of its type
+
+
 @dataclass(frozen=True)
 class BoundQuery:
     query: MiningQuery
@@ -66,6 +112,14 @@ class BoundQuery:
     dependencies: Dependencies  # of its baskets
     shares_scan: bool  # false if its rows are random, or depend on which others are selected
     outer: Condition = field(default_factory=AllOf)  # what the query around it will ask of its rows
+    aggregates: tuple[BoundAggregate, ...] = field(default=(), compare=False)
+    totals: tuple[Total, ...] = ()
+    naming_rows: Sql = field(default=Sql(), compare=False)  # with LABEL: each row's item and name
+
+    @property
+    def drops_ancestors(self) -> bool:
+        """Closed and maximal sets of LEVELS are found with their ancestors, which then go."""
+        return self.items.is_paths and not self.items.keeps_relatives_apart
 
     @property
     def wanted(self) -> Condition:

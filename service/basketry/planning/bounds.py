@@ -47,6 +47,20 @@ def has_floor(having: Condition) -> bool:
     return False
 
 
+def asks_for_absence(having: Condition) -> bool:
+    """Whether only a frequency of 0 could pass."""
+    match having:
+        case Comparison("frequency", "<" | "<=" | "=", value):
+            return 0 < value <= 1 if having.operator == "<" else 0 <= value < 1
+        case Comparison("support" | "confidence", "<=" | "=", value):
+            return value == 0
+        case AllOf(parts):
+            return any(map(asks_for_absence, parts))
+        case AnyOf(parts):
+            return bool(parts) and all(map(asks_for_absence, parts))
+    return False
+
+
 def find_bounds(having: Condition, baskets: int) -> Bounds:
     """The tightest bounds that every passing itemset meets.
 
@@ -108,6 +122,16 @@ def without_floor(having: Condition) -> Condition:
     return AllOf(
         tuple(part for part in conjuncts(having) if not (_is_bound(part) and has_floor(part)))
     )
+
+
+def condition_before_values(having: Condition) -> Condition:
+    """What is left of HAVING that can be tested before there are values, and again afterwards."""
+
+    def is_early(part: Condition) -> bool:
+        opaque = (leaf for leaf in leaves(part) if isinstance(leaf, Opaque))
+        return not any(leaf.uses_values or leaf.is_random for leaf in opaque)
+
+    return AllOf(tuple(filter(is_early, conjuncts(remaining_condition(having)))))
 
 
 def _is_bound(condition: Condition) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
@@ -9,12 +10,19 @@ from numpy.typing import NDArray
 
 from basketry.mining.spec import ALL, CLOSED, MAXIMAL
 from basketry.planning.bound_query import BoundQuery
-from basketry.planning.bounds import Bounds, confidence_floor, find_bounds
+from basketry.planning.bounds import (
+    UNBOUNDED,
+    Bounds,
+    asks_for_absence,
+    confidence_floor,
+    find_bounds,
+    floor_of,
+)
 from basketry.planning.constraints import Pruning, allowed_consequents, plan_pruning
 from basketry.planning.measures import count_columns
 from basketry.planning.partitions import Integers
 from basketry.planning.tasks import ItemConstraints, Task, TopK
-from basketry.query import ItemTest, MiningQuery, leaves
+from basketry.query import AllOf, Comparison, Condition, ItemTest, MiningQuery, leaves
 
 _KINDS = {"itemsets": ALL, "rules": ALL, "closed": CLOSED, "maximal": MAXIMAL}
 _SHORT_RULES = 4  # up to this least size, mining the subsets too is cheaper than counting them
@@ -78,6 +86,9 @@ def plan_query(
     """`groups` has the segments of each, and its baskets' count. Only the hopeful are searched."""
     query, wanted = bound.query, bound.wanted
     matches = {test: tuple(item.codes for item in items) for test, items in named.items()}
+    if bound.drops_ancestors:
+        wanted, matches = _with_ancestors(wanted, len(query.items.levels)), {}
+    hopeful = () if asks_for_absence(query.having) else hopeful
     pruning = plan_pruning(wanted, query.target, matches, len(ordinals))
     overall, rule_spec = find_bounds(wanted, 0), None
     least = overall.min_size
@@ -105,6 +116,14 @@ def plan_query(
     items = list({item.text: item for each in written for item in each}.values())
     sizes = Bounds(1, 1 if from_one else least, overall.max_size)
     return QueryPlan(number, bound, tasks, pruning, sizes, rule_spec, items)
+
+
+def _with_ancestors(wanted: Condition, levels: int) -> Condition:
+    """What holds of a set before its ancestors are dropped. Each item may have brought some."""
+    sizes = find_bounds(wanted, 0)
+    most = Fraction(min(sizes.max_size * levels, UNBOUNDED))
+    least = Comparison("size", ">=", Fraction(sizes.min_size))
+    return AllOf((floor_of(wanted), least, Comparison("size", "<=", most)))
 
 
 def _constraints(

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from basketry.planning.bound_query import BoundColumn, BoundQuery, numbered, select_from
+from basketry.planning.bound_query import Amount, BoundColumn, BoundQuery, numbered, select_from
 from basketry.planning.dependencies import Dependencies
 from basketry.planning.intervals import Point, Selector, build_selector
 from basketry.query import Condition, Opaque, Relation
@@ -32,6 +32,7 @@ class BasketRequest:
     groups: tuple[BoundColumn, ...]
     grouping_sets: tuple[tuple[int, ...], ...]
     dependencies: Dependencies
+    amounts: tuple[Amount, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,11 @@ class ScanPlan:
     def keys(self) -> list[BoundColumn]:
         return list(dict.fromkeys(key for request in self.requests for key in request.form[1:]))
 
+    @cached_property
+    def amounts(self) -> list[Amount]:
+        """If there are any, all its requests have one form."""
+        return list(dict.fromkeys(each for request in self.requests for each in request.amounts))
+
     @property
     def first_selector_position(self) -> int:
         return len(self.values) + len(self.keys)
@@ -71,7 +77,7 @@ class ScanPlan:
 
     @cached_property
     def sql(self) -> Sql:
-        """Its columns are the `values`, the `keys`, then the selector's bands and flags."""
+        """Its columns are the `values`, the `keys`, the selector's tests, and the `amounts`."""
         return self.select((), with_rowid=False)
 
     @property
@@ -99,6 +105,9 @@ class ScanPlan:
                 tests = (f"c{at}" for at in range(first_flag, len(expressions)))
                 outer_filter = f" WHERE {' OR '.join(tests)}"
         outputs = [output for at, output in enumerate(outputs) if at not in left_out]
+        for column, _ in self.amounts:
+            outputs.append(column.as_value(f"c{len(expressions)}"))
+            expressions.append(self._guarded(column) if selector else column.expression)
         if with_rowid:
             outputs.append(f"c{len(expressions)}")
             expressions.append(Sql("rowid"))
@@ -109,7 +118,11 @@ class ScanPlan:
         """An expression may fail on the rows that only other queries select."""
         if column.is_bare or column.flags:
             return column.expression
-        wheres = {each.where: None for each in self.requests if column in each.form + each.groups}
+        wheres = {
+            each.where: None
+            for each in self.requests
+            if column in (*each.form, *each.groups, *(amount.column for amount in each.amounts))
+        }
         if not all(wheres):
             return column.expression
         is_used = _any_of(compose(_FLAG, where) for where in wheres)
@@ -127,7 +140,8 @@ def plan_scans(
         if bound.shares_scan:
             is_shareable = relation in filters and where in filters[relation].parts
             key = relation if is_shareable else (relation, where)
-        sharers.setdefault(key, []).append(position)
+        form = (bound.items, *bound.keys) if bound.totals else None
+        sharers.setdefault((key, form), []).append(position)
     return [
         (_plan_scan([queries[at] for at in positions], filters), positions)
         for positions in sharers.values()
@@ -143,6 +157,7 @@ def _plan_scan(queries: list[BoundQuery], filters: Mapping[Relation, Filters]) -
             bound.groups,
             bound.query.grouping.sets,
             bound.dependencies,
+            tuple(dict.fromkeys(total.amount for total in bound.totals)),
         )
         for bound in queries
     )

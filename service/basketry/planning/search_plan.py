@@ -75,6 +75,7 @@ class SearchPlan:
         if not is_sifted and (not is_listed or self.listing.method in _SEARCH_BY_BRANCH):
             note = " (in part)" if query.pruning.is_partial else ""
             found += [f"{spell_condition(each)}{note}" for each in query.pruning.conditions]
+        found += ["no item with its ancestor"] if query.bound.items.keeps_relatives_apart else []
         return [*found, f"the top {ranking.rows:,} by {ranking.measure}"] if ranking else found
 
 

@@ -1,12 +1,15 @@
 """Keeps the encoded baskets of a scan, and with them the itemsets that were listed from them."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import or_
 
+import pyarrow as pa
+
+from basketry.binding.analyzer import Analyzer
 from basketry.execution.listings import Listings
 from basketry.planning.bound_query import BoundQuery
 from basketry.planning.bounds import floor_of
@@ -66,3 +69,20 @@ def kept_listings(
         for number, key in keys.items():
             if listings[number].added:
                 shelf.put(key, *listings[number].added_to(shelf.get(key) or {}), seconds)
+
+
+def names_once(
+    scanned: Scanned,
+    bound: BoundQuery,
+    find: Callable[[], pa.Array],
+    analyzer: Analyzer,
+    shelf: Shelf,
+) -> pa.Array:
+    """The names that LABEL gives the items of these baskets."""
+    rows = bound.naming_rows
+    source = analyzer.dependencies(rows.text, shelf.values)
+    key = scanned.key and shelf.key((scanned.key, bound.items, bound.keys, rows), source)
+    if (names := shelf.get(key)) is None:
+        start, names = time.perf_counter(), find()
+        shelf.put(key, names, names.get_total_buffer_size(), time.perf_counter() - start)
+    return names

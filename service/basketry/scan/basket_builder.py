@@ -35,12 +35,14 @@ def row_cost(batch: pa.RecordBatch, items: int = 0) -> int:
 class BasketBuilder:
     """Its batches have the columns item, key0, key1, ..., and segment if there are several."""
 
-    def __init__(self, key_count: int, capacity: Capacity, threads: Threads) -> None:
+    def __init__(
+        self, key_count: int, capacity: Capacity, threads: Threads, codebook: Codebook | None = None
+    ) -> None:
         self._capacity, self._threads = capacity, threads
         self._keys = [f"key{number}" for number in range(key_count)]
         self._partitioner = HashPartitioner(self._keys, row_cost, capacity.bytes)
         self._lines: tuple[list[Block], list[pa.RecordBatch]] | None = None
-        self.codebook = Codebook(threads)
+        self.codebook = codebook or Codebook(threads)
         self.store = BasketStore()
         self.keyless: list[Int64s] = []  # counts by segment of the rows with NULL in a key
 

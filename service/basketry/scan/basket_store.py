@@ -5,7 +5,7 @@ Every pass reads the store and not the source, so all passes see the same basket
 
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import IO, NamedTuple
 
@@ -34,7 +34,7 @@ class Partition:
         if len(positions) == len(self.sizes):
             return self.baskets
         blocks = _pick(self.baskets.blocks[0], self._bounds[positions], self._bounds[positions + 1])
-        return Baskets(tuple(blocks), self.baskets.item_count)
+        return replace(self.baskets, blocks=tuple(blocks))
 
     @cached_property
     def _bounds(self) -> Int64s:
@@ -47,6 +47,7 @@ class Assembly:
 
     item_count: int
     renaming: UInt32s | None  # the final code for each code that was added
+    lineage: Int64s | None = None
 
     def partition(self, plan: PartitionPlan, blocks: list[Block]) -> Partition:
         if len(plan.segments) > 1 and len(blocks) > 1:
@@ -56,7 +57,8 @@ class Assembly:
             blocks = [sort_rows(blocks, keys, len(plan.segments))[0]]
         if self.renaming is not None:
             blocks = [renamed(block, self.renaming) for block in blocks]
-        return Partition(Baskets(tuple(blocks), self.item_count), plan.sizes, plan.lines)
+        baskets = Baskets(tuple(blocks), self.item_count, lineage=self.lineage)
+        return Partition(baskets, plan.sizes, plan.lines)
 
 
 class _StoredRun(NamedTuple):
@@ -86,8 +88,8 @@ class BasketStore:
             count = max(int(part.max(initial=0)) for part in segments) + 1
             self._add_run(*sort_rows(rows, segments, count), to_disk)
 
-    def seal(self, item_count: int, renaming: UInt32s | None, segment_count: int) -> None:
-        self.assembly = Assembly(item_count, renaming)
+    def seal(self, assembly: Assembly, segment_count: int) -> None:
+        self.assembly = assembly
         self.layout, self._parts = Layout(self._parts, segment_count, self.is_on_workers), []
         if self._file:
             self._file.flush()

@@ -1,7 +1,7 @@
 """Numbers the distinct values of a column, and turns numbers back into values."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 
 from basketry.db.arrays import from_numpy, to_booleans, to_numpy
 from basketry.db.database import Database, Values
-from basketry.mining.jit import Int32s, UInt32s
+from basketry.mining.jit import Int32s, Int64s, UInt32s
+from basketry.mining.lineage import NO_LINEAGE
 from basketry.runtime.memory_watch import WATCH
 from basketry.runtime.threads import Threads
 from basketry.sqltext import Sql, compose
@@ -27,6 +28,7 @@ class Dictionary:
     ordinals: Int32s
     type: pa.DataType
     values: pa.Array | None  # by ordinal; None where the ordinals are the items themselves
+    lineage: Int64s = field(default_factory=lambda: NO_LINEAGE)  # by code, for LEVELS
 
     def decode(self, ordinals: Int32s) -> pa.Array:
         if self.values is None:

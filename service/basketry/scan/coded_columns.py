@@ -21,7 +21,7 @@ from basketry.runtime.threads import Threads
 from basketry.scan.basket_builder import row_cost
 from basketry.scan.codebook import Codebook
 from basketry.scan.condensing import condense
-from basketry.scan.item_columns import with_codes, with_flags_listed
+from basketry.scan.item_columns import with_codes, with_items_listed
 from basketry.sqltext import Sql, compose
 
 LEAST_HASHED_ROWS = 200_000  # with fewer, a second query costs more than it saves
@@ -114,7 +114,7 @@ class ColumnReader:
     def _by_value(self, column: BoundColumn, most_bytes: int) -> CodedColumn | None:
         codebook, places, chunks = Codebook(self.threads), self._new_places(column), []
         with closing(self._batches(column.expression, places)) as batches:
-            listed = (with_flags_listed([column], each) for _, each in batches)
+            listed = (with_items_listed([column], each) for _, each in batches)
             for batch in condense(listed, [0], False, self.threads):
                 if (most_bytes := most_bytes - row_cost(batch)) < 0:
                     return None

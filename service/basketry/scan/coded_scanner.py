@@ -12,6 +12,7 @@ from basketry.db.row_stream import Batches
 from basketry.mining.baskets import count_codes
 from basketry.mining.jit import Int64s
 from basketry.planning.bound_query import BoundColumn
+from basketry.planning.dependencies import Trait
 from basketry.planning.scan_plan import ScanPlan
 from basketry.scan.coded_columns import CodedColumn, TableRows
 from basketry.scan.condensing import filled
@@ -36,9 +37,13 @@ class CodedScanner(Scanner):
             self.rows.keeps_order
             and not any(plan.wheres)
             and all(column.is_bare for column in columns)
+            and not (
+                plan.amounts
+                and any(each.dependencies.has(Trait.SUBQUERIES) for each in plan.requests)
+            )
             and all(key.can_be_hashed for key in plan.keys)  # others are numbered by sorting
         )
-        if is_in_order and len(coded) == len(columns):
+        if is_in_order and len(coded) == len(columns) and not plan.amounts:
             for first in range(0, self.rows.count or 1, batch_rows):
                 arrays = [self.coded[each].codes.slice(first, batch_rows) for each in columns]
                 yield _batch_of(arrays)

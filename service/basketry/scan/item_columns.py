@@ -14,6 +14,7 @@ from basketry.mining.memory import allocate
 from basketry.mining.rows import offsets_of
 from basketry.planning.bound_query import BoundColumn
 from basketry.scan.codebook import Codebook
+from basketry.scan.levels import paths_of
 
 
 def flatten(column: pa.Array) -> tuple[Int64s, pa.Array]:
@@ -47,11 +48,12 @@ def as_lists(offsets: Int64s, items: pa.Array) -> pa.Array:
     return pa.LargeListArray.from_arrays(from_numpy(offsets), items)
 
 
-def with_flags_listed(columns: Sequence[BoundColumn], batch: pa.RecordBatch) -> pa.RecordBatch:
-    """Of its first columns, each struct of flags becomes lists of the items that are true."""
+def with_items_listed(columns: Sequence[BoundColumn], batch: pa.RecordBatch) -> pa.RecordBatch:
+    """Of its first columns, each struct becomes lists: of the flags that are true, or of paths."""
     for at, column in enumerate(columns):
-        if column.flags and pa.types.is_struct(batch.column(at).type):
-            lists = _listed(batch.column(at), from_texts(column.flags).cast(pa.string()))
+        if column.is_struct and pa.types.is_struct((struct := batch.column(at)).type):
+            names = from_texts(column.flags).cast(pa.string())
+            lists = paths_of(struct) if column.is_paths else _listed(struct, names)
             batch = batch.set_column(at, batch.schema.names[at], lists)
     return batch
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -10,17 +11,20 @@ import pyarrow as pa
 from basketry.db.database import BATCH_ROWS, Database, Values
 from basketry.db.row_stream import Batches
 from basketry.mining.jit import Int64s, UInt32s
+from basketry.mining.lineage import spans_of
 from basketry.planning.bound_query import BoundColumn
 from basketry.planning.partitions import Capacity
 from basketry.planning.scan_plan import BasketForm, BasketRequest, ScanPlan
 from basketry.runtime.scratch import scratch_errors
 from basketry.runtime.threads import Threads
 from basketry.scan.basket_builder import BasketBuilder, row_cost
-from basketry.scan.basket_store import BasketStore
+from basketry.scan.basket_store import Assembly, BasketStore
 from basketry.scan.codebook import Dictionary, merged_dictionary, sorted_dictionary
 from basketry.scan.condensing import condense, filled
 from basketry.scan.hash_partitioner import fill_buffers
-from basketry.scan.item_columns import with_flags_listed
+from basketry.scan.item_columns import with_items_listed
+from basketry.scan.ledger import Ledger, LedgerWriter
+from basketry.scan.levels import parent_codes
 from basketry.scan.row_sets import MAX_ROW_SETS, Family, GroupValues, RowSets, require_few_groups
 from basketry.scan.segments import Segments
 
@@ -49,6 +53,7 @@ class EncodedBaskets:
     dictionary: Dictionary
     groups: dict[int, Groups]  # by the number of the request in the `ScanPlan`
     bytes_written: int
+    ledger: Ledger | None = None  # if any of them has aggregates
 
     @property
     def size(self) -> int:
@@ -57,10 +62,13 @@ class EncodedBaskets:
         groups = sum(len(each.segments) for each in self.groups.values())
         names = [items, *(column for each in self.groups.values() for column in each.values)]
         text = sum(each.get_total_buffer_size() for each in names if each is not None)
-        return int(self.store.size + self.dictionary.ordinals.nbytes + _GROUP_BYTES * groups + text)
+        held = self.store.size + (self.ledger.size if self.ledger else 0)
+        return int(held + self.dictionary.ordinals.nbytes + _GROUP_BYTES * groups + text)
 
     def close(self) -> None:
         self.store.close()
+        if self.ledger:
+            self.ledger.store.close()
 
 
 @dataclass(frozen=True)
@@ -104,24 +112,31 @@ class Scanner:
             builders = {
                 form: on_failure.enter_context(closing(self._builder(form))) for form in used
             }
-            rows = self._read(plan, segments, builders, used)
+            writer = LedgerWriter(plan, self.capacity, self.threads) if plan.amounts else None
+            if writer:
+                on_failure.callback(writer.close)
+            rows = self._read(plan, segments, builders, used, writer)
             values = {column: self._group_values(column, segments) for column in group_columns}
             encoded = []
             for form, builder in builders.items():
                 row_sets = RowSets(segments, values, used[form])
                 builder.finish(row_sets)
-                items = self._items(form[0], builder.codebook.values)
-                dictionary, renaming = self._dictionary(form[0], items)
+                dictionary, assembly = self._vocabulary(form[0], builder.codebook.values)
                 segment_count = len(segments) + len(row_sets.segments)
-                builder.store.seal(len(dictionary.ordinals), renaming, segment_count)
+                builder.store.seal(assembly, segment_count)
+                renaming = slice(None) if assembly.renaming is None else assembly.renaming
+                ordinals = dictionary.ordinals[renaming]
+                ledger = None
+                if writer:
+                    ledger = writer.finish(row_sets, segment_count, ordinals, self._dictionary)
                 groups = {
                     at: self._groups(
                         plan.requests[at], families[at], row_sets, values, builder, segments
                     )
                     for at in numbers[form]
                 }
-                store, written = builder.store, builder.bytes_written
-                encoded.append(EncodedBaskets(store, dictionary, groups, written))
+                written = builder.bytes_written + (ledger.bytes_written if ledger else 0)
+                encoded.append(EncodedBaskets(builder.store, dictionary, groups, written, ledger))
             on_failure.pop_all()
         return Scan(plan, segments, encoded, rows)
 
@@ -142,21 +157,27 @@ class Scanner:
         segments: Segments,
         builders: dict[BasketForm, BasketBuilder],
         families: dict[BasketForm, list[Family]],
+        ledger: LedgerWriter | None,
     ) -> int:
         positions = {form: plan.positions(form) for form in builders}
 
+        rows_at = plan.first_selector_position + segments.tests
+
         def cost(batch: pa.RecordBatch) -> int:
-            return sum(row_cost(batch, at[0]) for at in positions.values())
+            return sum(row_cost(batch, at[0]) for at in positions.values()) * (2 if ledger else 1)
 
         lengths = []
 
         def counted(stream: Batches) -> Iterator[pa.RecordBatch]:
-            for batch in stream:
+            has_paths = any(column.is_paths for column in plan.values)
+            threads = self.threads if has_paths else self.threads.alone()
+            for batch in threads.stream(partial(with_items_listed, plan.values), stream):
                 lengths.append(len(batch))
-                yield with_flags_listed(plan.values, batch)
+                yield ledger.numbered(batch) if ledger else batch
 
         items = {at[0] for form, at in positions.items() if form[0] not in segments.codebooks}
         may_join = all(len(at) > 1 and at[0] in items for at in positions.values())
+        items |= {rows_at} if ledger else set()
         batch_rows = min(BATCH_ROWS, max(2048, self.capacity.bytes // 4096))
         judged = MAX_ROW_SETS  # fewer segments than that cost little, however many groups they make
         with closing(self._batches(plan, batch_rows)) as stream:
@@ -171,7 +192,23 @@ class Scanner:
                     wanted = segments.passing_any({family.where for family in families[form]})
                     columns = [batch.select(positions[form]).columns for batch in batches]
                     builder.add(columns, numbers, wanted, fits)
+                    if ledger:
+                        ledger.add_items(batches, builder.codebook)
+                        columns = [
+                            batch.select([rows_at, *positions[form][1:]]).columns
+                            for batch in batches
+                        ]
+                        ledger.builder.add(columns, numbers, wanted, fits)
         return sum(lengths)
+
+    def _vocabulary(self, column: BoundColumn, seen: pa.Array) -> tuple[Dictionary, Assembly]:
+        items = self._items(column, seen)
+        dictionary, renaming = self._dictionary(column, items)
+        count = len(dictionary.ordinals)
+        if column.is_paths:
+            dictionary = replace(dictionary, lineage=spans_of(parent_codes(items, renaming, count)))
+        lineage = dictionary.lineage if column.keeps_relatives_apart else None
+        return dictionary, Assembly(count, renaming, lineage)
 
     def _dictionary(
         self, column: BoundColumn, values: pa.Array

@@ -70,13 +70,13 @@ class Segments:
         self.codebooks = {column: Codebook(threads) for column in groups}
         self._selector = scan.selector or Selector((), {}, ())
         band_widths = [axis.null_band.bit_length() for axis in self._selector.axes.values()]
-        self._tests = len(band_widths) + len(self._selector.flags)
+        self.tests = len(band_widths) + len(self._selector.flags)  # columns of each batch
         flag_widths = [1] * len(self._selector.flags)
         group_widths = [_GROUP_BITS] * len(self.codebooks)
         self._classes = _Signatures(band_widths + flag_widths + group_widths, threads)
         self._segments = _Signatures([1] * len(self._selector.conditions) + group_widths, threads)
         self._segment_of_class = np.zeros(0, np.uint32)
-        self.is_single = not self._tests and not groups
+        self.is_single = not self.tests and not groups
 
     def __len__(self) -> int:
         return 1 if self.is_single else len(self._segments)
@@ -97,7 +97,7 @@ class Segments:
         """One row for each run of rows of one class, and how long the runs are."""
         first = self._scan.first_selector_position
         group_positions = map(self._scan.values.index, self.codebooks)
-        telling = [*group_positions, *range(first, first + self._tests)]
+        telling = [*group_positions, *range(first, first + self.tests)]
         if not has_runs(compared := [batch.column(at) for at in telling]):
             return batch, None
         starts = run_starts(compared)
@@ -112,7 +112,7 @@ class Segments:
         groups = [self._group_codes(column, batches) for column in self.codebooks]
 
         def describe(at: int) -> Words:
-            tests = batches[at].columns[self._scan.first_selector_position :][: self._tests]
+            tests = batches[at].columns[self._scan.first_selector_position :][: self.tests]
             fields = (
                 to_booleans(test) if test.type == pa.bool_() else to_numpy(test) for test in tests
             )
@@ -123,7 +123,7 @@ class Segments:
 
     def passing(self, where: int) -> Mask:
         """Which segments pass the scan's n-th WHERE."""
-        return self._segments.field(where) != 0 if self._tests else np.ones(len(self), np.bool_)
+        return self._segments.field(where) != 0 if self.tests else np.ones(len(self), np.bool_)
 
     def passing_any(self, wheres: Iterable[int]) -> Mask:
         return np.asarray(np.any([self.passing(where) for where in wheres], axis=0))
@@ -135,7 +135,7 @@ class Segments:
 
     def predicates(self, most: int, threads: Threads) -> tuple[int, list[tuple[str, list[int]]]]:
         """How many elementary predicates occur, and the first few with the clauses they pass."""
-        if not self._tests:
+        if not self.tests:
             return 1, [(self._scan.wheres[0].text or "true", list(range(len(self._scan.wheres))))]
         bands, flags = self._describe_classes(0)
         passing = np.array(list(self._selector.passing(bands, flags, len(self._classes))))
@@ -160,13 +160,13 @@ class Segments:
     def _describe_classes(self, first: int) -> tuple[dict[str, Int64s], list[Mask]]:
         axes = self._selector.axes
         bands = {column: self._classes.field(at, first) for at, column in enumerate(axes)}
-        return bands, [self._classes.field(at, first) != 0 for at in range(len(axes), self._tests)]
+        return bands, [self._classes.field(at, first) != 0 for at in range(len(axes), self.tests)]
 
     def _number_new_classes(self) -> None:
         first = len(self._segment_of_class)
         count = len(self._classes) - first
         passing = self._selector.passing(*self._describe_classes(first), count)
-        groups = [self._classes.field(self._tests + at, first) for at in range(len(self.codebooks))]
+        groups = [self._classes.field(self.tests + at, first) for at in range(len(self.codebooks))]
         words = self._segments.pack(chain(passing, groups), count)
         # Partitions follow the order of segments, which this makes that of groups, then of clauses.
         order = np.lexsort([*words.T[:1], *groups[::-1]])

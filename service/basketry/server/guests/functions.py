@@ -62,6 +62,7 @@ _WINDOWS = """
     cume_dist dense_rank fill first_value lag last_value lead nth_value ntile percent_rank rank
     rank_dense row_number"""
 _OTHERS = """
+    basket_sum consequent_sum
     aggregate apply cast_to_type coalesce current_database current_schema error gen_random_uuid
     greatest if ifnull least nullif reduce typeof uuid uuid_extract_timestamp uuidv7 version"""
 # DuckDB has these only so that PostgreSQL's tools run. Each gives a constant.
