@@ -23,6 +23,7 @@ from benchmarks import (
     single,
     stress,
     survey,
+    values,
 )
 from benchmarks.data import GENERATED, PUBLIC, find_file
 
@@ -30,6 +31,7 @@ WITH_DATA = {
     "analyst": analyst.run,
     "batches": batches.run,
     "pruning": pruning.run,
+    "values": values.run,
     "pmm": pmm_paper.run,
     "fastarm": fastarm_paper.run,
 }
