@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from basketry.mining.itemsets import Itemsets
 from basketry.mining.jit import Int64s, inline
+from basketry.mining.rows import offsets_of
 from basketry.mining.subsets import owners
 
 NO_LINEAGE = np.zeros((0, 2), np.int64)
@@ -48,5 +49,5 @@ def without_ancestors(itemsets: Itemsets, spans: Int64s) -> Itemsets:
     order = np.argsort(starts)
     stays = np.ones(len(order), np.bool_)
     stays[order[:-1]] = starts[order[1:]] >= ends[order[:-1]]
-    offsets = np.append(0, np.cumsum(stays))[itemsets.offsets].astype(np.int32)
+    offsets = offsets_of(stays)[itemsets.offsets].astype(np.int32)
     return Itemsets(offsets, itemsets.ordinals[stays], itemsets.counts)

@@ -14,6 +14,8 @@ from basketry.views.definitions import Definition
 lazy from basketry.views.catalog_upgrade import upgrade_sql  # Alembic is slow to import
 
 MIGRATIONS = Path(str(files("basketry.migrations")))
+# In the records of loads and of grants, one table's rows.
+OF_TABLE = "table_schema = $schema AND table_name = $table"
 
 _MARKED = f"""
     SELECT regexp_extract(sql, '{MARK_PATTERN}', 1) AS id, false,
@@ -113,6 +115,14 @@ class Catalog:
                 Sql(f"DELETE FROM {_table(database)} WHERE NOT list_contains($ids::VARCHAR[], id)"),
                 {"ids": ids},
             )
+
+    def move_rows(self, record: str, key: dict[str, str], place: Name | None) -> None:
+        """One table's rows in a record follow it to its new place. Without one, they go."""
+        change, values = f"DELETE FROM {record}", key
+        if place:
+            change = f"UPDATE {record} SET table_schema = $new_schema, table_name = $new_table"
+            values = key | {"new_schema": place.schema, "new_table": place.name}
+        self.database.rows(Sql(f"{change} WHERE {OF_TABLE}"), values)
 
     def has_table(self, database: str, name: str) -> bool:
         table = Name(database, SCHEMA, name)

@@ -11,9 +11,8 @@ from basketry.language.statements import inner_statement, name_parts
 from basketry.language.tokens import Tokens
 from basketry.planning.dependencies import Name, Place
 from basketry.sqltext import Sql, fold, quote_name
-from basketry.views.catalog import Catalog
+from basketry.views.catalog import OF_TABLE, Catalog
 
-_OF_TABLE = "table_schema = $schema AND table_name = $table"
 _HOMES = (
     "SELECT database_name FROM duckdb_tables() "
     f"WHERE schema_name = '{SCHEMA}' AND table_name = 'grants'"
@@ -57,7 +56,7 @@ def run_grant_command(command: GrantCommand, catalog: Catalog) -> None:
             grants = _table_in(table.database)
             change = f"INSERT OR REPLACE INTO {grants} VALUES ($schema, $table, $grantee, now())"
             if command.revokes:
-                change = f"DELETE FROM {grants} WHERE {_OF_TABLE} AND grantee = $grantee"
+                change = f"DELETE FROM {grants} WHERE {OF_TABLE} AND grantee = $grantee"
             for grantee in command.grantees:
                 database.rows(Sql(change), _key(table) | {"grantee": grantee})
             database.changes.note_grant(_folded(table))
@@ -139,12 +138,7 @@ def _folded(table: Name) -> Name:
 
 
 def _move(table: Name, place: Name | None, catalog: Catalog) -> None:
-    grants, values = _table_in(table.database), _key(table)
-    change = f"DELETE FROM {grants}"
-    if place:
-        change = f"UPDATE {grants} SET table_schema = $new_schema, table_name = $new_table"
-        values |= {"new_schema": place.schema, "new_table": place.name}
-    catalog.database.rows(Sql(f"{change} WHERE {_OF_TABLE}"), values)
+    catalog.move_rows(_table_in(table.database), _key(table), place)
     catalog.database.changes.note("grants")
 
 

@@ -11,11 +11,10 @@ from basketry.errors import InvalidValue
 from basketry.language.script import Statement
 from basketry.planning.dependencies import Name
 from basketry.sqltext import Sql, quote_name, words_in
-from basketry.views.catalog import Catalog
+from basketry.views.catalog import OF_TABLE, Catalog
 
 _TABLE = "loaded_files"
 _FILE = "file_name, sha256, start_bytes, start_sha256"
-_OF_TABLE = "table_schema = $schema AND table_name = $table"
 _RECORDS = (
     "SELECT database_name FROM duckdb_tables() "
     f"WHERE schema_name = '{SCHEMA}' AND table_name = '{_TABLE}'"
@@ -50,7 +49,7 @@ class Load(NamedTuple):
 def loaded_files(schema: str, table: str, database: Destination) -> list[LoadedFile]:
     if not database.rows(Sql(f"{_RECORDS} AND database_name = current_database()"), {}):
         return []
-    query = f"SELECT {_FILE} FROM {SCHEMA}.{_TABLE} WHERE {_OF_TABLE} AND file_name <> ''"
+    query = f"SELECT {_FILE} FROM {SCHEMA}.{_TABLE} WHERE {OF_TABLE} AND file_name <> ''"
     return [
         LoadedFile(*row) for row in database.rows(Sql(query), {"schema": schema, "table": table})
     ]
@@ -65,11 +64,11 @@ def record(load: Load, catalog: Catalog) -> None:
     catalog.upgrade(home)
     files, values = _files_in(home), {"schema": load.schema, "table": load.table}
     (last,) = database.row(
-        Sql(f"SELECT coalesce(max(number), 0) FROM {files} WHERE {_OF_TABLE}"), values
+        Sql(f"SELECT coalesce(max(number), 0) FROM {files} WHERE {OF_TABLE}"), values
     )
     # Of an append without files, only the latest is kept.
     stale = "true" if load.starts_afresh else "file_name IS NULL"
-    database.rows(Sql(f"DELETE FROM {files} WHERE {_OF_TABLE} AND {stale}"), values)
+    database.rows(Sql(f"DELETE FROM {files} WHERE {OF_TABLE} AND {stale}"), values)
     entries = [(last + at, *file) for at, file in enumerate(load.files or [(None,) * 4], 1)]
     insert = (
         f"INSERT INTO {files} SELECT $schema, $table, entry ->> 0, entry ->> 1, entry ->> 2, "
@@ -127,12 +126,8 @@ def _recorded_tables_in(statement: Statement, catalog: Catalog) -> list[Name]:
 
 
 def _move(table: Name, place: Name | None, catalog: Catalog) -> None:
-    files, values = _files_in(table.database), {"schema": table.schema, "table": table.name}
-    change = f"DELETE FROM {files}"
-    if place:
-        change = f"UPDATE {files} SET table_schema = $new_schema, table_name = $new_table"
-        values |= {"new_schema": place.schema, "new_table": place.name}
-    catalog.database.rows(Sql(f"{change} WHERE {_OF_TABLE}"), values)
+    key = {"schema": table.schema, "table": table.name}
+    catalog.move_rows(_files_in(table.database), key, place)
     catalog.database.changes.note("views")
 
 
