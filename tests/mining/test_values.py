@@ -193,6 +193,7 @@ def test_new_words_can_name_columns(con):
         ("WITH (consequent_sum(price) AS s) OF product", "", "Only MINE RULES"),
         ("WITH (min(unnest([price, 1])) AS s) OF product", "", "one value of each row"),
         ("WITH (max(row_number() OVER ()) AS s) OF product", "", "one value of each row"),
+        ("WITH (avg(to_seconds(random())) AS s) OF product", "", "avg(epoch(x))"),
         ("WITH (sum(prise) AS s) OF product", "", "FROM's columns"),
         ("WITH (sum(price / size) AS s) OF product", "", "FROM's columns"),
         ("WITH (min(price::VARIANT) AS s) OF product", "", "mixes several types"),
@@ -255,3 +256,8 @@ def test_names_beside_a_filter(lines, item):
 def test_a_shown_name_in_having_gets_a_notice(shop, items, words):
     query = f"MINE ITEMSETS OF {items} PER order_id FROM sales HAVING support >= 5% AND 'tea' IN itemset"
     assert words in shop.sql(query).notices[0]
+
+
+def test_an_average_of_moments_draws_each_once(lines):
+    found = mined(lines, "avg(if(random() < 0.5, DATE '2026-01-01', NULL))::VARCHAR")
+    assert {total for _, total in found.fetchall()} == {"2026-01-01 00:00:00"}

@@ -57,7 +57,9 @@ def bind(
         _require_distinct_names(bound)
         if query.aggregates:
             is_steady = not bound.dependencies.has(Trait.DRAWS)
-            aggregates, totals = bind_aggregates(query, items, is_steady, database, values)
+            aggregates, totals = bind_aggregates(
+                query, items, is_steady, constants, database, values
+            )
             bound = replace(bound, aggregates=aggregates, totals=totals)
         if not is_finished(bound):
             database.describe(

@@ -5,7 +5,9 @@ from dataclasses import dataclass, field, replace
 from basketry.binding.columns import bind_columns, require_one_type
 from basketry.db.database import Database, Values
 from basketry.errors import Error, NotSupported
+from basketry.language.constants import Constants
 from basketry.planning.bound_query import BoundAggregate, BoundColumn, Total, select_from
+from basketry.planning.dependencies import Trait
 from basketry.query import Aggregate, MiningQuery, Reduction, Scope
 from basketry.sqltext import Sql, compose, quote_name
 
@@ -27,10 +29,11 @@ def bind_aggregates(
     query: MiningQuery,
     items: BoundColumn,
     is_filter_steady: bool,
+    constants: Constants,
     database: Database,
     values: Values,
 ) -> tuple[tuple[BoundAggregate, ...], tuple[Total, ...]]:
-    binder = _Binder(query, items, is_filter_steady, database, values)
+    binder = _Binder(query, items, is_filter_steady, constants, database, values)
     return tuple(map(binder.bind, query.aggregates)), tuple(binder.totals)
 
 
@@ -39,6 +42,7 @@ class _Binder:
     query: MiningQuery
     items: BoundColumn
     is_filter_steady: bool
+    constants: Constants
     database: Database
     values: Values
     totals: dict[Total, int] = field(default_factory=dict)
@@ -94,10 +98,11 @@ class _Binder:
         if kind == "DOUBLE":  # both from one column, or a random value would be drawn twice
             total, count = self._sum(given, scope), self._sum(given, scope, "count")
             return f"{total}::DOUBLE / {count}"
-        count = self._count(given, scope)
         if kind in _MOMENTS:
             as_number, as_moment = _MOMENTS[kind]
-            total = f"{self._sum(compose(as_number, given), scope)}::HUGEINT"
+            number = compose(as_number, given)
+            total = f"{self._sum(number, scope)}::HUGEINT"
+            count = self._sum(number, scope, "count")
             nearest = f"sign({total}) * ((2 * abs({total}) + {count} - 1) // (2 * {count}))"
             return as_moment.format(f"({nearest})::BIGINT")
         if kind != "INTERVAL":
@@ -106,6 +111,10 @@ class _Binder:
                 "Cast its value to TIMESTAMP or TIME.",
             )
             raise NotSupported(message, at=aggregate.text.locate(), hint=hint)
+        if self.constants.dependencies(aggregate.argument).has(Trait.DRAWS):
+            message = "avg reads an interval in parts, so it cannot take a random one."
+            raise NotSupported(message, at=aggregate.text.locate(), hint="Write avg(epoch(x)).")
+        count = self._count(given, scope)
         parts = (
             "12 * year({0}) + month({0})",
             "day({0})",
